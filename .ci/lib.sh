@@ -1,0 +1,76 @@
+# Installers shared by the stages. Each does nothing if its tool is already there.
+
+CACHE=${AQL_CI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/aql-ci}
+RUST_VERSION=$(rustc -V | cut -d' ' -f2)
+HOST=$(rustc -vV | sed -n 's/^host: //p')
+LLVM=22
+mkdir -p "$CACHE"
+
+fail() { echo "error: $*" >&2; exit 1; }
+
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+need_debs() {
+    local package missing=()
+    for package; do
+        [ "$(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    local apt=(as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
+    "${apt[@]}" update
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# need_conda FOLDER SPEC...: installs conda-forge packages under $CACHE/FOLDER.
+need_conda() {
+    local prefix=$CACHE/$1
+    shift
+    [ ! -e "$prefix/.complete" ] || return 0
+    command -v micromamba >/dev/null || fail "micromamba is needed to install $*"
+    rm -rf "$prefix"
+    micromamba create -qy -p "$prefix" -c conda-forge "$@"
+    touch "$prefix/.complete"
+}
+
+need_clang() { need_debs "clang-$LLVM" "lld-$LLVM" "llvm-$LLVM"; }
+
+# Sets the library and the include folder of both ROCr builds.
+need_rocr() {
+    need_debs libhsa-runtime64-1 libhsa-runtime-dev
+    need_conda rocr-6.3.3 rocr-runtime=6.3.3
+    ROCR_5=$(dpkg -L libhsa-runtime64-1 | grep '/libhsa-runtime64.so.1$')
+    ROCR_5_INCLUDE=/usr/include
+    ROCR_6=$CACHE/rocr-6.3.3/lib/libhsa-runtime64.so.1
+    ROCR_6_INCLUDE=$CACHE/rocr-6.3.3/include
+}
+
+# cargo with the unstable -Zbuild-std allowed, and the standard library's source at hand.
+cargo_build_std() {
+    local source
+    source=$(rustc --print sysroot)/lib/rustlib/src/rust/library
+    if [ ! -d "$source" ]; then
+        need_conda "rust-src-$RUST_VERSION" --no-deps "rust-src=$RUST_VERSION"
+        source=$CACHE/rust-src-$RUST_VERSION/lib/rustlib/src/rust/library
+    fi
+    RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$source cargo "$@"
+}
+
+# Makes plain `cargo build --target TARGET` work for a bare-metal target. Where rustup has not
+# installed it, `core` is built once into a private sysroot. RUSTFLAGS must stay unset.
+need_target() {
+    local target=$1 sysroot=$CACHE/sysroot-$RUST_VERSION
+    [ ! -d "$(rustc --print sysroot)/lib/rustlib/$target" ] || return 0
+    local libs=$sysroot/lib/rustlib/$target/lib
+    if [ ! -d "$libs" ]; then
+        local stub
+        stub=$(mktemp -d)
+        mkdir "$stub/src"
+        echo '#![no_std]' >"$stub/src/lib.rs"
+        printf '[package]\nname = "stub"\nedition = "2024"\n' >"$stub/Cargo.toml"
+        (cd "$stub" && cargo_build_std build -q --release -Zbuild-std=core --target "$target" --target-dir out)
+        mkdir -p "$libs"
+        cp "$stub/out/$target"/release/deps/lib{core,compiler_builtins}-* "$libs"
+        rm -rf "$stub"
+    fi
+    export "CARGO_TARGET_$(tr a-z.- A-Z__ <<<"$target")_RUSTFLAGS=--sysroot=$sysroot"
+}

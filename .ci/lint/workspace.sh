@@ -1,0 +1,4 @@
+cargo fmt --all --check
+cargo check --locked --workspace
+cargo clippy --locked --workspace --all-targets -- -D warnings
+RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps
