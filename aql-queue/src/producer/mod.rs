@@ -1,0 +1,169 @@
+//! The submitting end of the ring.
+
+mod error;
+mod protocol;
+mod reservation;
+mod single;
+
+with_counters! {
+    mod ordered;
+    mod standard;
+    pub use ordered::{Mark, Ordered, TooFewMarks};
+    pub use standard::Standard;
+}
+
+use core::ops::ControlFlow;
+
+use aql_core::{Packet, PacketId};
+
+use self::error::find_invalid;
+pub use self::error::{ChunkError, ReserveError, SubmitError, WriteError};
+pub use self::protocol::Protocol;
+pub use self::reservation::{Published, Reservation};
+pub use self::single::Single;
+use crate::{ProducerRing, RawView};
+
+/// Puts packets into the ring `R` under the protocol `P`.
+///
+/// The functions that wait take a policy: a closure that is called each time the ring is found
+/// full. It pauses as it sees fit, and returns `Continue` to try again or `Break` to give up, as it
+/// should after a deadline or when the queue has failed. [`spin`] never gives up.
+///
+/// ```
+/// use core::ops::ControlFlow::{Break, Continue};
+/// use aql_core::BarrierAnd;
+/// use aql_queue::{ReserveError, StaticRing};
+///
+/// let ring = StaticRing::<2>::new();
+/// let mut slots = ring.producer().try_reserve(2)?;
+/// // SAFETY: the packet holds no address.
+/// unsafe { slots.push(&BarrierAnd::new().build()) }?;
+/// slots.commit();
+///
+/// let mut patience = 0..100;
+/// let wait = || if patience.next().is_some() { Continue(()) } else { Break(()) };
+/// assert_eq!(ring.producer().reserve(1, wait).err(), Some(ReserveError::Full));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Producer<R, P> {
+    pub(crate) ring: R,
+    pub(crate) protocol: P,
+}
+
+/// The waiting policy that spins for ever. Use it only if the agent cannot fail.
+#[inline]
+pub fn spin() -> ControlFlow<()> {
+    core::hint::spin_loop();
+    ControlFlow::Continue(())
+}
+
+impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
+    /// The ring, for its slots and indices.
+    pub const fn ring(&self) -> &R {
+        &self.ring
+    }
+
+    /// Gives up the protocol for direct access to the ring.
+    pub fn into_raw(self) -> RawView<R> {
+        RawView::new(self.ring)
+    }
+
+    /// Reserves `count` consecutive slots if there is room now.
+    #[inline]
+    pub fn try_reserve(&self, count: usize) -> Result<Reservation<'_, R, P>, ReserveError> {
+        self.reserve(count, || ControlFlow::Break(()))
+    }
+
+    /// Reserves `count` consecutive slots, calling `wait` while there is no room.
+    #[inline]
+    pub fn reserve(
+        &self,
+        count: usize,
+        mut wait: impl FnMut() -> ControlFlow<()>,
+    ) -> Result<Reservation<'_, R, P>, ReserveError> {
+        let size = self.ring.slots().size();
+        let Some(slots) = u32::try_from(count)
+            .ok()
+            .filter(|&slots| slots <= size.get())
+        else {
+            return Err(ReserveError::NeverFits {
+                requested: count,
+                size,
+            });
+        };
+        let first = loop {
+            if slots == 0 {
+                break self.ring.write_index();
+            }
+            // SAFETY: the constructors pair the protocol with its ring, and `slots` is in range.
+            match unsafe { self.protocol.claim(&self.ring, slots) } {
+                Err(ReserveError::Full) if wait().is_continue() => {}
+                outcome => break outcome?,
+            }
+        };
+        // SAFETY: the ids were just claimed.
+        Ok(unsafe { Reservation::new(self, first, slots) })
+    }
+
+    /// Submits all of `packets` with one doorbell if there is room now, and gives the first one's id.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Reservation::push`].
+    #[inline]
+    pub unsafe fn try_submit(&self, packets: &[Packet]) -> Result<PacketId, SubmitError> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.submit(packets, || ControlFlow::Break(())) }
+    }
+
+    /// Submits all of `packets` with one doorbell, calling `wait` while there is no room, and gives
+    /// the first one's id.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Reservation::push`].
+    #[inline]
+    pub unsafe fn submit(
+        &self,
+        packets: &[Packet],
+        wait: impl FnMut() -> ControlFlow<()>,
+    ) -> Result<PacketId, SubmitError> {
+        if let Some(index) = find_invalid(packets) {
+            return Err(SubmitError::InvalidPacket { index });
+        }
+        let mut slots = self.reserve(packets.len(), wait)?;
+        let first = slots.next_id();
+        slots.write(packets);
+        slots.commit();
+        Ok(first)
+    }
+
+    /// Submits any number of packets in order, half a ring at a time, so that the agent can work on
+    /// one chunk while the next is written. Other producers' packets may come between the chunks.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Reservation::push`].
+    pub unsafe fn submit_chunked(
+        &self,
+        packets: &[Packet],
+        mut wait: impl FnMut() -> ControlFlow<()>,
+    ) -> Result<(), ChunkError> {
+        if let Some(index) = find_invalid(packets) {
+            return Err(ChunkError {
+                submitted: 0,
+                cause: SubmitError::InvalidPacket { index },
+            });
+        }
+        let half = (self.ring.slots().size().get() as usize / 2).max(1);
+        let mut submitted = 0;
+        for chunk in packets.chunks(half) {
+            // SAFETY: the caller's promise is passed on.
+            unsafe { self.submit(chunk, &mut wait) }
+                .map_err(|cause| ChunkError { submitted, cause })?;
+            submitted += chunk.len();
+        }
+        Ok(())
+    }
+}

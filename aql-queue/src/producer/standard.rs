@@ -1,0 +1,73 @@
+//! The protocol of the HSA specification.
+
+use core::sync::atomic::Ordering::{Acquire, Release};
+
+use aql_core::PacketId;
+
+use super::protocol::{Protocol, Steps, last_before, limit};
+use super::{Producer, ReserveError};
+use crate::SharedWriteIndex;
+use crate::ring::is_after;
+use crate::sync::chip::AtomicU64;
+
+/// Producers claim slots on the shared write index, as HSA specifies, so foreign ones can join in.
+///
+/// The write index covers slots that are still being written, and doorbells arrive in any order.
+/// AMD reports that on Intel hosts a GPU can then fetch a new header with an old body. Use
+/// [`Ordered`](crate::Ordered) unless other code submits to the same queue.
+#[derive(Debug)]
+pub struct Standard {
+    /// A bound on the write index, from a read index that was loaded earlier.
+    limit: AtomicU64,
+}
+
+impl Standard {
+    const_fn! {
+        pub(crate) const fn starting_at(read_index: PacketId) -> Self {
+            Self { limit: AtomicU64::new(read_index.get()) }
+        }
+    }
+}
+
+impl<R: SharedWriteIndex> Producer<R, Standard> {
+    /// One of any number of producers of `ring`.
+    ///
+    /// # Safety
+    ///
+    /// Every other producer of the ring must claim its slots on the write index too.
+    pub unsafe fn standard(ring: R) -> Self {
+        Self { protocol: Standard::starting_at(ring.read_index()), ring }
+    }
+}
+
+impl<R: SharedWriteIndex> Protocol<R> for Standard {}
+
+impl<R: SharedWriteIndex> Steps<R> for Standard {
+    #[inline]
+    unsafe fn claim(&self, ring: &R, count: u32) -> Result<PacketId, ReserveError> {
+        let mut first = ring.write_index();
+        loop {
+            let end = first.wrapping_add(count.into());
+            // Pairs with the release below, and passes on what that thread's read index ordered.
+            if is_after(end, PacketId::new(self.limit.load(Acquire))) {
+                let fresh = limit(ring, ring.read_index());
+                if is_after(end, fresh) {
+                    return Err(ReserveError::Full);
+                }
+                // Pairs with the acquire above. A stale store only makes the bound too small.
+                self.limit.store(fresh.get(), Release);
+            }
+            // SAFETY: `end` is after `first`.
+            match unsafe { ring.compare_exchange_write_index(first, end) } {
+                Ok(()) => return Ok(first),
+                Err(seen) => first = seen,
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn finish(&self, ring: &R, first: PacketId, count: u32) {
+        // SAFETY: the claim moved the write index past these ids.
+        unsafe { ring.ring_doorbell(last_before(first.wrapping_add(count.into()))) }
+    }
+}

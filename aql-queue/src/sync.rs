@@ -1,0 +1,58 @@
+//! The one place where loom replaces the atomics, so that the checked code is the shipped code.
+
+/// Atomics that another bus master sees as atomic.
+#[cfg(not(loom))]
+pub(crate) use core::sync::atomic as bus;
+#[cfg(loom)]
+pub(crate) use loom::sync::atomic as bus;
+
+/// Atomics for this chip alone, which may be made by masking interrupts.
+#[cfg(loom)]
+pub(crate) use loom::sync::atomic as chip;
+#[cfg(not(loom))]
+#[allow(
+    unused_imports,
+    reason = "a chip with no read-modify-write has no use for it"
+)]
+pub(crate) use portable_atomic as chip;
+
+/// Keeps its items only where `chip::AtomicU64` is native or masks interrupts. Elsewhere it would
+/// be a spinlock, on which an interrupt handler can deadlock.
+macro_rules! with_counters {
+    ($($item:item)*) => {$(
+        #[cfg(any(
+            target_has_atomic = "64",
+            feature = "unsafe-assume-single-core",
+            all(feature = "critical-section", not(target_has_atomic = "ptr")),
+        ))]
+        $item
+    )*};
+}
+
+/// A `const fn`, except under loom, whose atomics cannot be made in one.
+macro_rules! const_fn {
+    ($(#[$meta:meta])* $vis:vis const fn $($rest:tt)*) => {
+        #[cfg(not(loom))]
+        $(#[$meta])* $vis const fn $($rest)*
+        #[cfg(loom)]
+        $(#[$meta])* $vis fn $($rest)*
+    };
+}
+
+/// An array of `$value`s, for use in a `const_fn!`.
+macro_rules! array_of {
+    ($value:expr) => {{
+        #[cfg(not(loom))]
+        let array = [const { $value }; _];
+        #[cfg(loom)]
+        let array = core::array::from_fn(|_| $value);
+        array
+    }};
+}
+
+with_counters! {
+    /// Gives a value its own pair of cache lines, where cores would otherwise fight over them.
+    #[derive(Debug)]
+    #[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), repr(align(128)))]
+    pub(crate) struct Padded<T>(pub(crate) T);
+}
