@@ -35,6 +35,7 @@ mod geometry;
 mod handle;
 mod header;
 mod index;
+pub mod kernarg;
 mod packet;
 pub mod pm4;
 mod queue;
