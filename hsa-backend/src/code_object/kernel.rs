@@ -1,0 +1,71 @@
+use aql_core::kernarg::{ArgSpec, MIN_ALIGNMENT};
+
+/// What a code object's metadata says about a kernel. Sizes are in bytes unless stated.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelInfo {
+    /// Its name, which is mangled if it was written in C++.
+    pub name: String,
+    /// The symbol of its descriptor, usually the name and `.kd`.
+    pub symbol: String,
+    /// Its arguments, the hidden ones included.
+    pub args: Vec<ArgSpec>,
+    /// The size of its kernarg block.
+    pub kernarg_size: u32,
+    /// The alignment that it asks of that block, a power of two. HSA asks for at least 16 anyway.
+    pub kernarg_align: u32,
+    /// The group memory of a workgroup, without any dynamic part.
+    pub group_size: u32,
+    /// The private memory of a work-item, spills included, without any dynamic stack.
+    pub private_size: u32,
+    /// The scalar registers of a wavefront.
+    pub sgpr_count: u32,
+    /// The vector registers of a work-item.
+    pub vgpr_count: u32,
+    /// The accumulation registers of a work-item.
+    pub agpr_count: u32,
+    /// How many scalar registers are spilled.
+    pub sgpr_spill_count: u32,
+    /// How many vector registers are spilled.
+    pub vgpr_spill_count: u32,
+    /// The size of its own machine code, without the functions that it calls. 0 if not known.
+    pub code_size: u64,
+    /// The work-items in a wavefront.
+    pub wavefront_size: u32,
+    /// The most work-items in a workgroup.
+    pub max_workgroup_size: u32,
+    /// The only workgroup size that it takes, if it was compiled for one.
+    pub required_workgroup_size: Option<[u32; 3]>,
+    /// Whether it assumes that no workgroup is partial.
+    pub uniform_workgroups: bool,
+    /// Whether it needs stack beyond `private_size`, as it does if it recurses.
+    pub dynamic_stack: bool,
+}
+
+impl KernelInfo {
+    /// A kernel with no arguments and no segments, which takes workgroups of up to 1,024
+    /// work-items. Set the fields to describe a host kernel that has no code object.
+    pub fn new(name: impl Into<String>) -> Self {
+        let name = name.into();
+        Self {
+            symbol: format!("{name}.kd"),
+            name,
+            args: Vec::new(),
+            kernarg_size: 0,
+            kernarg_align: MIN_ALIGNMENT,
+            group_size: 0,
+            private_size: 0,
+            sgpr_count: 0,
+            vgpr_count: 0,
+            agpr_count: 0,
+            sgpr_spill_count: 0,
+            vgpr_spill_count: 0,
+            code_size: 0,
+            wavefront_size: 64,
+            max_workgroup_size: 1024,
+            required_workgroup_size: None,
+            uniform_workgroups: false,
+            dynamic_stack: false,
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The MessagePack map in a code object's note.
+
+use std::collections::HashMap;
+
+use aql_core::kernarg::ArgSpec;
+use serde::Deserialize;
+
+use super::{CodeObjectError, KernelInfo};
+
+/// Real metadata nests five deep. The limit keeps a crafted file from overflowing the stack.
+const MAX_DEPTH: usize = 16;
+
+#[derive(Deserialize)]
+pub(super) struct Metadata {
+    #[serde(rename = "amdhsa.target")]
+    pub target: Option<String>,
+    #[serde(rename = "amdhsa.kernels", default)]
+    pub kernels: Vec<Kernel>,
+}
+
+impl Metadata {
+    pub(super) fn parse(note: &[u8]) -> Result<Self, CodeObjectError> {
+        let mut reader = rmp_serde::Deserializer::from_read_ref(note);
+        reader.set_max_depth(MAX_DEPTH);
+        Self::deserialize(&mut reader)
+            .map_err(|cause| CodeObjectError::malformed(format!("in its metadata, {cause}")))
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Kernel {
+    #[serde(rename = ".name")]
+    name: String,
+    #[serde(rename = ".symbol")]
+    symbol: String,
+    #[serde(rename = ".args", default)]
+    args: Vec<Arg>,
+    #[serde(rename = ".kernarg_segment_size")]
+    kernarg_size: u32,
+    #[serde(rename = ".kernarg_segment_align")]
+    kernarg_align: u32,
+    #[serde(rename = ".group_segment_fixed_size")]
+    group_size: u32,
+    #[serde(rename = ".private_segment_fixed_size")]
+    private_size: u32,
+    #[serde(rename = ".sgpr_count")]
+    sgpr_count: u32,
+    #[serde(rename = ".vgpr_count")]
+    vgpr_count: u32,
+    #[serde(rename = ".agpr_count", default)]
+    agpr_count: u32,
+    #[serde(rename = ".sgpr_spill_count", default)]
+    sgpr_spill_count: u32,
+    #[serde(rename = ".vgpr_spill_count", default)]
+    vgpr_spill_count: u32,
+    #[serde(rename = ".wavefront_size")]
+    wavefront_size: u32,
+    #[serde(rename = ".max_flat_workgroup_size")]
+    max_workgroup_size: u32,
+    #[serde(rename = ".reqd_workgroup_size")]
+    required_workgroup_size: Option<[u32; 3]>,
+    #[serde(rename = ".uniform_work_group_size", default)]
+    uniform_workgroups: Flag,
+    #[serde(rename = ".uses_dynamic_stack", default)]
+    dynamic_stack: bool,
+}
+
+/// LLVM documents a Boolean and writes an integer.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Flag {
+    Boolean(bool),
+    Integer(u32),
+}
+
+impl Default for Flag {
+    fn default() -> Self {
+        Self::Boolean(false)
+    }
+}
+
+#[derive(Deserialize)]
+struct Arg {
+    #[serde(rename = ".offset")]
+    offset: u32,
+    #[serde(rename = ".size")]
+    size: u32,
+    #[serde(rename = ".value_kind")]
+    kind: String,
+    #[serde(rename = ".pointee_align")]
+    pointee_align: Option<u32>,
+}
+
+impl Kernel {
+    pub(super) fn into_info(
+        self,
+        function_sizes: &HashMap<&[u8], u64>,
+    ) -> Result<KernelInfo, CodeObjectError> {
+        let refuse =
+            |what| CodeObjectError::malformed(format!("kernel {:?} has {what}", self.name));
+        if !self.kernarg_align.is_power_of_two() {
+            return Err(refuse(format!(
+                "a kernarg alignment of {}",
+                self.kernarg_align
+            )));
+        }
+        let spec = |arg: &Arg| match arg.kind.parse() {
+            Ok(kind) => Ok(ArgSpec::new(arg.offset, arg.size, kind)
+                .with_pointee_align(arg.pointee_align.unwrap_or(1))),
+            Err(_) => Err(refuse(format!(
+                "an argument of the unknown kind {:?}",
+                arg.kind
+            ))),
+        };
+        let function = self.symbol.strip_suffix(".kd").unwrap_or(&self.name);
+        Ok(KernelInfo {
+            args: self.args.iter().map(spec).collect::<Result<_, _>>()?,
+            code_size: function_sizes
+                .get(function.as_bytes())
+                .copied()
+                .unwrap_or(0),
+            name: self.name,
+            symbol: self.symbol,
+            kernarg_size: self.kernarg_size,
+            kernarg_align: self.kernarg_align,
+            group_size: self.group_size,
+            private_size: self.private_size,
+            sgpr_count: self.sgpr_count,
+            vgpr_count: self.vgpr_count,
+            agpr_count: self.agpr_count,
+            sgpr_spill_count: self.sgpr_spill_count,
+            vgpr_spill_count: self.vgpr_spill_count,
+            wavefront_size: self.wavefront_size,
+            max_workgroup_size: self.max_workgroup_size,
+            // An assembler writes zeros for "any".
+            required_workgroup_size: self.required_workgroup_size.filter(|size| *size != [0; 3]),
+            uniform_workgroups: matches!(
+                self.uniform_workgroups,
+                Flag::Boolean(true) | Flag::Integer(1..)
+            ),
+            dynamic_stack: self.dynamic_stack,
+        })
+    }
+}

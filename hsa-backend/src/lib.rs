@@ -1,0 +1,3 @@
+//! HSA agents, queues, signals, memory and kernels.
+
+pub mod code_object;
