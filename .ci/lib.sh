@@ -44,6 +44,12 @@ need_rocr() {
     ROCR_6_INCLUDE=$CACHE/rocr-6.3.3/include
 }
 
+# Builds the driver emulator, and sets the path to preload.
+need_emulator() {
+    cargo build -q --locked --release -p kfd-emulator
+    EMULATOR=$(realpath "${CARGO_TARGET_DIR:-target}/release/libkfd_emulator.so")
+}
+
 # cargo with the unstable -Zbuild-std allowed, and the standard library's source at hand.
 cargo_build_std() {
     local source

@@ -1,0 +1,139 @@
+//! The process's allocations, and the file that holds those which the driver provides.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::io::Errno;
+
+use super::abi::{AllocMemory, MemoryFlags};
+use crate::host::{Caller, Pages, Span, UserAddress};
+use crate::model::{GpuIndex, Model};
+
+pub(crate) const PAGE_BYTES: usize = 4096;
+pub(crate) const DOORBELL_BYTES: usize = 8192;
+/// The file is sparse, and large enough that offsets need never be reused.
+pub(super) const FILE_BYTES: u64 = 1 << 60;
+const FIRST_ALLOCATION: u64 = 1 << 40;
+
+/// New VRAM holds this, so that nothing comes to rely on zeros.
+const JUNK: u8 = 0xA5;
+/// Only this much of an allocation is filled, to leave a large one sparse.
+const JUNK_BYTES: usize = 16 << 20;
+
+/// Where a GPU's doorbells are in the file. ROCr 5.2 needs the low 32 bits to be zero.
+pub(crate) fn doorbell_offset(gpu: GpuIndex) -> u64 {
+    (gpu.0 as u64) << 32
+}
+
+#[derive(Debug)]
+pub(crate) struct Allocation {
+    /// Its GPU addresses.
+    pub(crate) range: Range<u64>,
+    pub(crate) flags: MemoryFlags,
+    pages: Pages,
+    owner: GpuIndex,
+    /// Its place in the file, unless it is the program's own memory or a doorbell page.
+    offset: Option<u64>,
+}
+
+impl Allocation {
+    pub(crate) fn size(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    /// The `len` bytes at a GPU address, if they are all in this allocation.
+    pub(crate) fn span(&self, address: u64, len: usize) -> Option<Span<'_>> {
+        self.pages
+            .span()
+            .get(address.checked_sub(self.range.start)? as usize, len)
+    }
+
+    /// Whether this is coarse-grained host memory, which the GPU sees through its cache.
+    pub(crate) fn is_cached(&self) -> bool {
+        !self
+            .flags
+            .intersects(MemoryFlags::VRAM | MemoryFlags::COHERENT)
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Allocations {
+    by_handle: HashMap<u64, Arc<Allocation>>,
+    handles_issued: u64,
+    file_bytes_used: u64,
+}
+
+impl Allocations {
+    pub(super) fn allocate(
+        &mut self,
+        file: &File,
+        caller: &Caller,
+        owner: GpuIndex,
+        request: &mut AllocMemory,
+    ) -> Result<(), Errno> {
+        let flags = MemoryFlags::from_bits_retain(request.flags);
+        let size = (request.size.checked_next_multiple_of(PAGE_BYTES as u64))
+            .filter(|&size| size > 0 && size < FIRST_ALLOCATION)
+            .ok_or(Errno::NOMEM)?;
+        let range = request.address..request.address.checked_add(size).ok_or(Errno::INVAL)?;
+        if !range.start.is_multiple_of(PAGE_BYTES as u64) {
+            return Err(Errno::INVAL);
+        }
+        if flags.contains(MemoryFlags::VRAM) && size > self.free_vram(owner) {
+            return Err(Errno::NOMEM);
+        }
+
+        let len = size as usize;
+        let (pages, offset) = if flags.contains(MemoryFlags::USERPTR) {
+            (caller.pin(request.backing, len)?, None)
+        } else if flags.contains(MemoryFlags::DOORBELL) {
+            (Pages::map(file, doorbell_offset(owner), len)?, None)
+        } else {
+            let offset = FIRST_ALLOCATION + self.file_bytes_used;
+            self.file_bytes_used += size;
+            request.backing = UserAddress::from_offset(offset);
+            (Pages::map(file, offset, len)?, Some(offset))
+        };
+        if flags.contains(MemoryFlags::VRAM)
+            && let Some(start) = pages.span().get(0, len.min(JUNK_BYTES))
+        {
+            start.fill(JUNK);
+        }
+
+        self.handles_issued += 1;
+        request.handle = self.handles_issued;
+        self.by_handle.insert(
+            request.handle,
+            Arc::new(Allocation {
+                range,
+                flags,
+                pages,
+                owner,
+                offset,
+            }),
+        );
+        Ok(())
+    }
+
+    pub(super) fn get(&self, handle: u64) -> Result<Arc<Allocation>, Errno> {
+        self.by_handle.get(&handle).cloned().ok_or(Errno::INVAL)
+    }
+
+    pub(super) fn free(&mut self, file: &File, handle: u64) -> Result<(), Errno> {
+        let allocation = self.by_handle.remove(&handle).ok_or(Errno::INVAL)?;
+        allocation.offset.map_or(Ok(()), |offset| {
+            let release = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+            fallocate(file, release, offset, allocation.size())
+        })
+    }
+
+    pub(super) fn free_vram(&self, gpu: GpuIndex) -> u64 {
+        let vram = (self.by_handle.values()).filter(|allocation| {
+            allocation.owner == gpu && allocation.flags.contains(MemoryFlags::VRAM)
+        });
+        Model::VRAM_BYTES - vram.map(|allocation| allocation.size()).sum::<u64>()
+    }
+}

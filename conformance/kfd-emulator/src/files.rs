@@ -1,0 +1,121 @@
+//! The paths that the emulator answers for. None of them exists on disk.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::os::fd::OwnedFd;
+
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::io::Errno;
+use tempfile::TempDir;
+
+use crate::config::Config;
+use crate::driver::Driver;
+use crate::topology::Topology;
+
+/// A path of the driver's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum DriverPath<'a> {
+    Kfd,
+    RenderNode {
+        minor: u32,
+    },
+    /// A path below the topology folder.
+    Topology(&'a str),
+    /// The list of kernel modules, in which `rocminfo` looks for amdgpu.
+    Modules,
+    /// A path below the amdgpu module's folder.
+    Module(&'a str),
+}
+
+impl<'a> DriverPath<'a> {
+    /// Runs on every `open` in the process, so it neither allocates nor locks.
+    pub(crate) fn parse(path: &'a str) -> Option<Self> {
+        let below = |folder| match path.strip_prefix(folder)? {
+            "" => Some(""),
+            rest => Some(rest.strip_prefix('/')?.trim_matches('/')),
+        };
+        match path {
+            "/dev/kfd" => Some(Self::Kfd),
+            "/proc/modules" => Some(Self::Modules),
+            _ => (path.strip_prefix("/dev/dri/renderD"))
+                .and_then(|minor| {
+                    Some(Self::RenderNode {
+                        minor: minor.parse().ok()?,
+                    })
+                })
+                .or_else(|| below("/sys/devices/virtual/kfd/kfd/topology").map(Self::Topology))
+                .or_else(|| below("/sys/class/kfd/kfd/topology").map(Self::Topology))
+                .or_else(|| below("/sys/module/amdgpu").map(Self::Module)),
+        }
+    }
+
+    pub(crate) fn open(self) -> io::Result<OwnedFd> {
+        let config = Config::get()?;
+        let device = |injected: Option<Errno>| match injected {
+            Some(error) => Err(error.into()),
+            None => Driver::start(config)?.descriptor(),
+        };
+        match self {
+            Self::Kfd => device(config.kfd_error),
+            Self::RenderNode { minor } => {
+                let gpu = config
+                    .gpus()
+                    .find(|gpu| gpu.render_minor() == minor)
+                    .ok_or(Errno::NOENT)?;
+                device(config.render_error.filter(|_| gpu.0 == 0))
+            }
+            Self::Topology(path) => {
+                text_file(Topology::new(config).file(path).ok_or(Errno::NOENT)?)
+            }
+            Self::Modules => text_file("amdgpu 4096 0 - Live 0x0000000000000000\n"),
+            Self::Module("initstate") => text_file("live\n"),
+            Self::Module("refcnt") => text_file("0\n"),
+            Self::Module(_) => Err(Errno::NOENT.into()),
+        }
+    }
+
+    /// A temporary folder that lists the same names as this one.
+    pub(crate) fn listing(self) -> io::Result<TempDir> {
+        let topology = Topology::new(Config::get()?);
+        let names = match self {
+            Self::Topology(path) => Some(topology.list(path))
+                .filter(|names| !names.is_empty())
+                .ok_or(Errno::NOENT)?,
+            Self::Module("holders") => Vec::new(),
+            _ => return Err(Errno::NOENT.into()),
+        };
+        let folder = TempDir::with_prefix("kfd-emulator.")
+            .inspect_err(|error| report!("cannot make a temporary folder; set TMPDIR: {error}"))?;
+        for name in names {
+            fs::create_dir(folder.path().join(name))?;
+        }
+        Ok(folder)
+    }
+}
+
+fn text_file(text: &str) -> io::Result<OwnedFd> {
+    let mut file = File::from(memfd_create("kfd-emulator-text", MemfdFlags::CLOEXEC)?);
+    file.write_all(text.as_bytes())?;
+    file.rewind()?;
+    Ok(file.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_drivers_paths_are_claimed() {
+        let nodes = DriverPath::parse("/sys/class/kfd/kfd/topology/nodes/");
+        assert_eq!(nodes, Some(DriverPath::Topology("nodes")));
+        for path in [
+            "/dev/kfd2",
+            "/dev/dri/card0",
+            "/sys/module/amdgpu_x",
+            "dev/kfd",
+            "",
+        ] {
+            assert_eq!(DriverPath::parse(path), None, "{path}");
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Runs the Rust twin of one of the suite's kernels.
+
+use std::iter::Peekable;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use aql_core::{
+    DeviceAddress, Geometry, KernelDispatch, Packet, PacketId, SignalHandle, Status, Workgroups,
+};
+use aql_kernels::{Kernel, Machine, Outcome};
+
+use super::device::QueueDevice;
+use super::memory::Access;
+use super::trouble::{PageFault, Trouble};
+use crate::driver::gpu_time;
+
+/// A job yields after this many workgroups, so that a large grid holds up nobody else.
+const WORKGROUPS_PER_POLL: usize = 16;
+
+pub(super) struct Job {
+    pub(super) id: PacketId,
+    /// In GPU ticks.
+    pub(super) started: u64,
+    launched: Instant,
+    kernel: Kernel,
+    dispatch: KernelDispatch,
+    geometry: Geometry,
+    workgroups: Peekable<Workgroups>,
+    group: Vec<u8>,
+    /// It grows to hold the work-items that ask.
+    private: Vec<u8>,
+}
+
+impl Job {
+    pub(super) fn new(
+        id: PacketId,
+        kernel: Kernel,
+        dispatch: &KernelDispatch,
+    ) -> Result<Self, Trouble> {
+        let geometry = (dispatch.geometry())
+            .map_err(|error| Trouble::Refused(Status::INVALID_ARGUMENT, error.to_string()))?;
+        Ok(Self {
+            id,
+            started: gpu_time(),
+            launched: Instant::now(),
+            kernel,
+            dispatch: *dispatch,
+            geometry,
+            workgroups: geometry.workgroups().peekable(),
+            group: vec![0; dispatch.group_segment_size() as usize],
+            private: Vec::new(),
+        })
+    }
+
+    pub(super) fn run(&mut self, device: &mut QueueDevice<'_>) -> Result<Poll<()>, Trouble> {
+        let (kernel, geometry) = (self.kernel, self.geometry);
+        for _ in 0..WORKGROUPS_PER_POLL {
+            let Some(workgroup) = self.workgroups.peek().copied() else {
+                return Ok(Poll::Ready(()));
+            };
+            match kernel.run(&mut Running { job: self, device }, &geometry, &workgroup)? {
+                Outcome::Done => drop(self.workgroups.next()),
+                Outcome::Pending => break,
+                Outcome::Trapped => {
+                    return Err(Trouble::Refused(
+                        Status::EXCEPTION,
+                        "its kernel trapped".into(),
+                    ));
+                }
+            }
+            device.worked = true;
+        }
+        Ok(Poll::Pending)
+    }
+}
+
+struct Running<'a, 'device> {
+    job: &'a mut Job,
+    device: &'a mut QueueDevice<'device>,
+}
+
+impl Running<'_, '_> {
+    /// As on hardware, even an atomic access to coarse-grained memory stops at the cache.
+    fn is_cached(&self, address: DeviceAddress) -> Result<bool, PageFault> {
+        Ok(self
+            .device
+            .memory
+            .table
+            .allocation(address.get(), Access::Read)?
+            .is_cached())
+    }
+}
+
+impl Machine for Running<'_, '_> {
+    type Error = PageFault;
+
+    fn kernargs(&mut self, offset: usize, bytes: &mut [u8]) -> Result<(), PageFault> {
+        let address = self
+            .job
+            .dispatch
+            .kernarg_address()
+            .get()
+            .wrapping_add(offset as u64);
+        self.device.memory.read(address, bytes)
+    }
+
+    fn read(&mut self, address: DeviceAddress, bytes: &mut [u8]) -> Result<(), PageFault> {
+        self.device.memory.read(address.get(), bytes)
+    }
+
+    fn write(&mut self, address: DeviceAddress, bytes: &[u8]) -> Result<(), PageFault> {
+        self.device.memory.write(address.get(), bytes)
+    }
+
+    fn load_acquire(&mut self, address: DeviceAddress) -> Result<u32, PageFault> {
+        if self.is_cached(address)? {
+            let mut bytes = [0; 4];
+            return self
+                .read(address, &mut bytes)
+                .map(|()| u32::from_le_bytes(bytes));
+        }
+        Ok(self
+            .device
+            .memory
+            .table
+            .u32_at(address.get(), Access::Read)?
+            .load(Acquire))
+    }
+
+    fn store_release(&mut self, address: DeviceAddress, value: u32) -> Result<(), PageFault> {
+        if self.is_cached(address)? {
+            return self.write(address, &value.to_le_bytes());
+        }
+        self.device
+            .memory
+            .table
+            .u32_at(address.get(), Access::Write)
+            .map(|word| word.store(value, Release))
+    }
+
+    fn signal_load(&mut self, signal: SignalHandle) -> Result<i64, PageFault> {
+        Ok(self
+            .device
+            .signal_value(signal)?
+            .load(Acquire)
+            .cast_signed())
+    }
+
+    fn signal_add(&mut self, signal: SignalHandle, amount: i64) -> Result<(), PageFault> {
+        self.device.add_to_signal(signal, amount)
+    }
+
+    fn group_memory(&mut self) -> &mut [u8] {
+        &mut self.job.group
+    }
+
+    fn private_memory(&mut self, item: u32) -> &mut [u8] {
+        let len = self.job.dispatch.private_segment_size() as usize;
+        let start = item as usize * len;
+        self.job
+            .private
+            .resize(self.job.private.len().max(start + len), 0);
+        &mut self.job.private[start..][..len]
+    }
+
+    fn packet(&self) -> Packet {
+        self.job.dispatch.build()
+    }
+
+    fn packet_id(&self) -> PacketId {
+        self.job.id
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.job.launched.elapsed()
+    }
+}
