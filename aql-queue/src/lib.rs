@@ -83,6 +83,13 @@ pub use shared::HardwareDoorbell;
 pub use shared::{AttachError, RingMemory, RingPart, RingPointers, SharedIndex, SharedRing};
 pub use slot::{Slot, Slots};
 
+#[cfg(doctest)]
+mod misuse;
+
+// rustfmt does not look for modules inside a macro.
+#[cfg(false)]
+mod local;
+
 with_counters! {
     mod local;
     pub use local::{LocalRing, StaticRing};

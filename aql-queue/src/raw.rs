@@ -7,7 +7,7 @@ use crate::ProducerRing;
 /// Slots, indices and doorbell as they are, for conformance tests and for slots that a kernel
 /// publishes. Nothing is checked.
 ///
-/// The view owns the ring, so no [`Producer`](crate::Producer) can be using it:
+/// A [`Producer`](crate::Producer) keeps private counters that raw writes would put out of step, so
 /// [`Producer::into_raw`](crate::Producer::into_raw) gives one up for the other.
 #[derive(Debug)]
 pub struct RawView<R> {

@@ -12,8 +12,9 @@ use crate::Slots;
 /// the addresses in those slots. An implementation must:
 ///
 /// - give the same slots on every call, also after `self` has moved;
-/// - never give a read index that is ahead of the one last stored, and load it with acquire order;
-/// - not unwind from any method of this trait or of its subtraits.
+/// - never give a read index that is ahead of the one last stored, and load it with acquire order.
+///
+/// A method of this trait or of its subtraits that unwinds may stall the ring for good.
 pub unsafe trait Ring {
     /// The slots.
     fn slots(&self) -> Slots<'_>;

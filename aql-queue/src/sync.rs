@@ -7,9 +7,9 @@ pub(crate) use core::sync::atomic as bus;
 pub(crate) use loom::sync::atomic as bus;
 
 /// Atomics for this chip alone, which may be made by masking interrupts.
-#[cfg(loom)]
-pub(crate) use loom::sync::atomic as chip;
-#[cfg(not(loom))]
+#[cfg(target_has_atomic = "64")]
+pub(crate) use bus as chip;
+#[cfg(not(target_has_atomic = "64"))]
 #[allow(
     unused_imports,
     reason = "a chip with no read-modify-write has no use for it"

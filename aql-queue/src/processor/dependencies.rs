@@ -4,46 +4,57 @@ use aql_core::{Decoded, SignalHandle, Status};
 
 use super::Device;
 
-/// Whether the signals that `packet` waits for let it go on.
+/// How many of a packet's leading dependencies have read 0.
 ///
-/// `seen` counts the leading dependencies of a barrier-AND that have read 0. They are not read
-/// again, since they need not all be 0 at one moment.
-pub(super) fn are_met<D: Device + ?Sized>(
-    packet: &Decoded,
-    seen: &mut u8,
-    device: &mut D,
-) -> Result<bool, Status> {
-    let mut is_zero = |signal| Ok(device.load_signal(signal)? == 0);
-    let is_live = |signal: &SignalHandle| !signal.is_null();
-    match packet {
-        Decoded::BarrierAnd(barrier) => {
-            for signal in barrier
-                .dependencies()
-                .into_iter()
-                .filter(is_live)
-                .skip((*seen).into())
-            {
-                if !is_zero(signal)? {
-                    return Ok(false);
-                }
-                *seen += 1;
+/// They are not read again. Those of a barrier-AND need not all be 0 at one moment, and a dispatch
+/// that finds the device busy must not wait a second time.
+#[derive(Debug)]
+pub(super) struct Dependencies {
+    seen: u8,
+}
+
+impl Dependencies {
+    pub(super) const UNSEEN: Self = Self { seen: 0 };
+
+    /// Whether the signals that `packet` waits for let it go on.
+    #[inline]
+    pub(super) fn are_met<D: Device + ?Sized>(
+        &mut self,
+        packet: &Decoded,
+        device: &mut D,
+    ) -> Result<bool, Status> {
+        match packet {
+            Decoded::BarrierAnd(barrier) => self.all_were_zero(&barrier.dependencies(), device),
+            Decoded::ExtendedDispatch(dispatch) => {
+                self.all_were_zero(&[dispatch.dependency()], device)
             }
-            Ok(true)
-        }
-        Decoded::BarrierOr(barrier) => {
-            for signal in barrier.dependencies().into_iter().filter(is_live) {
-                if is_zero(signal)? {
-                    return Ok(true);
+            Decoded::BarrierOr(barrier) => {
+                for signal in barrier.dependencies() {
+                    if !signal.is_null() && device.load_signal(signal)? == 0 {
+                        return Ok(true);
+                    }
                 }
+                Ok(false)
             }
-            Ok(false)
+            Decoded::BarrierValue(barrier) if !barrier.signal().is_null() => {
+                Ok(barrier.is_met_by(device.load_signal(barrier.signal())?))
+            }
+            _ => Ok(true),
         }
-        Decoded::BarrierValue(barrier) if is_live(&barrier.signal()) => {
-            Ok(barrier.is_met_by(device.load_signal(barrier.signal())?))
+    }
+
+    #[inline]
+    fn all_were_zero<D: Device + ?Sized>(
+        &mut self,
+        signals: &[SignalHandle],
+        device: &mut D,
+    ) -> Result<bool, Status> {
+        while let Some(&signal) = signals.get(usize::from(self.seen)) {
+            if !signal.is_null() && device.load_signal(signal)? != 0 {
+                return Ok(false);
+            }
+            self.seen += 1;
         }
-        Decoded::ExtendedDispatch(dispatch) if is_live(&dispatch.dependency()) => {
-            is_zero(dispatch.dependency())
-        }
-        _ => Ok(true),
+        Ok(true)
     }
 }

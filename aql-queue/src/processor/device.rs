@@ -2,7 +2,7 @@
 
 use core::task::Poll;
 
-use aql_core::{Decoded, FenceScope, PacketId, SignalHandle, Status};
+use aql_core::{Decoded, FenceScope, PacketId, SignalHandle, Status, UnknownVendor};
 
 /// The machine that runs one queue's work. No method may block.
 ///
@@ -15,6 +15,14 @@ pub trait Device {
     /// Starts a kernel dispatch, an agent dispatch or a vendor packet other than barrier-value.
     /// The packet is within the agent's limits, and its acquire fence is done.
     fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<Launch<Self::Job>, Status>;
+
+    /// Claims a vendor packet of the device's own format, by giving its completion signal, which may
+    /// be null. It is then launched like any other. A packet that is not claimed stops the queue.
+    ///
+    /// Do not claim format 0 without a check: that is what zeroed memory looks like.
+    fn recognize(&self, _packet: &UnknownVendor) -> Option<SignalHandle> {
+        None
+    }
 
     /// Continues a job, and says whether it is finished.
     fn poll(&mut self, job: &mut Self::Job) -> Result<Poll<()>, Status>;
@@ -49,6 +57,10 @@ impl<D: Device + ?Sized> Device for &mut D {
 
     fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<Launch<Self::Job>, Status> {
         D::launch(self, id, packet)
+    }
+
+    fn recognize(&self, packet: &UnknownVendor) -> Option<SignalHandle> {
+        D::recognize(self, packet)
     }
 
     fn poll(&mut self, job: &mut Self::Job) -> Result<Poll<()>, Status> {

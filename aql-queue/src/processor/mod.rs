@@ -3,8 +3,9 @@
 mod dependencies;
 mod device;
 
-use aql_core::{AgentLimits, Decoded, FenceScope, Packet, PacketId, Status};
+use aql_core::{AgentLimits, Decoded, FenceScope, Packet, PacketId, SignalHandle, Status};
 
+use self::dependencies::Dependencies;
 pub use self::device::{Device, Launch};
 use crate::PacketSource;
 
@@ -64,20 +65,52 @@ impl Fetched {
             status,
         }
     }
+}
 
-    /// The completion phase: the release fence, and then the signal.
-    fn complete<D: Device + ?Sized>(&self, device: &mut D) -> Result<(), Status> {
-        let (scope, signal) = (
-            self.packet.header().release(),
-            self.packet.completion_signal(),
-        );
-        if scope != FenceScope::None {
-            device.release(scope);
+/// What is left to do when a packet's work has finished. It comes from the decoded packet: bare PM4
+/// has commands where other packets have a header and a signal.
+#[derive(Clone, Copy, Debug)]
+struct Completion {
+    release: FenceScope,
+    signal: SignalHandle,
+}
+
+impl Completion {
+    /// Checks that `device` can run `packet`, and says how the packet will end.
+    #[inline]
+    fn admit<D: Device + ?Sized>(
+        packet: &Decoded,
+        limits: &AgentLimits,
+        device: &D,
+    ) -> Result<Self, Status> {
+        let header = packet.header();
+        let signal = match packet {
+            Decoded::Invalid(_) => return Err(Status::INVALID_PACKET_FORMAT),
+            Decoded::UnknownVendor(vendor) => device
+                .recognize(vendor)
+                .filter(|_| header.acquire().max(header.release()) != FenceScope::Undefined)
+                .ok_or(Status::INVALID_PACKET_FORMAT)?,
+            _ => match packet.fault(limits) {
+                Some(status) => return Err(status),
+                None => packet.completion_signal(),
+            },
+        };
+        Ok(Self {
+            release: header.release(),
+            signal,
+        })
+    }
+
+    /// The release fence, and then the signal.
+    #[inline]
+    fn run<D: Device + ?Sized>(self, id: PacketId, device: &mut D) -> Result<(), Status> {
+        if self.release != FenceScope::None {
+            device.release(self.release);
         }
-        if signal.is_null() {
+        if self.signal.is_null() {
             Ok(())
         } else {
-            device.complete(self.id, signal)
+            device.complete(id, self.signal)
         }
     }
 }
@@ -134,24 +167,25 @@ pub struct Processor<S, Job, const IN_FLIGHT: usize> {
     retirement: Retirement,
     /// The packet that could not launch yet.
     held: Option<Fetched>,
-    /// How many of the next packet's dependencies are known to be met.
-    dependencies_seen: u8,
+    /// Those of the next packet.
+    dependencies: Dependencies,
     /// The id after the last packet launched, once there is one.
     launched: Option<PacketId>,
     /// Oldest first.
-    in_flight: heapless::Vec<(Fetched, Job), IN_FLIGHT>,
+    in_flight: heapless::Vec<(Fetched, Completion, Job), IN_FLIGHT>,
     fault: Option<Fault>,
 }
 
 impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> {
     /// A processor for the packets of `source`. One that breaks `limits` stops the queue.
     pub const fn new(source: S, limits: AgentLimits) -> Self {
+        const { assert!(IN_FLIGHT > 0, "a processor needs room for one job") };
         Self {
             source,
             limits,
             retirement: Retirement::AtCompletion,
             held: None,
-            dependencies_seen: 0,
+            dependencies: Dependencies::UNSEEN,
             launched: None,
             in_flight: heapless::Vec::new(),
             fault: None,
@@ -188,7 +222,7 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
         }
         let outcome = self.step(device);
         self.fault = outcome.err();
-        let oldest = self.in_flight.first().map(|(fetched, _)| fetched.id);
+        let oldest = self.in_flight.first().map(|(fetched, ..)| fetched.id);
         let end = match (self.retirement, self.fault) {
             (Retirement::AtLaunch, _) => self.launched,
             (Retirement::AtCompletion, None) => oldest.or(self.launched),
@@ -219,7 +253,7 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
                 self.held = Some(next);
                 break;
             }
-            self.dependencies_seen = 0;
+            self.dependencies = Dependencies::UNSEEN;
             self.launched = Some(next.id.wrapping_add(1));
         }
         Ok(activity)
@@ -231,13 +265,15 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
         device: &mut D,
     ) -> Result<Activity, Fault> {
         let mut outcome = Ok(Activity::Idle);
-        self.in_flight.retain_mut(|(fetched, job)| {
+        self.in_flight.retain_mut(|(fetched, completion, job)| {
             let Ok(activity) = outcome else { return true };
             let state = device.poll(job).and_then(|state| {
                 if state.is_pending() {
                     return Ok(Activity::Running);
                 }
-                fetched.complete(device).map(|()| Activity::Progressed)
+                completion
+                    .run(fetched.id, device)
+                    .map(|()| Activity::Progressed)
             });
             outcome = state
                 .map(|state| activity.max(state))
@@ -253,14 +289,12 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
         next: &Fetched,
         device: &mut D,
     ) -> Result<Activity, Status> {
-        let header = next.packet.header();
+        let packet = next.packet.decode(self.limits.dialect);
+        let header = packet.header();
         if header.barrier() && !self.in_flight.is_empty() {
             return Ok(Activity::Running);
         }
-        let packet = next.packet.decode(self.limits.dialect);
-        if let Some(status) = packet.fault(&self.limits) {
-            return Err(status);
-        }
+        let completion = Completion::admit(&packet, &self.limits, device)?;
         let is_barrier = matches!(
             packet,
             Decoded::BarrierAnd(_) | Decoded::BarrierOr(_) | Decoded::BarrierValue(_)
@@ -268,21 +302,22 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
         if !is_barrier && self.in_flight.is_full() {
             return Ok(Activity::Running);
         }
-        if !dependencies::are_met(&packet, &mut self.dependencies_seen, device)? {
+        if !self.dependencies.are_met(&packet, device)? {
             return Ok(Activity::Blocked);
         }
         if header.acquire() != FenceScope::None {
             device.acquire(header.acquire());
         }
-        match if is_barrier {
+        let launch = if is_barrier {
             Launch::Done
         } else {
             device.launch(next.id, &packet)?
-        } {
-            Launch::Done => next.complete(device)?,
+        };
+        match launch {
+            Launch::Done => completion.run(next.id, device)?,
             Launch::Running(job) => {
                 self.in_flight
-                    .push((*next, job))
+                    .push((*next, completion, job))
                     .map_err(|_| Status::OUT_OF_RESOURCES)?;
             }
             Launch::Busy => return Ok(Activity::Running),

@@ -5,6 +5,12 @@ mod protocol;
 mod reservation;
 mod single;
 
+// rustfmt does not look for modules inside a macro.
+#[cfg(false)]
+mod ordered;
+#[cfg(false)]
+mod standard;
+
 with_counters! {
     mod ordered;
     mod standard;

@@ -108,13 +108,20 @@ impl<R: ProducerRing, M: AsRef<[Mark]>> Producer<R, Ordered<M>> {
         let (size, first) = (ring.slots().size(), ring.write_index());
         let all = marks.as_ref();
         if all.len() < size.get() as usize {
-            return Err(TooFewMarks { marks: all.len(), size });
+            return Err(TooFewMarks {
+                marks: all.len(),
+                size,
+            });
         }
         let baton = size.slot(first).as_usize();
         for (slot, mark) in all.iter().enumerate() {
-            mark.0.store(if slot == baton { BATON } else { EMPTY }, Relaxed);
+            mark.0
+                .store(if slot == baton { BATON } else { EMPTY }, Relaxed);
         }
-        Ok(Self { ring, protocol: Ordered::starting_at(first, marks) })
+        Ok(Self {
+            ring,
+            protocol: Ordered::starting_at(first, marks),
+        })
     }
 }
 
@@ -127,7 +134,14 @@ impl<M: AsRef<[Mark]>> Ordered<M> {
         // Pairs with the release in `finish`: a mark is emptied before its next lap uses it.
         let visible = PacketId::new(self.visible.0.load(Acquire));
         // An eager agent can retire a slot whose mark is still in use.
-        let fresh = limit(ring, if is_after(read, visible) { visible } else { read });
+        let fresh = limit(
+            ring,
+            if is_after(read, visible) {
+                visible
+            } else {
+                read
+            },
+        );
         if is_after(end, fresh) {
             return Err(ReserveError::Full);
         }
@@ -150,7 +164,10 @@ impl<R: ProducerRing, M: AsRef<[Mark]>> Steps<R> for Ordered<M> {
             if is_after(end, PacketId::new(claims.limit.load(Acquire))) {
                 self.raise_limit(ring, end)?;
             }
-            match claims.next.compare_exchange(first, end.get(), Relaxed, Relaxed) {
+            match claims
+                .next
+                .compare_exchange(first, end.get(), Relaxed, Relaxed)
+            {
                 Ok(_) => return Ok(PacketId::new(first)),
                 Err(seen) => first = seen,
             }
@@ -167,7 +184,10 @@ impl<R: ProducerRing, M: AsRef<[Mark]>> Steps<R> for Ordered<M> {
         if mark(first).load(Acquire) != BATON {
             // The release pairs with the holder's acquires of a length: our packets come before the
             // ring that covers them. The acquire pairs with the release of the baton.
-            if mark(first).compare_exchange(EMPTY, count, Release, Acquire).is_ok() {
+            if mark(first)
+                .compare_exchange(EMPTY, count, Release, Acquire)
+                .is_ok()
+            {
                 return;
             }
         }

@@ -33,7 +33,7 @@ pub(super) fn limit(ring: &impl Ring, oldest: PacketId) -> PacketId {
     oldest.wrapping_add(ring.slots().size().get().into())
 }
 
-/// Checks a read index against a private counter. `reserved` must have been loaded after `read`.
+/// Checks a read index against the count of claims. `reserved` must have been loaded after `read`.
 #[inline]
 pub(super) fn check_read_index(read: PacketId, reserved: PacketId) -> Result<(), ReserveError> {
     if is_after(read, reserved) {

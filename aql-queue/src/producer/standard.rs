@@ -4,7 +4,7 @@ use core::sync::atomic::Ordering::{Acquire, Release};
 
 use aql_core::PacketId;
 
-use super::protocol::{Protocol, Steps, last_before, limit};
+use super::protocol::{Protocol, Steps, check_read_index, last_before, limit};
 use super::{Producer, ReserveError};
 use crate::SharedWriteIndex;
 use crate::ring::is_after;
@@ -36,7 +36,10 @@ impl<R: SharedWriteIndex> Producer<R, Standard> {
     ///
     /// Every other producer of the ring must claim its slots on the write index too.
     pub unsafe fn standard(ring: R) -> Self {
-        Self { protocol: Standard::starting_at(ring.read_index()), ring }
+        Self {
+            protocol: Standard::starting_at(ring.read_index()),
+            ring,
+        }
     }
 }
 
@@ -50,7 +53,10 @@ impl<R: SharedWriteIndex> Steps<R> for Standard {
             let end = first.wrapping_add(count.into());
             // Pairs with the release below, and passes on what that thread's read index ordered.
             if is_after(end, PacketId::new(self.limit.load(Acquire))) {
-                let fresh = limit(ring, ring.read_index());
+                let read = ring.read_index();
+                // `first` will not do here: the agent may have passed it since it was loaded.
+                check_read_index(read, ring.write_index())?;
+                let fresh = limit(ring, read);
                 if is_after(end, fresh) {
                     return Err(ReserveError::Full);
                 }

@@ -4,6 +4,8 @@
 mod doorbell;
 mod error;
 mod fence;
+#[cfg(not(target_has_atomic = "64"))]
+mod halves;
 mod index;
 
 use core::ptr::NonNull;
