@@ -1,7 +1,10 @@
 //! The agent's end of the ring.
 
+mod read_ahead;
+
 use aql_core::{Packet, PacketId};
 
+pub use self::read_ahead::{Burst, ReadAhead, WordByWord};
 use crate::ConsumerRing;
 use crate::ring::is_after;
 

@@ -70,7 +70,7 @@ mod ring;
 mod shared;
 mod slot;
 
-pub use consumer::{Consumer, PacketSource};
+pub use consumer::{Burst, Consumer, PacketSource, ReadAhead, WordByWord};
 pub use processor::{Activity, Device, Fault, Launch, Processor, Retirement};
 pub use producer::{
     ChunkError, Producer, Protocol, Published, Reservation, ReserveError, Single, SubmitError,

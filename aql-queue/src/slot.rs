@@ -77,6 +77,13 @@ impl Slot {
         (PacketType::from_bits(packet_type) != PacketType::Invalid).then(|| self.with_body(head))
     }
 
+    /// The packet type, with no ordering. An acquire fence must come before the body is read.
+    #[inline]
+    pub(crate) fn peek(&self) -> PacketType {
+        let [packet_type, ..] = self.head.load(Relaxed).to_ne_bytes();
+        PacketType::from_bits(packet_type)
+    }
+
     #[inline]
     fn head(&self) -> u32 {
         // Pairs with the release in `publish`.
@@ -149,6 +156,13 @@ impl<'a> Slots<'a> {
     #[inline]
     pub fn size(self) -> QueueSize {
         self.size
+    }
+
+    /// The slots from that of packet `id` to the end of the ring.
+    #[inline]
+    pub(crate) fn starting_at(self, id: PacketId) -> &'a [Slot] {
+        let first = self.size.slot(id).as_usize();
+        self.all.get(first..).unwrap_or_default()
     }
 
     /// The slot of packet `id`.
