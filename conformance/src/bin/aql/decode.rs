@@ -1,0 +1,232 @@
+//! `aql decode`.
+
+use std::cell::RefCell;
+use std::fmt::{self, Display};
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+
+use aql_conformance::dump::{self, Agent, Event, Found, Remark};
+use aql_core::{Decoded, Packet, Severity};
+use serde::Serialize;
+
+use crate::cli::{self, Error, Exit, Format};
+
+/// Messages after this many are counted but not printed.
+const MAX_MESSAGES: u64 = 100;
+
+/// Explain packets field by field, and say what is wrong with them
+///
+/// Reads a binary ring dump; hex as plain digits, rows of dwords, or the output of xxd, hexdump or
+/// gdb; and ROCm's log lines and fault dumps, among other text. It tells the form by itself. Lines
+/// longer than 1 MiB are skipped with a warning.
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The GPU that the packets were meant for, such as gfx90a, or "npu"
+    #[arg(long, value_name = "NAME")]
+    gfx: Option<Agent>,
+    /// How to print; json is one object on a line for each packet
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// The dump or log; standard input if absent or "-"
+    file: Option<PathBuf>,
+}
+
+pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
+    let path = args.file.as_deref().filter(|&path| path != "-");
+    let name = path.map_or("standard input".into(), Path::to_string_lossy);
+    let name = cli::escape(&name).to_string();
+    let unreadable =
+        |error| Error::new(Exit::BadInput, format_args!("cannot read {name}: {error}"));
+    let input = open(path).map_err(unreadable)?;
+
+    let printer = RefCell::new(Printer {
+        args,
+        name: &name,
+        out: cli::stdout(),
+        tally: Tally::default(),
+    });
+    let input = FlushFirst {
+        input,
+        printer: &printer,
+    };
+    let result = dump::read(input, |event| printer.borrow_mut().print(&event));
+    let Printer { mut out, tally, .. } = printer.into_inner();
+    match result {
+        Ok(()) => out.flush()?,
+        Err(dump::Error::Input(error)) => return Err(unreadable(error)),
+        Err(dump::Error::Handler(error)) => return Err(error.into()),
+    }
+
+    if tally.messages > MAX_MESSAGES {
+        cli::report(
+            "note",
+            format_args!(
+                "{} more messages are not shown",
+                tally.messages - MAX_MESSAGES
+            ),
+        );
+    }
+    if args.format == Format::Text && tally.packets > 0 {
+        writeln!(out, "{tally}")?;
+        out.flush()?;
+    }
+    Ok(tally.exit)
+}
+
+fn open(path: Option<&Path>) -> io::Result<Box<dyn Read>> {
+    if let Some(path) = path {
+        return Ok(Box::new(File::open(path)?));
+    }
+    if io::stdin().is_terminal() {
+        cli::report(
+            "note",
+            "paste the log or dump, then press Ctrl-D on an empty line",
+        );
+    }
+    Ok(Box::new(io::stdin().lock()))
+}
+
+/// Shows what has been decoded before waiting for more, so that a live log can be followed.
+struct FlushFirst<'a, 'b, R, W> {
+    input: R,
+    printer: &'a RefCell<Printer<'b, W>>,
+}
+
+impl<R: Read, W: Write> Read for FlushFirst<'_, '_, R, W> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // What fails to go out stays buffered, and the next write or flush reports the error.
+        let _ = self.printer.borrow_mut().out.flush();
+        self.input.read(buffer)
+    }
+}
+
+#[derive(Debug)]
+struct Tally {
+    packets: u64,
+    faulty: u64,
+    messages: u64,
+    exit: Exit,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self {
+            packets: 0,
+            faulty: 0,
+            messages: 0,
+            exit: Exit::Success,
+        }
+    }
+}
+
+impl Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plural = if self.packets == 1 { "" } else { "s" };
+        write!(
+            f,
+            "{} packet{plural}, {} with errors",
+            self.packets, self.faulty
+        )
+    }
+}
+
+struct Printer<'a, W> {
+    args: &'a Args,
+    name: &'a str,
+    out: W,
+    tally: Tally,
+}
+
+impl<W: Write> Printer<'_, W> {
+    fn print(&mut self, event: &Event) -> io::Result<()> {
+        match event {
+            Event::Packet(found) => self.packet(found),
+            Event::Problem(problem) => {
+                if problem.severity() == Severity::Error {
+                    self.tally.exit = Exit::BadInput;
+                }
+                self.tally.messages += 1;
+                if self.tally.messages <= MAX_MESSAGES {
+                    self.out.flush()?;
+                    cli::report(
+                        &problem.severity().to_string(),
+                        format_args!("{}: {problem}", self.name),
+                    );
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn packet(&mut self, found: &Found) -> io::Result<()> {
+        let (decoded, remarks) = dump::examine(found, self.args.gfx);
+        let index = self.tally.packets;
+        self.tally.packets += 1;
+        if remarks
+            .iter()
+            .any(|remark| remark.severity == Severity::Error)
+        {
+            self.tally.faulty += 1;
+            self.tally.exit = self.tally.exit.max(Exit::Failed);
+        }
+
+        if self.args.format == Format::Json {
+            return cli::write_json(&mut self.out, &JsonPacket::new(found, &decoded, &remarks));
+        }
+        write!(self.out, "packet {index}, {}: ", found.position)?;
+        if found.packet == Packet::INVALID {
+            return writeln!(self.out, "invalid (free)");
+        }
+        writeln!(self.out, "{decoded:#}")?;
+        for Remark {
+            severity,
+            message,
+            status,
+        } in &remarks
+        {
+            writeln!(self.out, "  {severity}: {message}")?;
+            if let Some(status) = status {
+                writeln!(
+                    self.out,
+                    "    expect the queue to stop with {status:?} ({:#x})",
+                    status.get()
+                )?;
+            }
+        }
+        writeln!(self.out)
+    }
+}
+
+#[derive(Serialize)]
+struct JsonPacket<'a> {
+    bytes: String,
+    r#type: &'static str,
+    findings: Vec<JsonFinding<'a>>,
+    #[serde(flatten)]
+    position: dump::Position,
+}
+
+#[derive(Serialize)]
+struct JsonFinding<'a> {
+    severity: String,
+    message: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<&'static str>,
+}
+
+impl<'a> JsonPacket<'a> {
+    fn new(found: &Found, decoded: &Decoded, remarks: &'a [Remark]) -> Self {
+        let finding = |remark: &'a Remark| JsonFinding {
+            severity: remark.severity.to_string(),
+            message: &remark.message,
+            status: remark.status.and_then(|status| status.name()),
+        };
+        Self {
+            bytes: format!("{:x}", found.packet),
+            r#type: decoded.name(),
+            findings: remarks.iter().map(finding).collect(),
+            position: found.position,
+        }
+    }
+}

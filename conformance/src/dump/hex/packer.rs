@@ -1,0 +1,216 @@
+//! Gathers hex digits into packets, and settles their byte order.
+
+use aql_core::{AgentLimits, Decoded, Packet, PacketType};
+
+use super::nibble;
+use crate::dump::{Cause, Doubt, Error, Found, Position, Problem, Sink};
+
+pub(super) const PACKET_DIGITS: usize = 2 * Packet::SIZE;
+
+/// With fewer digits than this, hex that is no whole packet is taken for ordinary text.
+const TELLING_DIGITS: usize = 32;
+
+/// What a group of digits stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Order {
+    /// Bytes as they lie in memory.
+    #[default]
+    Memory,
+    /// Little-endian words of this many bytes.
+    Words(usize),
+    /// Words, unless only the other reading makes sense.
+    LikelyWords(usize),
+    /// Whichever of the two makes sense.
+    Either(usize),
+}
+
+/// What the text so far says about hex that is not clearly a packet.
+#[derive(Debug, Default)]
+pub(super) struct Context {
+    /// A log has numbers of all kinds, so there a packet must have a known type to be one.
+    pub(super) is_in_log: bool,
+    /// The longest hex that was passed over, to be reported if the input has nothing better.
+    pub(super) best_fragment: Option<(usize, Problem)>,
+}
+
+/// One run of hex.
+#[derive(Debug, Default)]
+pub(super) struct Packer {
+    order: Order,
+    digits: Vec<u8>,
+    first_line: u64,
+    /// The address of the run's first byte, if the text gives one.
+    address: Option<u64>,
+    packets: u64,
+    /// Whether the run has turned out not to be readable as packets.
+    is_muted: bool,
+}
+
+impl Packer {
+    pub(super) fn new(order: Order, address: Option<u64>) -> Self {
+        Self {
+            order,
+            address,
+            ..Self::default()
+        }
+    }
+
+    /// The digits of the packet in progress.
+    pub(super) fn pending(&self) -> usize {
+        self.digits.len()
+    }
+
+    pub(super) fn push(
+        &mut self,
+        digits: &str,
+        line: u64,
+        context: &Context,
+        sink: &mut Sink<'_>,
+    ) -> Result<(), Error> {
+        for digit in digits.bytes() {
+            if self.digits.is_empty() {
+                self.first_line = line;
+            }
+            self.digits.push(nibble(digit));
+            if self.digits.len() == PACKET_DIGITS {
+                self.emit(context, sink)?;
+                self.digits.clear();
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives up the packet in progress, if there is one, as cut short.
+    pub(super) fn cut(&mut self, context: &mut Context, sink: &mut Sink<'_>) -> Result<(), Error> {
+        if self.digits.is_empty() {
+            return Ok(());
+        }
+        self.fail(
+            self.first_line,
+            Cause::CutShort {
+                bytes: self.digits.len() / 2,
+            },
+            context,
+            sink,
+        )
+    }
+
+    /// Gives up the packet in progress, and says why unless the run may be ordinary text.
+    pub(super) fn fail(
+        &mut self,
+        line: u64,
+        cause: Cause,
+        context: &mut Context,
+        sink: &mut Sink<'_>,
+    ) -> Result<(), Error> {
+        let (position, digits) = (Position::Line(line), self.digits.len());
+        let is_packet = self.packets > 0 || digits >= TELLING_DIGITS && self.starts_like_packet();
+        self.digits.clear();
+        if self.is_muted {
+            return Ok(());
+        }
+        if is_packet {
+            return sink.problem(position, cause);
+        }
+        if digits > context.best_fragment.map_or(0, |(most, _)| most) {
+            context.best_fragment = Some((digits, Problem { position, cause }));
+        }
+        Ok(())
+    }
+
+    fn emit(&mut self, context: &Context, sink: &mut Sink<'_>) -> Result<(), Error> {
+        self.is_muted |= context.is_in_log && self.packets == 0 && !self.starts_like_packet();
+        if self.is_muted {
+            return Ok(());
+        }
+        let position = Position::Line(self.first_line);
+        let packet = match self.settle_order() {
+            Ok(word_size) => self.reading(word_size),
+            Err(cause) => {
+                self.is_muted = true;
+                return sink.problem(position, cause);
+            }
+        };
+        let address = self
+            .address
+            .map(|first| first.wrapping_add(self.packets * Packet::SIZE as u64));
+        let doubt = address
+            .filter(|address| !address.is_multiple_of(64))
+            .map(|address| Doubt::Unaligned { address });
+        self.packets += 1;
+        sink.packet(Found {
+            doubt,
+            ..Found::new(packet, position)
+        })
+    }
+
+    /// The size of the words to reverse. The first packet that the order matters to decides it.
+    fn settle_order(&mut self) -> Result<usize, Cause> {
+        let size = self.word_size();
+        let (Order::LikelyWords(_) | Order::Either(_)) = self.order else {
+            return Ok(size);
+        };
+        let (as_bytes, as_words) = (self.reading(1), self.reading(size));
+        if as_bytes == as_words {
+            return Ok(size);
+        }
+        self.order = match (self.order, Sense::of(as_bytes), Sense::of(as_words)) {
+            (Order::LikelyWords(_), Sense::Flawless, Sense::Malformed) => Order::Memory,
+            (Order::LikelyWords(_), ..) => Order::Words(size),
+            (_, bytes, words) if bytes > words => Order::Memory,
+            (_, bytes, words) if bytes < words => Order::Words(size),
+            _ => return Err(Cause::AmbiguousOrder { digits: size * 2 }),
+        };
+        Ok(self.word_size())
+    }
+
+    fn word_size(&self) -> usize {
+        match self.order {
+            Order::Memory => 1,
+            Order::Words(size) | Order::LikelyWords(size) | Order::Either(size) => size,
+        }
+    }
+
+    /// The digits so far as words of `word_size` bytes, padded with zeros.
+    fn reading(&self, word_size: usize) -> Packet {
+        let mut bytes = [0; Packet::SIZE];
+        for (byte, [high, low]) in bytes.iter_mut().zip(self.digits.as_chunks().0) {
+            *byte = high << 4 | low;
+        }
+        bytes.chunks_mut(word_size).for_each(<[u8]>::reverse);
+        Packet::from_bytes(bytes)
+    }
+
+    fn starts_like_packet(&self) -> bool {
+        let is_known = |size| has_known_type(self.reading(size));
+        is_known(self.word_size()) || !matches!(self.order, Order::Words(_)) && is_known(1)
+    }
+}
+
+pub(super) fn has_known_type(packet: Packet) -> bool {
+    !matches!(packet.header().packet_type(), PacketType::Unknown { .. })
+}
+
+/// How well a reading works as a packet.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Sense {
+    Malformed,
+    /// A free slot, or a packet with warnings.
+    Tolerable,
+    Flawless,
+}
+
+impl Sense {
+    fn of(packet: Packet) -> Self {
+        let mut limits = AgentLimits::DEFAULT;
+        limits.agent_dispatch = true;
+        let decoded = packet.decode(limits.dialect);
+        let findings = decoded.validate(&limits);
+        match decoded {
+            _ if findings.has_errors() => Self::Malformed,
+            Decoded::Invalid(_) => Self::Tolerable,
+            _ if findings.is_empty() => Self::Flawless,
+            _ => Self::Tolerable,
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Finds packets in ring dumps, hex dumps and logs, for `aql decode`.
+//!
+//! The input is read once, in bounded memory. Nothing of it but numbers reaches a message.
+
+mod binary;
+mod event;
+mod examine;
+mod hex;
+mod lines;
+mod log;
+
+use std::io::{self, BufReader, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use self::binary::Form;
+pub use self::event::{Cause, Doubt, Event, Found, Position, Problem};
+pub use self::examine::{Agent, Remark, examine};
+use self::lines::Lines;
+pub use self::lines::MAX_LINE;
+
+const BUFFER_SIZE: usize = 1 << 16;
+
+/// Why [`read`] stopped before the end of its input.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The input could not be read.
+    #[error(transparent)]
+    Input(io::Error),
+    /// The handler of events failed.
+    #[error(transparent)]
+    Handler(io::Error),
+}
+
+/// Passes each packet in `input`, and each reason why one could not be read, to `handler`.
+///
+/// There is always at least one packet or one problem that is an error.
+pub fn read(
+    mut input: impl Read,
+    mut handler: impl FnMut(Event) -> io::Result<()>,
+) -> Result<(), Error> {
+    let mut sample = Vec::new();
+    (&mut input)
+        .take(binary::SAMPLE_SIZE)
+        .read_to_end(&mut sample)
+        .map_err(Error::Input)?;
+    // A terminal would wait for a second end of file.
+    let rest = input.take(if sample.len() as u64 == binary::SAMPLE_SIZE {
+        u64::MAX
+    } else {
+        0
+    });
+    let input = sample.as_slice().chain(rest);
+
+    let mut sink = Sink {
+        handler: &mut handler,
+        packets: 0,
+        errors: 0,
+    };
+    match Form::of(&sample) {
+        Form::Empty => sink.problem(Position::Offset(0), Cause::Empty),
+        Form::Foreign(kind) => sink.problem(Position::Offset(0), Cause::Foreign { kind }),
+        Form::Ring => binary::read(BufReader::with_capacity(BUFFER_SIZE, input), &mut sink),
+        Form::Text(encoding) => {
+            let utf8 = DecodeReaderBytesBuilder::new()
+                .encoding(encoding)
+                .utf8_passthru(true)
+                .strip_bom(true)
+                .build(input);
+            read_text(
+                Lines::new(&mut BufReader::with_capacity(BUFFER_SIZE, utf8)),
+                &mut sink,
+            )
+        }
+    }
+}
+
+fn read_text(mut lines: Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Error> {
+    let mut hex = hex::Reader::default();
+    while let Some(line) = lines.get(0) {
+        if line.is_too_long {
+            sink.problem(Position::Line(line.number), Cause::LineTooLong)?;
+        }
+        if log::has_record(&mut lines) {
+            hex.enter_log(sink)?;
+            log::read(&mut lines, sink)?;
+        } else {
+            hex.read(&mut lines, sink)?;
+        }
+        lines.advance(1);
+    }
+    let last_line = lines.finish().map_err(Error::Input)?;
+    hex.finish(sink)?;
+    if sink.is_silent() {
+        sink.problem(Position::Line(last_line), Cause::NoPacket)?;
+    }
+    Ok(())
+}
+
+/// Where the readers send what they find.
+struct Sink<'a> {
+    handler: &'a mut dyn FnMut(Event) -> io::Result<()>,
+    packets: u64,
+    errors: u64,
+}
+
+impl Sink<'_> {
+    fn packet(&mut self, found: Found) -> Result<(), Error> {
+        self.packets += 1;
+        (self.handler)(Event::Packet(found)).map_err(Error::Handler)
+    }
+
+    fn problem(&mut self, position: Position, cause: Cause) -> Result<(), Error> {
+        let problem = Problem { position, cause };
+        self.errors += u64::from(problem.severity() == aql_core::Severity::Error);
+        (self.handler)(Event::Problem(problem)).map_err(Error::Handler)
+    }
+
+    fn is_silent(&self) -> bool {
+        self.packets == 0 && self.errors == 0
+    }
+}

@@ -1,0 +1,4 @@
+//! A conformance suite for AQL queues.
+
+#[doc(hidden)]
+pub mod dump;
