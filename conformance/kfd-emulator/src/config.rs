@@ -84,6 +84,10 @@ impl Config {
         CONFIG.as_ref().ok_or(Errno::INVAL)
     }
 
+    pub(crate) fn cpu_nodes(&self) -> usize {
+        self.models.len().min(2)
+    }
+
     pub(crate) fn gpus(&self) -> impl Iterator<Item = GpuIndex> + use<> {
         (0..self.models.len()).map(GpuIndex)
     }

@@ -1,8 +1,10 @@
 //! The paths that the emulator answers for. None of them exists on disk.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::os::fd::OwnedFd;
+use std::path::Path;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::Errno;
@@ -25,6 +27,16 @@ pub(crate) enum DriverPath<'a> {
     Modules,
     /// A path below the amdgpu module's folder.
     Module(&'a str),
+    /// A path below the second NUMA node, on a host that has none. ROCr 5.2 must find CPUs there.
+    SecondNode(&'a str),
+}
+
+const SECOND_NODE: &str = "/sys/devices/system/node/node1";
+const ALL_CPUS: &str = "/sys/devices/system/cpu";
+
+fn lacks_second_node() -> bool {
+    Driver::current().is_some_and(|driver| driver.config.cpu_nodes() > 1)
+        && !Path::new(SECOND_NODE).exists()
 }
 
 impl<'a> DriverPath<'a> {
@@ -45,7 +57,12 @@ impl<'a> DriverPath<'a> {
                 })
                 .or_else(|| below("/sys/devices/virtual/kfd/kfd/topology").map(Self::Topology))
                 .or_else(|| below("/sys/class/kfd/kfd/topology").map(Self::Topology))
-                .or_else(|| below("/sys/module/amdgpu").map(Self::Module)),
+                .or_else(|| below("/sys/module/amdgpu").map(Self::Module))
+                .or_else(|| {
+                    below(SECOND_NODE)
+                        .filter(|_| lacks_second_node())
+                        .map(Self::SecondNode)
+                }),
         }
     }
 
@@ -71,16 +88,20 @@ impl<'a> DriverPath<'a> {
             Self::Module("initstate") => text_file("live\n"),
             Self::Module("refcnt") => text_file("0\n"),
             Self::Module(_) => Err(Errno::NOENT.into()),
+            Self::SecondNode(path) => Ok(File::open(Path::new(ALL_CPUS).join(path))?.into()),
         }
     }
 
     /// A temporary folder that lists the same names as this one.
     pub(crate) fn listing(self) -> io::Result<TempDir> {
-        let topology = Topology::new(Config::get()?);
-        let names = match self {
-            Self::Topology(path) => Some(topology.list(path))
-                .filter(|names| !names.is_empty())
-                .ok_or(Errno::NOENT)?,
+        let names: Vec<OsString> = match self {
+            Self::Topology(path) => match &Topology::new(Config::get()?).list(path)[..] {
+                [] => return Err(Errno::NOENT.into()),
+                names => names.iter().map(OsString::from).collect(),
+            },
+            Self::SecondNode(path) => fs::read_dir(Path::new(ALL_CPUS).join(path))?
+                .map(|entry| Ok(entry?.file_name()))
+                .collect::<io::Result<_>>()?,
             Self::Module("holders") => Vec::new(),
             _ => return Err(Errno::NOENT.into()),
         };

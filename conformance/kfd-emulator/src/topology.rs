@@ -20,7 +20,7 @@ impl Topology {
         topology.0.insert("generation_id".into(), "1\n".into());
         topology.properties("system_properties".into(), &[("platform_oem", 0)]);
 
-        let cpus = config.models.len().min(2);
+        let cpus = config.cpu_nodes();
         let nearest_cpu = |gpu: GpuIndex| gpu.0.min(cpus - 1);
         for cpu in 0..cpus {
             // The driver links a CPU to a GPU only if it can address all of its memory.
