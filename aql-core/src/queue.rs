@@ -17,6 +17,12 @@ open_set! {
     }
 }
 
+impl Default for QueueType {
+    fn default() -> Self {
+        Self::MULTI
+    }
+}
+
 /// The kinds of dispatch that a queue or an agent takes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct QueueFeatures(u32);

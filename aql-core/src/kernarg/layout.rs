@@ -1,5 +1,7 @@
 //! The writer.
 
+use core::borrow::Borrow;
+
 use super::{Arg, ArgKind, ArgSpec, Launch, LayoutError, QueueArgs, WriteError};
 use crate::DeviceAddress;
 
@@ -107,19 +109,20 @@ impl<'a> Layout<'a> {
     /// # Errors
     /// If the buffer is too small, `args` do not match the kernel's in number, kind or size, or the
     /// group segment outgrows 32 bits.
-    pub fn write(
+    pub fn write<'v>(
         &self,
         buffer: &mut [u8],
-        args: &[Arg<'_>],
+        args: impl IntoIterator<Item: Borrow<Arg<'v>>, IntoIter: Clone>,
         launch: &Launch,
     ) -> Result<u32, WriteError> {
         let segment = self.segment(buffer)?;
-        let group_segment_size = self.check(args, launch)?;
+        let args = args.into_iter().map(|arg| *arg.borrow());
+        let group_segment_size = self.check(args.clone(), launch)?;
 
         segment.fill(0);
         let mut group = self.group_segment(launch);
         for (spec, arg) in self.explicit().zip(args) {
-            match *arg {
+            match arg {
                 Arg::Bytes(bytes) => put(segment, spec, bytes),
                 Arg::Address(address) => put_integer(segment, spec, address.get()),
                 Arg::GroupMemory(bytes) => put_integer(segment, spec, group.allocate(spec, bytes)),
@@ -188,17 +191,22 @@ impl<'a> Layout<'a> {
         buffer.get_mut(..self.segment_size as usize).ok_or(error)
     }
 
-    fn check(&self, args: &[Arg<'_>], launch: &Launch) -> Result<u32, WriteError> {
-        if args.len() != self.explicit_count {
+    fn check<'v>(
+        &self,
+        args: impl Iterator<Item = Arg<'v>> + Clone,
+        launch: &Launch,
+    ) -> Result<u32, WriteError> {
+        let given = args.clone().count();
+        if given != self.explicit_count {
             return Err(WriteError::Count {
                 expected: self.explicit_count,
-                given: args.len(),
+                given,
             });
         }
         let mut group = self.group_segment(launch);
         for (index, (spec, arg)) in self.explicit().zip(args).enumerate() {
-            check_match(index, spec, arg)?;
-            if let Arg::GroupMemory(bytes) = *arg {
+            check_match(index, spec, &arg)?;
+            if let Arg::GroupMemory(bytes) = arg {
                 group.allocate(spec, bytes);
             }
         }

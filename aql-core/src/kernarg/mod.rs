@@ -16,7 +16,7 @@
 //! let args = [Arg::Address(DeviceAddress::new(0x1000)), Arg::of(&2.0f32), Arg::GroupMemory(256)];
 //! let launch = Launch::new(Geometry::from_work_items([640], [64])?);
 //! let mut segment = [0xff; 32];
-//! let group_segment_size = layout.write(&mut segment, &args, &launch)?;
+//! let group_segment_size = layout.write(&mut segment, args, &launch)?;
 //!
 //! assert_eq!(group_segment_size, 256);
 //! assert_eq!(segment[16..], [10, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]);
