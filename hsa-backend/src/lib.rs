@@ -1,3 +1,57 @@
-//! HSA agents, queues, signals, memory and kernels.
+//! HSA agents, queues, signals, memory and kernels: one interface for ROCm and for a checking mock.
+//!
+//! ```
+//! use std::time::Duration;
+//! use hsa_backend::{Until, mock::Mock};
+//!
+//! let agent = Mock::new().agent(); // or hsa_backend::rocm::open(0)?
+//! let (first, second) = (agent.queue().build()?, agent.queue().build()?);
+//! let (ready, timeout) = (agent.signal(1)?, Duration::from_secs(10));
+//!
+//! let mut follower = agent.batch();
+//! follower.wait_all(&[&ready]);
+//! let followed = second.submit(&follower, timeout)?;
+//!
+//! let mut leader = agent.batch();
+//! leader.marker().signal(&ready);
+//! first.submit(&leader, timeout)?;
+//!
+//! followed.wait(timeout)?;
+//! assert_eq!(ready.wait(Until::ZERO, timeout)?, 0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! - Running a kernel and submitting raw packets are `unsafe`. Everything else is safe: a [`Queue`]
+//!   keeps what a [`Batch`] names alive until it has finished, and handles drop in any order.
+//! - Every wait takes a [`Deadline`], and ends when its queue fails. A bad packet or a memory fault
+//!   is a [`QueueError`], and never aborts the process.
+//! - The HSA runtime is opened at run time, so this crate builds where ROCm is not installed.
 
+mod agent;
+mod batch;
 pub mod code_object;
+mod deadline;
+pub mod driver;
+mod error;
+mod info;
+mod memory;
+pub mod mock;
+mod module;
+mod queue;
+mod signal;
+mod words;
+
+pub use agent::Agent;
+pub use aql_queue::{Single, Standard};
+pub use batch::{Arg, Batch, Launch, LaunchError, Step, StepId};
+pub use deadline::{Deadline, WaitMode};
+pub use error::{Error, QueueError, SubmitError, WaitError};
+pub use info::{AgentInfo, Capabilities, DeviceKind, MachineModel, Profile, Rounding};
+pub use memory::{Buffer, MemoryKind};
+pub use module::{Kernel, Module};
+pub use queue::{
+    Access, Handlers, Ordered, Protocol, Queue, QueueBuilder, QueueHandle, QueueRing, RawQueue,
+    Submission,
+};
+pub use signal::{Signal, Until};
+pub use {aql_core, aql_queue};

@@ -1,0 +1,192 @@
+//! The handle from which all others are made.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+
+use aql_core::{DeviceAddress, HsaQueue, SignalHandle};
+use parking_lot::Mutex;
+
+use crate::code_object::CodeObject;
+use crate::driver::Driver;
+use crate::queue::Core;
+use crate::{
+    AgentInfo, Batch, Buffer, Error, MemoryKind, Module, Queue, QueueBuilder, Signal, Standard,
+};
+
+/// A GPU, or anything else that runs AQL packets. Clones refer to the same agent.
+///
+/// Get one from [`rocm`](crate::rocm) or [`mock`](crate::mock). Whatever is made from it keeps it
+/// alive, so handles can be dropped in any order.
+#[derive(Clone)]
+pub struct Agent(Arc<Shared>);
+
+struct Shared {
+    driver: Box<dyn Driver>,
+    /// `None` once the agent is shut down.
+    queues: Mutex<Option<Vec<Weak<Core>>>>,
+}
+
+impl Agent {
+    /// The agent that `driver` implements.
+    pub fn new(driver: impl Driver) -> Self {
+        Self(Arc::new(Shared {
+            driver: Box::new(driver),
+            queues: Mutex::new(Some(Vec::new())),
+        }))
+    }
+
+    /// What the agent is and can do.
+    pub fn info(&self) -> &AgentInfo {
+        self.0.driver.info()
+    }
+
+    /// The driver, for its raw handle, or to wrap it in another.
+    pub fn driver(&self) -> &dyn Driver {
+        &*self.0.driver
+    }
+
+    /// Starts to describe a queue. `agent.queue().build()` gives one that suits most uses.
+    pub fn queue(&self) -> QueueBuilder {
+        QueueBuilder::new(self.clone())
+    }
+
+    /// The descriptors of the queues made from this agent and not yet dropped.
+    pub fn live_queues(&self) -> Vec<HsaQueue> {
+        let queues = self.0.queues.lock().clone();
+        upgraded(queues)
+            .map(|queue| queue.driver.descriptor())
+            .collect()
+    }
+
+    /// Creates a signal. One that marks completion usually starts at 1.
+    pub fn signal(&self, initial: i64) -> Result<Signal, Error> {
+        Ok(Signal::new(
+            self.clone(),
+            self.running()?.create_signal(initial)?,
+        ))
+    }
+
+    /// Allocates `len` zeroed bytes that the agent can reach, on a 256-byte boundary.
+    pub fn allocate(&self, kind: MemoryKind, len: usize) -> Result<Buffer, Error> {
+        if !self.info().memory_kinds.contains(&kind) {
+            return Err(Error::Unsupported(format!("{kind} memory").into()));
+        }
+        // A length that cannot be rounded up cannot be allocated either, and the driver says so.
+        let padded = len.max(1).saturating_add(3) & !3;
+        Ok(Buffer::new(
+            self.clone(),
+            self.running()?.allocate(kind, padded)?,
+            kind,
+            len,
+        ))
+    }
+
+    /// Loads a code object, or the one for this agent from a clang offload bundle.
+    pub fn load(&self, bytes: &[u8]) -> Result<Module, Error> {
+        let code = CodeObject::select(bytes, &self.info().isa)?;
+        Ok(Module::new(
+            self.clone(),
+            self.running()?.load(&code)?,
+            code.kernels().to_vec(),
+        ))
+    }
+
+    /// Reads a file and [loads](Self::load) it.
+    pub fn load_file(&self, path: impl AsRef<Path>) -> Result<Module, Error> {
+        let path = path.as_ref();
+        self.load(&std::fs::read(path).map_err(|cause| Error::File {
+            path: path.into(),
+            cause,
+        })?)
+    }
+
+    /// An empty batch for this agent's queues.
+    pub fn batch(&self) -> Batch {
+        Batch::new(self.clone())
+    }
+
+    /// Joins a queue that other code created, given its `hsa_queue_t *`.
+    ///
+    /// Its errors go to its owner's callback, so a wait on it may end only at the deadline. Dropping
+    /// the result leaves the queue running, and leaks what unfinished batches need.
+    ///
+    /// # Safety
+    ///
+    /// `queue` must be a multi-producer queue of this agent that outlives the result. Its other
+    /// producers must follow the HSA protocol.
+    pub unsafe fn borrow_queue(&self, queue: DeviceAddress) -> Result<Queue<Standard>, Error> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { Queue::borrow(self, queue) }
+    }
+
+    /// Uses a signal that other code created. Dropping the result does not destroy it.
+    ///
+    /// # Safety
+    ///
+    /// `signal` must be a signal of this agent's runtime. It must outlive the result, its clones
+    /// and every batch that it is submitted in.
+    pub unsafe fn borrow_signal(&self, signal: SignalHandle) -> Result<Signal, Error> {
+        // SAFETY: the caller's promise is passed on.
+        Ok(Signal::new(self.clone(), unsafe {
+            self.running()?.borrow_signal(signal)
+        }?))
+    }
+
+    /// Inactivates every queue, which abandons its work, and blocks until the agent has stopped.
+    ///
+    /// Nothing new can be made afterwards. Signals and buffers can still be read.
+    pub fn shut_down(&self) -> Result<(), Error> {
+        let queues = self.0.queues.lock().take();
+        let outcomes: Vec<_> = upgraded(queues).map(|queue| queue.inactivate()).collect();
+        self.0.driver.shut_down();
+        outcomes.into_iter().collect()
+    }
+
+    pub(crate) fn running(&self) -> Result<&dyn Driver, Error> {
+        self.0
+            .queues
+            .lock()
+            .is_some()
+            .then(|| self.driver())
+            .ok_or(Error::ShutDown)
+    }
+
+    pub(crate) fn enlist(&self, queue: &Arc<Core>) -> Result<(), Error> {
+        let mut queues = self.0.queues.lock();
+        let queues = queues.as_mut().ok_or(Error::ShutDown)?;
+        queues.retain(|queue| queue.strong_count() > 0);
+        queues.push(Arc::downgrade(queue));
+        Ok(())
+    }
+
+    /// Refuses a handle of the kind `what` if its `owner` is another agent.
+    pub(crate) fn check_owns(&self, owner: &Self, what: &'static str) -> Result<(), Error> {
+        if self == owner {
+            Ok(())
+        } else {
+            Err(Error::ForeignHandle(what))
+        }
+    }
+}
+
+fn upgraded(queues: Option<Vec<Weak<Core>>>) -> impl Iterator<Item = Arc<Core>> {
+    queues
+        .into_iter()
+        .flatten()
+        .filter_map(|queue| queue.upgrade())
+}
+
+impl PartialEq for Agent {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Agent {}
+
+impl fmt::Debug for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Agent").field(&self.info().name).finish()
+    }
+}

@@ -1,0 +1,100 @@
+//! How long to wait, and how to pass the time.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+use std::{hint, thread};
+
+/// When a wait gives up. It converts from a [`Duration`] or an [`Instant`].
+///
+/// A duration counts from when the call first has to wait, so a call that need not wait never reads
+/// the clock. Zero means one try.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Deadline(Limit);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Limit {
+    After(Duration),
+    At(Instant),
+}
+
+impl From<Duration> for Deadline {
+    #[inline]
+    fn from(timeout: Duration) -> Self {
+        Self(Limit::After(timeout))
+    }
+}
+
+impl From<Instant> for Deadline {
+    #[inline]
+    fn from(moment: Instant) -> Self {
+        Self(Limit::At(moment))
+    }
+}
+
+/// What a thread does while it waits for a signal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum WaitMode {
+    /// It sleeps if the wait is not over at once.
+    #[default]
+    Sleep,
+    /// It keeps its core, to notice the change sooner.
+    Spin,
+}
+
+/// One wait in progress.
+#[derive(Debug)]
+pub(crate) struct Patience {
+    limit: Limit,
+    pauses: u32,
+}
+
+impl Patience {
+    const SPINS: u32 = 16;
+    const YIELDS: u32 = 256;
+    const LONGEST_NAP: Duration = Duration::from_micros(500);
+    /// The longest that a sleeping wait goes without looking for a queue error.
+    const SLICE: Duration = Duration::from_millis(20);
+
+    #[inline]
+    pub(crate) fn new(deadline: Deadline) -> Self {
+        Self {
+            limit: deadline.0,
+            pauses: 0,
+        }
+    }
+
+    /// How long the next sleep in the driver may last, unless the time is up.
+    pub(crate) fn slice(&mut self) -> Option<Duration> {
+        let now = Instant::now();
+        let left = match self.limit {
+            Limit::At(end) => end.saturating_duration_since(now),
+            Limit::After(timeout) => {
+                // A timeout that the clock cannot hold never ends.
+                self.limit = now.checked_add(timeout).map_or(self.limit, Limit::At);
+                timeout
+            }
+        };
+        (!left.is_zero()).then(|| left.min(Self::SLICE))
+    }
+
+    /// Pauses between two polls, for longer each time, or breaks if the time is up.
+    pub(crate) fn pause(&mut self) -> ControlFlow<()> {
+        self.pause_as(WaitMode::Sleep)
+    }
+
+    pub(crate) fn pause_as(&mut self, mode: WaitMode) -> ControlFlow<()> {
+        let Some(left) = self.slice() else {
+            return ControlFlow::Break(());
+        };
+        self.pauses = self.pauses.saturating_add(1);
+        if self.pauses <= Self::SPINS {
+            hint::spin_loop();
+        } else if self.pauses <= Self::YIELDS || mode == WaitMode::Spin {
+            thread::yield_now();
+        } else {
+            let nap = Duration::from_micros(10) * (self.pauses - Self::YIELDS);
+            thread::sleep(nap.min(Self::LONGEST_NAP).min(left));
+        }
+        ControlFlow::Continue(())
+    }
+}

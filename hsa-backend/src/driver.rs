@@ -1,0 +1,314 @@
+//! What an agent implements. [`rocm`](crate::rocm) and [`mock`](crate::mock) do, and so can yours.
+//!
+//! A driver provides the bare operations of the HSA runtime. [`Agent::new`](crate::Agent::new) adds
+//! the ring protocols, deadlines, and the tracking of what is in flight.
+//!
+//! Every object that a driver returns must keep alive whatever it needs, so that objects and driver
+//! can be dropped in any order.
+
+use std::any::Any;
+use std::fmt::{self, Debug};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
+
+use aql_core::{
+    AmdQueue, AmdSignal, DeviceAddress, HsaQueue, KernelObject, PacketId, QueueFeatures, QueueType,
+    SignalHandle, SignalKind,
+};
+use aql_queue::{ConsumerRing, HardwareDoorbell, RingMemory, SharedRing, SharedWriteIndex};
+
+use crate::code_object::{CodeObject, KernelInfo};
+use crate::deadline::Patience;
+use crate::{AgentInfo, Error, MemoryKind, QueueError, Until, WaitMode, words};
+
+/// An agent.
+///
+/// # Safety
+///
+/// Safe code submits barriers that name this driver's signals, and copies to and from its memory.
+/// Each object returned must be valid for this agent until it is dropped.
+pub unsafe trait Driver: Any + Debug + Send + Sync {
+    /// What the agent is and can do.
+    fn info(&self) -> &AgentInfo;
+
+    /// Creates a queue. The request is as the user made it, so the driver must check it. If the
+    /// queue fails, or a memory fault stops the whole agent, the driver tells `errors`.
+    fn create_queue(
+        &self,
+        request: &QueueRequest,
+        errors: ErrorSink,
+    ) -> Result<Box<dyn DriverQueue>, Error>;
+
+    /// Creates a signal that the host and the agent can both use.
+    fn create_signal(&self, initial: i64) -> Result<Box<dyn DriverSignal>, Error>;
+
+    /// Allocates `len` zeroed bytes on a 256-byte boundary, and grants the agent access. `len` is
+    /// a multiple of 4 and not 0, and the agent's info lists `kind`.
+    fn allocate(&self, kind: MemoryKind, len: usize) -> Result<Box<dyn DriverMemory>, Error>;
+
+    /// Loads a code object that was built for the agent's ISA.
+    fn load(&self, code: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
+        let _ = code;
+        Err(Error::Unsupported("kernels".into()))
+    }
+
+    /// Waits as [`DriverSignal::wait`] does, until any of this driver's `signals` may be ready.
+    fn wait_any(&self, signals: &[(&dyn DriverSignal, Until)], timeout: Duration, mode: WaitMode) {
+        let mut patience = Patience::new(timeout.into());
+        let is_ready = || {
+            signals
+                .iter()
+                .any(|(signal, until)| until.holds(signal.load()))
+        };
+        while !is_ready() && patience.pause_as(mode).is_continue() {}
+    }
+
+    /// Views a queue that other code created. Dropping the view leaves the queue as it is.
+    ///
+    /// # Safety
+    ///
+    /// `queue` must be the address of a queue of this agent that outlives the view.
+    unsafe fn borrow_queue(
+        &self,
+        queue: DeviceAddress,
+        errors: ErrorSink,
+    ) -> Result<Box<dyn DriverQueue>, Error> {
+        let _ = (queue, errors);
+        Err(Error::Unsupported("borrowed queues".into()))
+    }
+
+    /// Views a signal that other code created. Dropping the view leaves the signal as it is.
+    ///
+    /// # Safety
+    ///
+    /// `signal` must be a signal of this runtime that outlives the view.
+    unsafe fn borrow_signal(&self, signal: SignalHandle) -> Result<Box<dyn DriverSignal>, Error> {
+        let _ = signal;
+        Err(Error::Unsupported("borrowed signals".into()))
+    }
+
+    /// Stores the result of a soft queue's handler.
+    ///
+    /// # Safety
+    ///
+    /// `address` must be that of 8 live bytes of this agent's host memory.
+    unsafe fn store_result(&self, address: DeviceAddress, result: u64) -> Result<(), Error> {
+        let _ = (address, result);
+        Err(Error::Unsupported("soft queues".into()))
+    }
+
+    /// Has the runtime write the `hsa_agent_info_t` attribute of this number to the start of `out`.
+    /// It serves conformance tests, and only for the standard attributes, 0 to 24.
+    fn raw_attribute(&self, attribute: u32, out: &mut [u8; 256]) -> Result<(), Error> {
+        let _ = (attribute, out);
+        Err(Error::Unsupported("raw attribute queries".into()))
+    }
+
+    /// The runtime's own handle for the agent, such as an `hsa_agent_t`, or 0.
+    fn raw_handle(&self) -> u64 {
+        0
+    }
+
+    /// Blocks until the agent has stopped. Its queues are already inactive.
+    fn shut_down(&self) {}
+}
+
+/// A queue. Dropping it destroys it.
+///
+/// # Safety
+///
+/// The slots must stay at one address for as long as the value lives. Once `inactivate` has
+/// returned `Ok`, the agent must never again touch anything that the queue's packets name.
+pub unsafe trait DriverQueue: SharedWriteIndex + Debug + Send + Sync {
+    /// The public descriptor, as it is now.
+    fn descriptor(&self) -> HsaQueue;
+
+    /// The descriptor's address, as the agent's kernels see it. On ROCm it is the `hsa_queue_t *`.
+    fn address(&self) -> DeviceAddress;
+
+    /// Atomically adds to the write index, and gives its old value.
+    ///
+    /// # Safety
+    ///
+    /// Every other producer must claim its slots on the write index too.
+    unsafe fn add_write_index(&self, count: u64) -> PacketId {
+        let mut first = self.write_index();
+        while let Err(seen) =
+            // SAFETY: the index only grows.
+            unsafe { self.compare_exchange_write_index(first, first.wrapping_add(count)) }
+        {
+            first = seen;
+        }
+        first
+    }
+
+    /// Stops the queue for good, and abandons its work. It may be called more than once.
+    fn inactivate(&self) -> Result<(), Error>;
+
+    /// The kind of memory that holds the slots. `fence` is called only if it is write-combined.
+    fn memory(&self) -> RingMemory {
+        RingMemory::WriteCombined
+    }
+
+    /// The kind of the doorbell signal.
+    fn doorbell_kind(&self) -> SignalKind {
+        SignalKind::USER
+    }
+
+    /// The same ring, with its indices and its doorbell reached by plain loads and stores. It is
+    /// valid for as long as `self` is.
+    ///
+    /// # Safety
+    ///
+    /// The view must not be used after `self` is dropped.
+    unsafe fn direct(&self) -> Result<SharedRing<HardwareDoorbell>, Error> {
+        Err(Error::Unsupported("a direct doorbell".into()))
+    }
+
+    /// A copy of the `amd_queue_t`, if the queue has one.
+    fn amd_queue(&self) -> Option<AmdQueue> {
+        None
+    }
+
+    /// The consumer's side, if this is a soft queue.
+    fn consumer_side(&self) -> Option<&dyn ConsumerRing> {
+        None
+    }
+}
+
+/// A signal. Loads acquire and stores release; each change wakes the waiters.
+pub trait DriverSignal: Debug + Send + Sync {
+    /// What packets call it. It never changes.
+    fn handle(&self) -> SignalHandle;
+
+    /// Loads the value.
+    fn load(&self) -> i64;
+
+    /// Stores `value`.
+    fn store(&self, value: i64);
+
+    /// Atomically adds `delta`.
+    fn add(&self, delta: i64);
+
+    /// Atomically stores `new` if the value is `current`, and gives the value seen.
+    fn compare_exchange(&self, current: i64, new: i64) -> i64;
+
+    /// Waits until `until` holds or about `timeout` has passed, and gives the value last seen. It
+    /// may return early.
+    fn wait(&self, until: Until, timeout: Duration, mode: WaitMode) -> i64 {
+        let mut patience = Patience::new(timeout.into());
+        loop {
+            let value = self.load();
+            if until.holds(value) || patience.pause_as(mode).is_break() {
+                return value;
+            }
+        }
+    }
+
+    /// When the last dispatch that completed this signal started and ended, on the system clock.
+    fn dispatch_time(&self) -> Result<Range<Duration>, Error> {
+        Err(Error::Unsupported("dispatch timestamps".into()))
+    }
+
+    /// A copy of the `amd_signal_t`, if the signal has one.
+    fn amd_signal(&self) -> Option<AmdSignal> {
+        None
+    }
+}
+
+/// An allocation. Dropping it frees it.
+pub trait DriverMemory: Debug + Send + Sync {
+    /// Where the agent sees it. It never changes.
+    fn address(&self) -> DeviceAddress;
+
+    /// All of it, if the host can reach it. If not, the driver provides `write` and `read`.
+    fn words(&self) -> Option<&[AtomicU32]>;
+
+    /// Copies `bytes` in at `offset`. A range that is out of bounds is an error.
+    fn write(&self, offset: usize, bytes: &[u8]) -> Result<(), Error> {
+        words::write(self.words().unwrap_or_default(), offset, bytes)
+    }
+
+    /// Copies `bytes` out from `offset`. A range that is out of bounds is an error.
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<(), Error> {
+        words::read(self.words().unwrap_or_default(), offset, bytes)
+    }
+}
+
+/// A loaded code object. Dropping it unloads it.
+pub trait DriverModule: Debug + Send + Sync {
+    /// What a dispatch packet calls one of the code object's kernels.
+    fn kernel_object(&self, kernel: &KernelInfo) -> Result<KernelObject, Error>;
+}
+
+/// The queue that a user asked for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct QueueRequest {
+    /// The number of slots.
+    pub size: u32,
+    /// The HSA queue type.
+    pub queue_type: QueueType,
+    /// How the producers will behave. Only an agent that checks them needs to know.
+    pub protocol: ProtocolKind,
+    /// The private memory that a work-item is expected to need, in bytes.
+    pub private_size_hint: Option<u32>,
+    /// Whether dispatches get timestamps.
+    pub profiling: bool,
+    /// The first packet's id. It is 0 unless the agent has
+    /// [`Capabilities::PRESET_PACKET_ID`](crate::Capabilities::PRESET_PACKET_ID).
+    pub first_id: PacketId,
+    /// Present if the application, not the agent, will consume the queue.
+    pub soft: Option<SoftQueue>,
+}
+
+/// What only a soft queue has.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SoftQueue {
+    /// The signal, of this agent, that producers store packet ids to.
+    pub doorbell: crate::Signal,
+    /// The features that the descriptor states.
+    pub features: QueueFeatures,
+}
+
+/// The protocol that a queue's producers follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProtocolKind {
+    /// [`Ordered`](crate::Ordered).
+    Ordered,
+    /// [`Single`](crate::Single).
+    Single,
+    /// [`Standard`](crate::Standard).
+    Standard,
+    /// None of ours: a [`RawQueue`](crate::RawQueue).
+    Raw,
+}
+
+/// Where a driver reports that a queue has failed.
+#[derive(Clone)]
+pub struct ErrorSink(Arc<dyn Fn(QueueError) + Send + Sync>);
+
+impl ErrorSink {
+    /// A sink that calls `report`, for a driver that wraps another.
+    pub fn new(report: impl Fn(QueueError) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(report))
+    }
+
+    /// Ends every wait on the queue with `error`. Only the first report counts.
+    ///
+    /// It runs no user code on this thread. It takes a lock under which the driver is called, so
+    /// the driver must not hold one of its own.
+    pub fn report(&self, error: QueueError) {
+        (self.0)(error);
+    }
+}
+
+impl Debug for ErrorSink {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ErrorSink").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,171 @@
+//! What can go wrong, by the operation that it can go wrong in.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use aql_core::{DeviceAddress, Dialect, Packet, PacketId, PacketType, Status};
+use aql_queue::Ring;
+
+use crate::code_object::CodeObjectError;
+
+/// Why a queue, signal, buffer or module could not be made or used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The runtime refused.
+    #[error("{operation} failed: {status}")]
+    Runtime {
+        /// What was asked of it, with the values that matter.
+        operation: Cow<'static, str>,
+        /// Its answer.
+        status: Status,
+    },
+    /// The agent lacks what is named.
+    #[error("the agent does not offer {0}")]
+    Unsupported(Cow<'static, str>),
+    /// The agent has been shut down.
+    #[error("the agent has been shut down")]
+    ShutDown,
+    /// A signal, buffer, kernel or batch belongs to another agent.
+    #[error("the {0} belongs to another agent")]
+    ForeignHandle(&'static str),
+    /// A copy reaches past the end of a buffer.
+    #[error("{len} bytes at offset {offset} do not fit a buffer of {size} bytes")]
+    OutOfBounds {
+        /// Where the copy starts.
+        offset: usize,
+        /// Its length.
+        len: usize,
+        /// The buffer's length.
+        size: usize,
+    },
+    /// A code object's file could not be read.
+    #[error("cannot read {}: {cause}", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        cause: io::Error,
+    },
+    /// The bytes are not a code object for this agent.
+    #[error(transparent)]
+    CodeObject(#[from] CodeObjectError),
+    /// A module has no kernel of that name.
+    #[error("there is no kernel named {name:?}; the code object has {available:?}")]
+    NoSuchKernel {
+        /// The name asked for.
+        name: String,
+        /// The names that it has.
+        available: Vec<String>,
+    },
+    /// Any other failure of a driver.
+    #[error(transparent)]
+    Driver(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    /// The runtime's status, if it was the runtime that refused.
+    pub fn status(&self) -> Option<Status> {
+        match self {
+            Self::Runtime { status, .. } => Some(*status),
+            _ => None,
+        }
+    }
+}
+
+/// Why a wait ended before what it was waiting for.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum WaitError {
+    /// The deadline passed. The work may still be running.
+    #[error("the deadline passed")]
+    TimedOut,
+    /// The queue has failed.
+    #[error(transparent)]
+    Failed(Arc<QueueError>),
+    /// The queue was inactivated or dropped, or its agent was shut down.
+    #[error("the queue is no longer active")]
+    Inactive,
+}
+
+/// Why packets were not submitted.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SubmitError {
+    /// The ring stayed full until the deadline, or the queue has stopped.
+    #[error("cannot submit: {0}")]
+    Wait(#[from] WaitError),
+    /// The ring can never take the packets.
+    #[error(transparent)]
+    Ring(aql_queue::SubmitError),
+    /// A launch is not valid.
+    #[error(transparent)]
+    Launch(#[from] crate::LaunchError),
+    /// Something that the batch needs is another agent's, or could not be allocated.
+    #[error(transparent)]
+    Resource(#[from] Error),
+}
+
+/// What stopped a queue: a bad packet, a trap or a memory fault.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub struct QueueError {
+    /// The runtime's status.
+    pub status: Status,
+    /// The packet at fault if the agent names it, or else the one at the read index, if any.
+    pub packet: Option<(PacketId, Packet)>,
+    /// How to decode that packet.
+    pub dialect: Dialect,
+    /// The address of a memory fault.
+    pub address: Option<DeviceAddress>,
+    /// Anything else that the agent knows.
+    pub detail: Option<String>,
+}
+
+impl QueueError {
+    /// An error of which only the status is known.
+    pub fn new(status: Status) -> Self {
+        Self {
+            status,
+            packet: None,
+            dialect: Dialect::default(),
+            address: None,
+            detail: None,
+        }
+    }
+
+    /// Adds the packet at the read index of `ring`, if one is published there.
+    #[must_use]
+    pub fn with_snapshot(mut self, ring: &(impl Ring + ?Sized)) -> Self {
+        let id = ring.read_index();
+        let packet = ring.slots().get(id).snapshot();
+        self.packet =
+            (packet.header().packet_type() != PacketType::Invalid).then_some((id, packet));
+        self
+    }
+}
+
+impl fmt::Display for QueueError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the queue failed with {}", self.status)?;
+        if let Some(address) = self.address {
+            write!(f, "; address {:#x}", address.get())?;
+        }
+        if let Some(detail) = &self.detail {
+            write!(f, "; {detail}")?;
+        }
+        if let Some((id, packet)) = &self.packet {
+            write!(f, "; packet {}: {}", id.get(), packet.decode(self.dialect))?;
+        }
+        Ok(())
+    }
+}
+
+/// What a caught panic said.
+pub(crate) fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {
+    let text = panic.downcast_ref::<&str>().copied();
+    text.or_else(|| panic.downcast_ref::<String>().map(String::as_str))
+        .unwrap_or("no message")
+}

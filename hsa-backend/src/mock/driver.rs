@@ -1,0 +1,173 @@
+//! The mock as a [`Driver`].
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
+
+use aql_core::{DeviceAddress, KernelObject, SignalHandle, Status};
+use parking_lot::Mutex;
+use zerocopy::FromZeros;
+
+use super::engine::Engine;
+use super::machine::Machine;
+use super::queue::MockQueue;
+use super::signal::{self, MockSignal};
+use super::space::{Allocation, Mapping, Object};
+use super::workgroup::{Body, HostKernel};
+use crate::code_object::{CodeObject, KernelInfo};
+use crate::driver::{
+    Driver, DriverMemory, DriverModule, DriverQueue, DriverSignal, ErrorSink, QueueRequest,
+};
+use crate::{AgentInfo, Error, MemoryKind, Until, WaitMode};
+
+#[derive(Debug)]
+pub(super) struct MockDriver(Arc<Engine>);
+
+impl MockDriver {
+    pub(super) fn start(machine: &Arc<Machine>) -> Result<Self, Error> {
+        Engine::start(machine)
+            .map(|engine| Self(Arc::new(engine)))
+            .map_err(|error| Error::Driver(error.into()))
+    }
+
+    fn machine(&self) -> &Arc<Machine> {
+        &self.0.machine
+    }
+}
+
+// SAFETY: the mock checks every address against its table, so no handle can lead it astray.
+unsafe impl Driver for MockDriver {
+    fn info(&self) -> &AgentInfo {
+        &self.machine().info
+    }
+
+    fn create_queue(
+        &self,
+        request: &QueueRequest,
+        errors: ErrorSink,
+    ) -> Result<Box<dyn DriverQueue>, Error> {
+        Ok(Box::new(MockQueue::create(&self.0, request, errors)?))
+    }
+
+    fn create_signal(&self, initial: i64) -> Result<Box<dyn DriverSignal>, Error> {
+        Ok(Box::new(MockSignal::new(self.machine(), initial)))
+    }
+
+    fn allocate(&self, kind: MemoryKind, len: usize) -> Result<Box<dyn DriverMemory>, Error> {
+        let words =
+            <[AtomicU32]>::new_box_zeroed_with_elems(len / 4).map_err(|_| Error::Runtime {
+                operation: format!("allocating {len} bytes of {kind} memory").into(),
+                status: Status::OUT_OF_RESOURCES,
+            })?;
+        let memory = Arc::new(Allocation { kind, words });
+        let mapping = Mapping::new(self.machine(), Object::Memory(Arc::clone(&memory)));
+        Ok(Box::new(MockMemory { memory, mapping }))
+    }
+
+    fn load(&self, _: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
+        Ok(Box::new(MockModule::new(self.machine())))
+    }
+
+    fn wait_any(&self, signals: &[(&dyn DriverSignal, Until)], timeout: Duration, mode: WaitMode) {
+        let is_ready = || {
+            signals
+                .iter()
+                .any(|(signal, until)| until.holds(signal.load()))
+        };
+        signal::wait(self.machine(), is_ready, timeout, mode);
+    }
+
+    unsafe fn borrow_queue(
+        &self,
+        queue: DeviceAddress,
+        _: ErrorSink,
+    ) -> Result<Box<dyn DriverQueue>, Error> {
+        Ok(Box::new(MockQueue::borrow(&self.0, queue)?))
+    }
+
+    unsafe fn borrow_signal(&self, signal: SignalHandle) -> Result<Box<dyn DriverSignal>, Error> {
+        Ok(Box::new(MockSignal::borrow(self.machine(), signal)?))
+    }
+
+    unsafe fn store_result(&self, address: DeviceAddress, result: u64) -> Result<(), Error> {
+        Ok(self
+            .machine()
+            .space
+            .write(address, &result.to_le_bytes(), "return address")?)
+    }
+
+    fn shut_down(&self) {
+        self.0.stop();
+    }
+}
+
+struct MockMemory {
+    memory: Arc<Allocation>,
+    mapping: Mapping,
+}
+
+impl DriverMemory for MockMemory {
+    fn address(&self) -> DeviceAddress {
+        self.mapping.address
+    }
+
+    fn words(&self) -> Option<&[AtomicU32]> {
+        (self.memory.kind != MemoryKind::Device).then_some(&self.memory.words)
+    }
+
+    fn write(&self, offset: usize, bytes: &[u8]) -> Result<(), Error> {
+        crate::words::write(&self.memory.words, offset, bytes)
+    }
+
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<(), Error> {
+        crate::words::read(&self.memory.words, offset, bytes)
+    }
+}
+
+impl fmt::Debug for MockMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("MockMemory").field(&self.address()).finish()
+    }
+}
+
+/// The host kernels that stand in for a code object's, by name, once they are asked for.
+#[derive(Debug)]
+pub(super) struct MockModule {
+    machine: Arc<Machine>,
+    placed: Mutex<HashMap<String, Mapping>>,
+}
+
+impl MockModule {
+    pub(super) fn new(machine: &Arc<Machine>) -> Self {
+        Self {
+            machine: Arc::clone(machine),
+            placed: Mutex::default(),
+        }
+    }
+
+    pub(super) fn place(&self, info: &KernelInfo, body: Body) -> KernelObject {
+        let kernel = || {
+            Object::Kernel(Arc::new(HostKernel {
+                info: info.clone(),
+                body,
+            }))
+        };
+        let mut placed = self.placed.lock();
+        let mapping = placed
+            .entry(info.name.clone())
+            .or_insert_with(|| Mapping::new(&self.machine, kernel()));
+        KernelObject::new(mapping.address.get())
+    }
+}
+
+impl DriverModule for MockModule {
+    fn kernel_object(&self, kernel: &KernelInfo) -> Result<KernelObject, Error> {
+        let body = self.machine.bodies.lock().get(&kernel.name).cloned().ok_or_else(|| {
+            let name = &kernel.name;
+            Error::Unsupported(format!("the kernel {name:?}; give the mock a host function for it with Mock::register").into())
+        })?;
+        Ok(self.place(kernel, body))
+    }
+}

@@ -1,0 +1,114 @@
+//! A queue's life: how it stops, and what is freed when.
+
+use std::sync::{Arc, OnceLock};
+use std::{fmt, mem, thread};
+
+use parking_lot::Mutex;
+
+use super::flight::Flight;
+use super::soft::Server;
+use crate::driver::{DriverQueue, ErrorSink};
+use crate::{Agent, Error, QueueError, WaitError};
+
+pub(super) type Callback = Box<dyn FnOnce(Arc<QueueError>) + Send>;
+
+/// What the queue shares with its driver's error path and with its submissions. Once the queue is
+/// dropped it holds no handle, so whichever thread drops it last destroys nothing.
+#[derive(Default)]
+pub(super) struct State {
+    stopped: OnceLock<WaitError>,
+    pub(super) flight: Mutex<Flight>,
+    callback: Mutex<Option<Callback>>,
+}
+
+impl State {
+    pub(super) fn new(callback: Option<Callback>) -> Arc<Self> {
+        Arc::new(Self {
+            callback: callback.into(),
+            ..Self::default()
+        })
+    }
+
+    #[inline]
+    pub(super) fn check(&self) -> Result<(), WaitError> {
+        self.stopped.get().map_or(Ok(()), |why| Err(why.clone()))
+    }
+
+    /// Ends every wait with `why`, unless the queue had already stopped. Says which it was.
+    fn stop(&self, why: WaitError) -> bool {
+        let flight = self.flight.lock();
+        let is_first = self.stopped.set(why.clone()).is_ok();
+        if is_first {
+            flight.abandon(&why);
+        }
+        is_first
+    }
+
+    pub(super) fn sink(self: &Arc<Self>) -> ErrorSink {
+        let state = Arc::downgrade(self);
+        ErrorSink::new(move |error| {
+            let Some(state) = state.upgrade() else { return };
+            let error = Arc::new(error);
+            if state.stop(WaitError::Failed(Arc::clone(&error)))
+                && let Some(callback) = state.callback.lock().take()
+            {
+                // Not on the runtime's thread: dropping the queue there would deadlock, and a panic
+                // would abort. If no thread can start, the error still ends every wait.
+                let _ = thread::Builder::new()
+                    .name("hsa-error".into())
+                    .spawn(|| callback(error));
+            }
+        })
+    }
+}
+
+impl fmt::Debug for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("State")
+            .field("stopped", &self.stopped.get())
+            .finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Ownership {
+    Owned,
+    Borrowed,
+}
+
+/// A queue, whatever its protocol.
+#[derive(Debug)]
+pub(crate) struct Core {
+    pub(crate) driver: Arc<dyn DriverQueue>,
+    pub(super) state: Arc<State>,
+    pub(super) server: Option<Server>,
+    pub(super) ownership: Ownership,
+    pub(super) agent: Agent,
+}
+
+impl Core {
+    pub(crate) fn inactivate(&self) -> Result<(), Error> {
+        if let Some(server) = &self.server {
+            server.stop();
+        }
+        let outcome = match self.ownership {
+            Ownership::Owned => self.driver.inactivate(),
+            Ownership::Borrowed => Ok(()),
+        };
+        self.state.stop(WaitError::Inactive);
+        outcome
+    }
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        let is_halted = self.inactivate().is_ok() && self.ownership == Ownership::Owned;
+        let callback = self.state.callback.lock().take();
+        drop(callback);
+        let retained = self.state.flight.lock().close();
+        if !is_halted && !retained.is_idle() {
+            // The agent may yet follow these addresses.
+            mem::forget(retained);
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Queues, and putting raw packets into them.
+
+mod builder;
+mod flight;
+mod handle;
+mod kernargs;
+mod lifecycle;
+mod protocol;
+mod ring;
+mod soft;
+mod submission;
+
+use std::ops::{ControlFlow, Deref};
+use std::sync::Arc;
+
+use aql_core::{DeviceAddress, Packet, PacketId};
+use aql_queue::{Producer, RawView, Reservation, ReserveError, Standard};
+use parking_lot::Mutex;
+
+pub use self::builder::QueueBuilder;
+pub use self::handle::QueueHandle;
+pub(crate) use self::lifecycle::Core;
+use self::lifecycle::{Ownership, State};
+pub use self::protocol::{Ordered, Protocol};
+pub use self::ring::{Access, QueueRing};
+pub use self::soft::Handlers;
+pub use self::submission::Submission;
+use crate::deadline::Patience;
+use crate::driver::DriverQueue;
+use crate::{Agent, Batch, Deadline, Error, SubmitError, WaitError};
+
+/// A queue whose producers follow the protocol `P`. Threads share it by reference.
+///
+/// [`submit`](Self::submit) and [`launch`](Self::launch) keep alive what the work needs.
+/// [`submit_packets`](Self::submit_packets) and [`reserve`](Self::reserve) take no lock and keep
+/// nothing alive. Both kinds can be mixed.
+///
+/// Dropping the queue abandons its unfinished work, so wait for that first.
+#[derive(Debug)]
+pub struct Queue<P = Ordered> {
+    producer: Producer<QueueRing, P>,
+    /// Empty batches for `launch` to record in.
+    scratch: Mutex<Vec<Batch>>,
+    handle: QueueHandle,
+}
+
+impl Queue<Standard> {
+    /// # Safety
+    ///
+    /// As for [`Agent::borrow_queue`].
+    pub(crate) unsafe fn borrow(agent: &Agent, address: DeviceAddress) -> Result<Self, Error> {
+        let state = State::new(None);
+        // SAFETY: the caller vouches for the queue.
+        let driver: Arc<dyn DriverQueue> =
+            unsafe { agent.running()?.borrow_queue(address, state.sink()) }?.into();
+        let ring = QueueRing::new(Arc::clone(&driver), Access::Runtime)?;
+        let (ownership, agent) = (Ownership::Borrowed, agent.clone());
+        let handle = QueueHandle::new(Core {
+            driver,
+            state,
+            server: None,
+            ownership,
+            agent,
+        })?;
+        // SAFETY: the caller vouches for the other producers.
+        unsafe { Self::attach(ring, handle) }
+    }
+}
+
+impl<P: Protocol> Queue<P> {
+    /// # Safety
+    ///
+    /// The ring must have no other producer, except as `P` allows.
+    unsafe fn attach(ring: QueueRing, handle: QueueHandle) -> Result<Self, Error> {
+        Ok(Self {
+            // SAFETY: the caller's promise is passed on.
+            producer: unsafe { P::attach(ring) }?,
+            scratch: Mutex::default(),
+            handle,
+        })
+    }
+
+    /// Reserves `count` consecutive slots, waiting for room until the deadline.
+    #[inline]
+    pub fn reserve(
+        &self,
+        count: usize,
+        deadline: impl Into<Deadline>,
+    ) -> Result<Reservation<'_, QueueRing, P>, SubmitError> {
+        self.check()?;
+        let reserved = self.producer.reserve(count, self.policy(deadline.into()));
+        reserved.map_err(|error| self.explain(error.into()))
+    }
+
+    /// Submits `packets` with one doorbell, waiting for room until the deadline, and gives the first
+    /// one's id.
+    ///
+    /// # Safety
+    ///
+    /// The agent will follow the packets' addresses. Their signals, kernargs, code and buffers must
+    /// be this agent's, and stay alive until they complete or the queue is inactivated or dropped.
+    /// Whatever they run must itself be sound.
+    #[inline]
+    pub unsafe fn submit_packets(
+        &self,
+        packets: &[Packet],
+        deadline: impl Into<Deadline>,
+    ) -> Result<PacketId, SubmitError> {
+        self.check()?;
+        // SAFETY: the caller's promise is passed on.
+        let submitted = unsafe { self.producer.submit(packets, self.policy(deadline.into())) };
+        submitted.map_err(|error| self.explain(error))
+    }
+
+    /// The ring's producer, for a waiting policy of your own or a chunked submission. It does not
+    /// know when the queue has stopped: [`check`](QueueHandle::check) that as you wait.
+    pub fn producer(&self) -> &Producer<QueueRing, P> {
+        &self.producer
+    }
+
+    #[inline]
+    fn policy(&self, deadline: Deadline) -> impl FnMut() -> ControlFlow<()> {
+        let mut patience = Patience::new(deadline);
+        move || {
+            if self.check().is_ok() {
+                patience.pause()
+            } else {
+                ControlFlow::Break(())
+            }
+        }
+    }
+
+    #[cold]
+    fn explain(&self, error: aql_queue::SubmitError) -> SubmitError {
+        if error == ReserveError::Full.into() {
+            self.check().err().unwrap_or(WaitError::TimedOut).into()
+        } else {
+            SubmitError::Ring(error)
+        }
+    }
+}
+
+impl<P> Deref for Queue<P> {
+    type Target = QueueHandle;
+
+    #[inline]
+    fn deref(&self) -> &QueueHandle {
+        &self.handle
+    }
+}
+
+/// A queue with no protocol on it, for conformance tests and for slots that a kernel publishes.
+#[derive(Debug)]
+pub struct RawQueue {
+    view: RawView<QueueRing>,
+    handle: QueueHandle,
+}
+
+impl RawQueue {
+    /// The slots, the indices and the doorbell.
+    pub fn view(&self) -> &RawView<QueueRing> {
+        &self.view
+    }
+}
+
+impl Deref for RawQueue {
+    type Target = QueueHandle;
+
+    fn deref(&self) -> &QueueHandle {
+        &self.handle
+    }
+}

@@ -1,0 +1,150 @@
+//! A driver's queue as the ring protocols see it.
+
+use std::sync::Arc;
+
+use aql_core::PacketId;
+use aql_queue::{
+    ConsumerRing, HardwareDoorbell, ProducerRing, Ring, RingMemory, SharedRing, SharedWriteIndex,
+    Slots,
+};
+
+use crate::Error;
+use crate::driver::DriverQueue;
+
+/// How producers reach a queue's indices and doorbell.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Access {
+    /// Through the runtime's functions, which is right in every case.
+    #[default]
+    Runtime,
+    /// By plain loads and stores, which saves a few calls for each batch. It is refused unless the
+    /// doorbell is a hardware one. Profilers that replace the runtime's functions cannot be detected
+    /// and lose track of the queue, and under WSL such a store does not reach the GPU.
+    Direct,
+}
+
+/// The ring of a [`Queue`](crate::Queue). Slots are always written in place.
+#[derive(Debug)]
+pub struct QueueRing {
+    /// Borrowed from `driver`, like `direct`.
+    slots: Slots<'static>,
+    direct: Option<SharedRing<HardwareDoorbell>>,
+    memory: RingMemory,
+    driver: Arc<dyn DriverQueue>,
+}
+
+impl QueueRing {
+    pub(super) fn new(driver: Arc<dyn DriverQueue>, access: Access) -> Result<Self, Error> {
+        // SAFETY: the slots stay in place while the driver's queue lives. We hold it, and lend
+        // them out for no longer than `self`.
+        let slots = unsafe { std::mem::transmute::<Slots<'_>, Slots<'static>>(driver.slots()) };
+        // SAFETY: the view is private, and goes with our hold on the driver's queue.
+        let direct = (access == Access::Direct)
+            .then(|| unsafe { driver.direct() })
+            .transpose()?;
+        Ok(Self {
+            slots,
+            direct,
+            memory: driver.memory(),
+            driver,
+        })
+    }
+}
+
+/// Calls a method of the direct view if there is one, and otherwise the driver's.
+macro_rules! route {
+    ($ring:ident.$method:ident($($arg:ident),*)) => {
+        match &$ring.direct {
+            Some(direct) => direct.$method($($arg),*),
+            None => $ring.driver.$method($($arg),*),
+        }
+    };
+}
+
+// SAFETY: both routes lead to one ring, and each makes this trait's promises.
+unsafe impl Ring for QueueRing {
+    #[inline]
+    fn slots(&self) -> Slots<'_> {
+        self.slots
+    }
+
+    #[inline]
+    fn read_index(&self) -> PacketId {
+        route!(self.read_index())
+    }
+
+    #[inline]
+    fn write_index(&self) -> PacketId {
+        route!(self.write_index())
+    }
+}
+
+// SAFETY: as for `Ring`.
+unsafe impl ProducerRing for QueueRing {
+    #[inline]
+    unsafe fn set_write_index(&self, end: PacketId) {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { route!(self.set_write_index(end)) }
+    }
+
+    #[inline]
+    unsafe fn ring_doorbell(&self, last: PacketId) {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { route!(self.ring_doorbell(last)) }
+    }
+
+    #[inline]
+    fn fence(&self) {
+        if self.memory == RingMemory::WriteCombined {
+            route!(self.fence());
+        }
+    }
+}
+
+// SAFETY: as for `Ring`.
+unsafe impl SharedWriteIndex for QueueRing {
+    #[inline]
+    unsafe fn compare_exchange_write_index(
+        &self,
+        current: PacketId,
+        new: PacketId,
+    ) -> Result<(), PacketId> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { route!(self.compare_exchange_write_index(current, new)) }
+    }
+}
+
+/// The consumer's side of a soft queue.
+#[derive(Debug)]
+pub(super) struct SoftRing(Arc<dyn DriverQueue>);
+
+impl SoftRing {
+    pub(super) fn new(driver: Arc<dyn DriverQueue>) -> Option<Self> {
+        driver.consumer_side().is_some().then_some(Self(driver))
+    }
+}
+
+// SAFETY: every call goes to the driver, which makes the same promises.
+unsafe impl Ring for SoftRing {
+    fn slots(&self) -> Slots<'_> {
+        self.0.slots()
+    }
+
+    fn read_index(&self) -> PacketId {
+        self.0.read_index()
+    }
+
+    fn write_index(&self) -> PacketId {
+        self.0.write_index()
+    }
+}
+
+// SAFETY: as for `Ring`.
+unsafe impl ConsumerRing for SoftRing {
+    unsafe fn set_read_index(&self, end: PacketId) {
+        if let Some(ring) = self.0.consumer_side() {
+            // SAFETY: the caller's promise is passed on.
+            unsafe { ring.set_read_index(end) }
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Serving agent-dispatch packets on a host thread.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, fence};
+use std::task::Poll;
+use std::thread::{self, JoinHandle, ThreadId};
+use std::time::Duration;
+
+use aql_core::{AgentLimits, Condition, Decoded, FenceScope, PacketId, SignalHandle, Status};
+use aql_queue::{Activity, Consumer, Device, Launch, Processor};
+use parking_lot::Mutex;
+
+use super::ring::SoftRing;
+use crate::driver::{DriverSignal, ErrorSink};
+use crate::{Agent, Error, QueueError, Signal, Until, WaitMode};
+
+type Handler = Box<dyn FnMut([u64; 4]) -> Result<u64, Status> + Send>;
+
+/// The host functions that a soft queue offers, by their agent-dispatch function code.
+///
+/// See [`QueueBuilder::serve`](crate::QueueBuilder::serve).
+#[derive(Default)]
+pub struct Handlers(BTreeMap<u16, Handler>);
+
+impl Handlers {
+    /// None yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Has `handler` serve the code `function`. It gets the packet's four arguments, and its result
+    /// goes to the packet's return address unless that is null. An error or a panic fails the queue.
+    #[must_use]
+    pub fn on(
+        mut self,
+        function: u16,
+        handler: impl FnMut([u64; 4]) -> Result<u64, Status> + Send + 'static,
+    ) -> Self {
+        self.0.insert(function, Box::new(handler));
+        self
+    }
+}
+
+impl fmt::Debug for Handlers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+/// The thread that consumes a soft queue.
+#[derive(Debug)]
+pub(super) struct Server {
+    doorbell: Signal,
+    stopping: Arc<AtomicBool>,
+    id: ThreadId,
+    thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Server {
+    /// The doorbell's value while nobody has rung. No packet id reaches it.
+    const SILENT: i64 = -1;
+    /// How often a waiting barrier's dependencies are read.
+    const RECHECK: Duration = Duration::from_micros(200);
+
+    pub(super) fn start(
+        consumer: Consumer<SoftRing>,
+        handlers: Handlers,
+        doorbell: Signal,
+        errors: ErrorSink,
+    ) -> Result<Self, Error> {
+        let stopping = Arc::new(AtomicBool::new(false));
+        let (agent, bell) = (doorbell.agent().clone(), doorbell.clone());
+        let host = Host {
+            agent,
+            handlers,
+            stopping: Arc::clone(&stopping),
+            detail: None,
+        };
+        let thread = thread::Builder::new()
+            .name("hsa-soft-queue".into())
+            .spawn(move || Self::run(consumer, host, bell.driver(), &errors))
+            .map_err(|error| Error::Driver(error.into()))?;
+        Ok(Self {
+            doorbell,
+            stopping,
+            id: thread.thread().id(),
+            thread: Some(thread).into(),
+        })
+    }
+
+    fn run(
+        consumer: Consumer<SoftRing>,
+        mut host: Host,
+        bell: &dyn DriverSignal,
+        errors: &ErrorSink,
+    ) {
+        let mut limits = AgentLimits::DEFAULT;
+        (limits.kernel_dispatch, limits.agent_dispatch, limits.pm4) = (false, true, false);
+        let mut processor = Processor::<_, Infallible, 1>::new(consumer, limits);
+        loop {
+            // An exchange, so that we see the packets of every ring that this one erases.
+            let rung = bell.load();
+            if bell.compare_exchange(rung, Self::SILENT) != rung {
+                continue;
+            }
+            if host.stopping.load(Acquire) {
+                return;
+            }
+            let nap = match processor.poll(&mut host) {
+                Ok(Activity::Progressed) => continue,
+                Ok(Activity::Idle) => Duration::from_secs(3600),
+                Ok(Activity::Blocked | Activity::Running) => Self::RECHECK,
+                Err(_) if host.stopping.load(Acquire) => return,
+                Err(fault) => {
+                    let mut error = QueueError::new(fault.status);
+                    (error.packet, error.detail) = (Some((fault.id, fault.packet)), host.detail);
+                    return errors.report(error);
+                }
+            };
+            bell.wait(Until(Condition::Ne, Self::SILENT), nap, WaitMode::Sleep);
+        }
+    }
+
+    /// After this the server touches nothing that a packet names.
+    pub(super) fn stop(&self) {
+        self.stopping.store(true, Release);
+        self.doorbell.store(0);
+        // A handler can stop its own queue. It is past its reads, and `Host` checks before it writes.
+        if thread::current().id() == self.id {
+            return;
+        }
+        // The lock is held while joining, so that a second caller waits too.
+        let mut thread = self.thread.lock();
+        if let Some(thread) = thread.take() {
+            let _ = thread.join();
+        }
+    }
+}
+
+/// The host, as the device behind a soft queue.
+struct Host {
+    agent: Agent,
+    handlers: Handlers,
+    stopping: Arc<AtomicBool>,
+    /// More about the status last returned.
+    detail: Option<String>,
+}
+
+impl Host {
+    fn explain(&mut self, status: Status, detail: impl ToString) -> Status {
+        self.detail = Some(detail.to_string());
+        status
+    }
+
+    fn signal(&mut self, handle: SignalHandle) -> Result<Box<dyn DriverSignal>, Status> {
+        // SAFETY: whoever submitted the packet keeps its signals alive until it completes, or until
+        // `Server::stop` has returned.
+        let signal = unsafe { self.agent.driver().borrow_signal(handle) };
+        signal.map_err(|error| self.explain(Status::INVALID_SIGNAL, error))
+    }
+}
+
+impl Device for Host {
+    type Job = Infallible;
+
+    fn launch(&mut self, _: PacketId, packet: &Decoded) -> Result<Launch<Infallible>, Status> {
+        let Decoded::AgentDispatch(call) = packet else {
+            return Err(Status::INVALID_PACKET_FORMAT);
+        };
+        let function = call.function();
+        let Some(handler) = self.handlers.0.get_mut(&function) else {
+            let detail = format!("no handler is registered for function {function}");
+            return Err(self.explain(Status::INVALID_PACKET_FORMAT, detail));
+        };
+        let result =
+            panic::catch_unwind(AssertUnwindSafe(|| handler(call.args()))).map_err(|panic| {
+                let message = crate::error::panic_message(&*panic);
+                self.explain(
+                    Status::EXCEPTION,
+                    format!("the handler of function {function} panicked: {message}"),
+                )
+            })??;
+        if self.stopping.load(Acquire) {
+            return Err(Status::INVALID_QUEUE);
+        }
+        if !call.return_address().is_null() {
+            // SAFETY: whoever submitted the packet vouched for its return address.
+            let stored = unsafe {
+                self.agent
+                    .driver()
+                    .store_result(call.return_address(), result)
+            };
+            stored.map_err(|error| self.explain(Status::MEMORY_FAULT, error))?;
+        }
+        Ok(Launch::Done)
+    }
+
+    fn poll(&mut self, job: &mut Infallible) -> Result<Poll<()>, Status> {
+        match *job {}
+    }
+
+    fn load_signal(&mut self, signal: SignalHandle) -> Result<i64, Status> {
+        Ok(self.signal(signal)?.load())
+    }
+
+    fn complete(&mut self, _: PacketId, signal: SignalHandle) -> Result<(), Status> {
+        self.signal(signal).map(|signal| signal.add(-1))
+    }
+
+    fn acquire(&mut self, _: FenceScope) {
+        fence(Acquire);
+    }
+
+    fn release(&mut self, _: FenceScope) {
+        fence(Release);
+    }
+}
