@@ -3,14 +3,12 @@
 use aql_core::Packet;
 
 use super::packer::{Context, Order, PACKET_DIGITS, Packer, has_known_type};
+use super::shape::Shape;
 use super::{is_hex, nibble};
 use crate::dump::lines::Line;
 use crate::dump::{Cause, Error, Found, Position, Sink};
 
 const SEPARATORS: [char; 7] = [' ', ',', ';', '[', ']', '{', '}'];
-
-/// How far the widths of rows may differ when a terminal has wrapped them and dropped a space.
-const WIDTH_TOLERANCE: usize = 2;
 
 /// How a run groups its digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,26 +80,25 @@ struct Run {
     /// The start of a word that the end of a line has broken.
     broken_word: String,
     last_line: u64,
-    /// The rows since the last one that ended a packet.
-    rows: Option<Rows>,
+    /// The outline of the rows since the last one that ended with a packet.
+    shape: Option<Shape>,
     /// Whether the packets' boundaries have been lost.
     is_lost: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Rows {
-    first_line: u64,
-    width: usize,
-    /// The distance between their lines, which is 2 in double-spaced text.
-    spacing: Option<u64>,
-    are_ragged: bool,
-}
-
 impl Bare {
-    pub(super) fn is_mid_word(&self) -> bool {
-        self.run
-            .as_ref()
-            .is_some_and(|run| !run.broken_word.is_empty())
+    /// Whether the text starts with the rest of a word that the line before it broke.
+    pub(super) fn is_continued_by(&self, text: &str) -> bool {
+        let Some(Run {
+            style: Style::Words { digits, .. },
+            broken_word,
+            ..
+        }) = &self.run
+        else {
+            return false;
+        };
+        let rest = text.split(SEPARATORS).next().unwrap_or_default();
+        !broken_word.is_empty() && digits_of(broken_word).len() + rest.len() == *digits
     }
 
     /// Reads the line if it is a row, and says whether it is.
@@ -122,6 +119,8 @@ impl Bare {
             return Ok(false);
         };
         let Some(first) = words.clone().next() else {
+            // A comma or a bracket that was wrapped on its own is no gap between rows.
+            self.run.iter_mut().for_each(|run| run.last_line += 1);
             return Ok(true);
         };
         let digits: usize = words.clone().map(|word| digits_of(word).len()).sum();
@@ -166,32 +165,31 @@ impl Run {
             packer,
             broken_word: String::new(),
             last_line: 0,
-            rows: None,
+            shape: None,
             is_lost: false,
         }
+    }
+
+    fn is_mid_packet(&self) -> bool {
+        self.packer.pending() > 0 || !self.broken_word.is_empty()
     }
 
     /// Whether a row belongs to this run, rather than starting afresh.
     fn goes_on(&self, line: &Line, style: Option<Style>, digits: usize) -> bool {
         let holds_whole_packets = style.is_some() && digits.is_multiple_of(PACKET_DIGITS);
         let spacing = line.number - self.last_line;
-        match self.rows {
+        let is_same_style = style == Some(self.style);
+        match self
+            .shape
+            .as_ref()
+            .filter(|shape| self.is_mid_packet() || shape.is_mid_row_with(digits))
+        {
             _ if self.is_lost => !holds_whole_packets && spacing == 1,
-            None => style.is_none_or(|style| style == self.style),
-            Some(rows)
-                if holds_whole_packets && rows.width.abs_diff(line.width) > WIDTH_TOLERANCE =>
-            {
-                false
-            }
-            // One digit less than a packet, and then a packet.
-            Some(_)
-                if holds_whole_packets
-                    && self.broken_word.is_empty()
-                    && digits == PACKET_DIGITS =>
-            {
-                false
-            }
-            Some(rows) => rows.spacing.map_or(spacing <= 2, |usual| usual == spacing),
+            None => style.is_none() || is_same_style,
+            Some(shape) if holds_whole_packets && !shape.has_width(line.width) => false,
+            // A row that lacks only a digit or two, and then a whole packet.
+            Some(shape) if shape.is_one_row() && digits == PACKET_DIGITS && is_same_style => false,
+            Some(shape) => shape.has_spacing(spacing),
         }
     }
 
@@ -208,26 +206,19 @@ impl Run {
             return Ok(());
         }
         let total = self.packer.pending() + digits_of(&self.broken_word).len() + digits;
-        let rows = match self.rows {
-            Some(rows) => Rows {
-                spacing: Some(spacing),
-                ..rows
-            },
-            None => Rows {
-                first_line: line.number,
-                width: line.width,
-                spacing: None,
-                are_ragged: false,
-            },
-        };
-        // A packet may end inside a row only where the rows are plainly one wrapped stream.
-        let is_wider = line.width > rows.width + WIDTH_TOLERANCE;
-        if (rows.are_ragged || is_wider) && total > PACKET_DIGITS + 1 {
+        let shape = self
+            .shape
+            .take()
+            .filter(|shape| self.is_mid_packet() || shape.is_mid_row_with(digits));
+        let mut shape = shape.unwrap_or_else(|| Shape::new(line));
+        // The 0 of a prefix may end the line, and counts as a digit until its x is seen.
+        if total > PACKET_DIGITS + 1 && !shape.is_regular_with(line.width) {
             self.is_lost = true;
             return self
                 .packer
-                .fail(rows.first_line, Cause::RaggedRows, context, sink);
+                .fail(shape.first_line(), Cause::RaggedRows, context, sink);
         }
+        shape.add(line, digits, spacing);
 
         let mut words = words.peekable();
         while let Some(word) = words.next() {
@@ -253,9 +244,7 @@ impl Run {
             self.broken_word.clear();
         }
 
-        let are_ragged = rows.are_ragged || rows.width.abs_diff(line.width) > WIDTH_TOLERANCE;
-        let is_mid_packet = self.packer.pending() > 0 || !self.broken_word.is_empty();
-        self.rows = is_mid_packet.then_some(Rows { are_ragged, ..rows });
+        self.shape = Some(shape);
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod addressed;
 mod bare;
 mod packer;
 mod row;
+mod shape;
 
 use self::addressed::Addressed;
 use self::bare::Bare;
@@ -29,7 +30,7 @@ impl Reader {
         };
         let (number, context) = (line.number, &mut self.context);
         // The rest of a broken word could pass for an offset.
-        let is_continuation = self.bare.is_mid_word();
+        let is_continuation = self.bare.is_continued_by(&line.text);
         if !is_continuation && self.addressed.read(lines, context, sink)? {
             return self.bare.finish(context, sink);
         }

@@ -93,7 +93,8 @@ impl Cursor<'_, '_> {
             // The search for the end of the digits may have run into the first letter of `AmdFormat`.
             is_labelled
                 || cursor.eat("mdformat")
-                || matches!(cursor.next_field(), Some(Field::Type | Field::Format))
+                || cursor.eat("amdformat")
+                || cursor.eat("(") && cursor.next_field() == Some(Field::Type)
         });
         is_packet.then_some(Opening::Header)
     }

@@ -1,0 +1,431 @@
+//! The same few packets in every form that tools print.
+
+use aql_core::{
+    BarrierAnd, BarrierOr, BarrierValue, Condition, DeviceAddress, ExtendedDispatch, FenceScope,
+    Geometry, Header, KernelDispatch, KernelObject, Packet, SignalHandle,
+};
+
+use crate::assert_reads;
+
+const KERNEL: KernelObject = KernelObject::new(0x7f3a_1c2d_e6c0);
+const KERNARG: DeviceAddress = DeviceAddress::new(0x7f39_e4a0_1280);
+const DONE: SignalHandle = SignalHandle::new(0x7f3a_5bfe_c700);
+const READY: SignalHandle = SignalHandle::new(0x7f3a_5bfe_ca80);
+
+pub(crate) fn dispatch() -> Packet {
+    KernelDispatch::new(
+        KERNEL,
+        Geometry::from_work_items([40960, 12, 1], [256, 2, 1]).unwrap(),
+    )
+    .with_barrier(true)
+    .with_acquire(FenceScope::Agent)
+    .with_release(FenceScope::Agent)
+    .with_private_segment_size(144)
+    .with_group_segment_size(1638)
+    .with_kernarg_address(KERNARG)
+    .with_completion_signal(DONE)
+    .build()
+}
+
+pub(crate) fn barrier() -> Packet {
+    BarrierAnd::new()
+        .with_barrier(true)
+        .with_dependencies([READY, DONE])
+        .with_completion_signal(DONE)
+        .build()
+}
+
+fn barrier_value() -> Packet {
+    BarrierValue::new(READY, Condition::Lt, 0x1c)
+        .with_mask(i64::MAX)
+        .with_barrier(true)
+        .with_completion_signal(DONE)
+        .build()
+}
+
+fn extended() -> Packet {
+    ExtendedDispatch::new(
+        KERNEL,
+        Geometry::from_workgroups([24, 3, 1], [128, 1, 1]).unwrap(),
+        [2, 1, 1],
+    )
+    .unwrap()
+    .with_barrier(true)
+    .with_group_segment_size(98304)
+    .with_kernarg_address(KERNARG)
+    .with_dependency(READY)
+    .build()
+}
+
+fn patched(packet: Packet, offset: usize, bytes: &[u8]) -> Packet {
+    let mut all = packet.into_bytes();
+    all[offset..][..bytes.len()].copy_from_slice(bytes);
+    Packet::from_bytes(all)
+}
+
+pub(crate) fn ring() -> Vec<Packet> {
+    let text = patched(Packet::INVALID, 16, b"0123 4567 89ab cdef0123456789abc");
+    vec![
+        dispatch(),
+        barrier(),
+        BarrierAnd::new().build(),
+        text,
+        barrier_value(),
+        Packet::INVALID,
+    ]
+}
+
+pub(crate) fn bytes_of(packets: &[Packet]) -> Vec<u8> {
+    packets
+        .iter()
+        .flat_map(|packet| packet.into_bytes())
+        .collect()
+}
+
+fn digits<'a>(bytes: impl Iterator<Item = &'a u8>) -> String {
+    bytes.map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn groups(row: &[u8], size: usize) -> String {
+    row.chunks(size)
+        .map(|group| digits(group.iter()))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+fn words(row: &[u8], size: usize, prefix: &str, separator: &str) -> String {
+    row.chunks(size)
+        .map(|word| format!("{prefix}{}", digits(word.iter().rev())))
+        .collect::<Vec<_>>()
+        .join(separator)
+}
+
+fn characters(row: &[u8]) -> String {
+    row.iter()
+        .map(|&byte| {
+            if matches!(byte, b' '..=b'~') {
+                char::from(byte)
+            } else {
+                '.'
+            }
+        })
+        .collect()
+}
+
+fn hexdump(bytes: &[u8], address_digits: usize, print: impl Fn(&[u8]) -> String) -> String {
+    let rows: Vec<_> = bytes.chunks(16).collect();
+    let mut text = String::new();
+    for (i, row) in rows.iter().enumerate() {
+        if i == 0 || rows[i - 1] != *row {
+            text += &format!("{:0address_digits$x} {}\n", i * 16, print(row));
+        } else if !text.ends_with("*\n") {
+            text += "*\n";
+        }
+    }
+    text + &format!("{:0address_digits$x}\n", bytes.len())
+}
+
+pub(crate) struct Form {
+    pub(crate) name: &'static str,
+    pub(crate) text: String,
+    pub(crate) packets: Vec<Packet>,
+}
+
+pub(crate) fn hex_forms(packets: &[Packet]) -> Vec<Form> {
+    let bytes = bytes_of(packets);
+    let rows = |size: usize, print: &dyn Fn(usize, &[u8]) -> String| -> String {
+        bytes
+            .chunks(size)
+            .enumerate()
+            .map(|(i, row)| print(i * size, row) + "\n")
+            .collect()
+    };
+    let gdb = |size, label: &'static str| {
+        rows(16, &|at, row| {
+            format!(
+                "{:#x}{label}:\t{}",
+                0x7f3a_2000_0000 + at,
+                words(row, size, "0x", "\t")
+            )
+        })
+    };
+    let forms = [
+        ("digits", rows(64, &|_, row| digits(row.iter()))),
+        ("digits on one line", digits(bytes.iter()) + "\n"),
+        ("xxd -p", rows(30, &|_, row| digits(row.iter()))),
+        ("bytes", rows(16, &|_, row| groups(row, 1))),
+        ("dwords", rows(64, &|_, row| words(row, 4, "", " "))),
+        ("four dwords", rows(16, &|_, row| words(row, 4, "", " "))),
+        ("one dword", rows(4, &|_, row| words(row, 4, "0x", ""))),
+        (
+            "C dwords",
+            rows(32, &|_, row| words(row, 4, "0x", ", ") + ","),
+        ),
+        ("qwords", rows(32, &|_, row| words(row, 8, "0x", " "))),
+        (
+            "HCC",
+            rows(64, &|_, row| {
+                format!("raw_aql=[ {} ]", words(row, 4, "0x", " "))
+            }),
+        ),
+        (
+            "xxd",
+            rows(16, &|at, row| {
+                format!("{at:08x}: {}  {}", groups(row, 2), characters(row))
+            }),
+        ),
+        (
+            "xxd -g1",
+            rows(16, &|at, row| {
+                format!("{at:08x}: {}  {}", groups(row, 1), characters(row))
+            }),
+        ),
+        (
+            "xxd -g4",
+            rows(16, &|at, row| {
+                format!("{at:08x}: {}  {}", groups(row, 4), characters(row))
+            }),
+        ),
+        (
+            "xxd -e",
+            rows(16, &|at, row| {
+                format!("{at:08x}: {}  {}", words(row, 4, "", " "), characters(row))
+            }),
+        ),
+        ("hexdump", hexdump(&bytes, 7, |row| words(row, 2, "", " "))),
+        (
+            "hexdump -C",
+            hexdump(&bytes, 8, |row| {
+                format!(
+                    " {}  {}  |{}|",
+                    groups(&row[..8], 1),
+                    groups(&row[8..], 1),
+                    characters(row)
+                )
+            }),
+        ),
+        (
+            "x/16wx",
+            format!("(gdb) x/96wx ring\n{}(gdb)\n", gdb(4, "")),
+        ),
+        ("x/8gx", gdb(8, "")),
+        ("x/16wx with a symbol", gdb(4, " <Ring<2>::slots+16>")),
+    ];
+    forms
+        .into_iter()
+        .map(|(name, text)| Form {
+            name,
+            text,
+            packets: packets.to_vec(),
+        })
+        .collect()
+}
+
+const QUEUE: &str = "SWq=0x7f3a5bf00000, HWq=0x7f39e4c00000, id=1,";
+const AGENT_FENCES: &str = "0xb02 (type=2, barrier=1, acquire=1, release=1)";
+const GEOMETRY: &str = "grid=[40960, 12, 1], workgroup=[256, 2, 1]";
+const SEGMENTS: &str = "private_seg_size=144, group_seg_size=1638";
+const ADDRESSES: &str = "kernel_obj=0x7f3a1c2de6c0, kernarg_address=0x7f39e4a01280";
+const SIGNAL: &str = "completion_signal=0x7f3a5bfec700";
+
+pub(crate) fn dispatch_line() -> String {
+    format!(
+        ":4:rocvirtual.cpp           :862 : 5120044817 us: 4242 : [tid:0x7f3a60d1e8c0] HWq=0x7f39e4c00000, \
+         Dispatch Header = {AGENT_FENCES}, setup=3, {GEOMETRY}, {SEGMENTS}, {ADDRESSES}, {SIGNAL}\n"
+    )
+}
+
+pub(crate) fn fault_dump() -> String {
+    format!(
+        "Kernel Name: _Z4stepPfi\nVGPU=0x55d0c41a2b40 SWq=0x7f3a5bf00000, HWq=0x7f39e4c00000, id=2\n\
+         \tDispatch Header ={AGENT_FENCES}, setup=0\n\t{GEOMETRY}\n\t{SEGMENTS}\n\
+         \tkernel_obj=0x7f3a1c2de6c0, kernarg_address=0x0x7f39e4a01280\n\t{SIGNAL}, correlation_id=0\n\trptr=7, wptr=19\n"
+    )
+}
+
+pub(crate) fn log_forms() -> Vec<Form> {
+    let prefix =
+        format!(":5:rocvirtual.cpp :1208: 5120044817 us: [pid:4242 tid: 0x7f3a60d1e8c0] {QUEUE}");
+    let dispatch_fields =
+        format!("Header = {AGENT_FENCES}, setup=3, {GEOMETRY}, {SEGMENTS}, {ADDRESSES}, {SIGNAL}");
+    let and = "Header = 0x1503 (type=3, barrier=1, acquire=2, release=2)";
+    let deps = "dep_signal=[0x7f3a5bfeca80, 0x7f3a5bfec700, 0x0, 0x0, 0x0]";
+    let value = "BarrierValue Header = 0x1500 AmdFormat = 0x2 (type=0, barrier=1, acquire=2, release=2), signal=0x7f3a5bfeca80";
+    let vendor = "0x1500 (type=0, barrier=1, acquire=2, release=2)";
+    let clusters = format!(
+        "cluster_count=[12, 3, 1], cluster_size=[2, 1, 1], workgroup=[128, 1, 1], private_seg_size=0, \
+         group_seg_size=98304, {ADDRESSES}, dep_signal=0x7f3a5bfeca80, completion_signal=0x0"
+    );
+    let or = BarrierOr::new()
+        .with_barrier(true)
+        .with_dependencies([READY, DONE])
+        .with_completion_signal(DONE)
+        .build();
+    let dumped = patched(dispatch(), 2, &[0]);
+    let forms = [
+        ("dispatch of 5.x", dispatch_line(), dispatch()),
+        (
+            "profiled dispatch",
+            format!(
+                "{prefix} Dispatch {dispatch_fields}, correlation_id=48879, rptr=310, wptr=312\n"
+            ),
+            patched(dispatch(), 48, &[0xef, 0xbe]),
+        ),
+        (
+            "barrier of 6.2",
+            format!("{prefix} BarrierAND {and}, {deps}, {SIGNAL}\n"),
+            barrier(),
+        ),
+        (
+            "barrier-OR",
+            format!(
+                "{prefix} virtual_pipe_id=1, Barrier-OR Header = 0x1505 (type=5, barrier=1, acquire=2, release=2), \
+                 {deps}, {SIGNAL}, rptr=3, wptr=4\n"
+            ),
+            or,
+        ),
+        (
+            "barrier-value",
+            format!(
+                "{prefix} {value}, value = 0x1c mask = 0x7fffffffffffffff cond: LT, {SIGNAL}\n"
+            ),
+            barrier_value(),
+        ),
+        (
+            "newer barrier-value",
+            format!(
+                "{prefix} {value}, value=0x1c, mask=0x7fffffffffffffff, cond=LT, {SIGNAL}, rptr=3, wptr=3\n"
+            ),
+            barrier_value(),
+        ),
+        (
+            "extended dispatch",
+            format!("{prefix} Dispatch Header = {vendor}, setup=3, {clusters}, rptr=1, wptr=1\n"),
+            extended(),
+        ),
+        (
+            "extended fault dump",
+            format!("Ext Dispatch Header ={vendor}, amd_format=3, setup=3\n{clusters}\n"),
+            extended(),
+        ),
+        ("fault dump", fault_dump(), dumped),
+        (
+            "fault dump of a retired slot",
+            fault_dump().replace(
+                AGENT_FENCES,
+                "0x1 (type=1, barrier=0, acquire=0, release=0)",
+            ),
+            dumped.with_header(Header::INVALID),
+        ),
+        (
+            "ROCr dispatch",
+            format!(
+                "[***rocr***] HWq=0x7f39e4c00000, id=0, Dispatch {dispatch_fields} rptr=6, wptr=6\n"
+            ),
+            dispatch(),
+        ),
+        (
+            "ROCr barrier",
+            format!(
+                "[***rocr***] HWq=0x7f39e4c00000, id=0, Barrier {and}, {}, {SIGNAL} rptr=6, wptr=6\n",
+                deps.replace(',', "")
+            ),
+            barrier(),
+        ),
+        (
+            "AqlPacket dispatch",
+            format!(
+                "type: HSA_PACKET_TYPE_KERNEL_DISPATCH\nbarrier: 1\nacquire: 1\nrelease: 1\nDim: 3\n\
+                 workgroup_size: 256, 2, 1\ngrid_size: 40960, 12, 1\nprivate_size: 144\ngroup_size: 1638\n\
+                 kernel_object: {}\nkern_arg: {KERNARG}\nsignal: {}\n",
+                KERNEL.get(),
+                DONE.get(),
+            ),
+            dispatch(),
+        ),
+        (
+            "AqlPacket barrier",
+            format!(
+                "type: HSA_PACKET_TYPE_BARRIER_AND\nbarrier: 1\nacquire: 2\nrelease: 2\n\
+                 dep[0]: {}\ndep[1]: {done}\ndep[2]: 0\ndep[3]: 0\ndep[4]: 0\nsignal: {done}\n",
+                READY.get(),
+                done = DONE.get(),
+            ),
+            barrier(),
+        ),
+    ];
+    forms
+        .into_iter()
+        .map(|(name, text, packet)| Form {
+            name,
+            text,
+            packets: vec![packet],
+        })
+        .collect()
+}
+
+pub(crate) fn all_forms() -> Vec<Form> {
+    hex_forms(&ring()).into_iter().chain(log_forms()).collect()
+}
+
+#[test]
+fn every_form_gives_its_packets() {
+    assert_reads("binary", bytes_of(&ring()), &ring());
+    for form in all_forms() {
+        assert_reads(form.name, &form.text, &form.packets);
+    }
+}
+
+#[test]
+fn every_form_can_follow_every_other() {
+    let forms = all_forms();
+    for (first, second) in forms
+        .iter()
+        .flat_map(|first| forms.iter().map(move |second| (first, second)))
+    {
+        let what = format!("{} and then {}", first.name, second.name);
+        assert_reads(
+            &what,
+            format!("{}\n{}", first.text, second.text),
+            &[&first.packets[..], &second.packets].concat(),
+        );
+    }
+}
+
+#[test]
+fn malformed_packets_are_read_as_they_stand() {
+    let packets = [
+        patched(dispatch(), 0, &[0x99]),
+        Packet::from_bytes([0; 64]),
+        Packet::from_bytes([0xff; 64]),
+    ];
+    assert_reads("binary", bytes_of(&packets), &packets);
+    // These two look alike, so only a packet that makes sense tells them apart.
+    for form in hex_forms(&packets)
+        .iter()
+        .filter(|form| !["xxd -g4", "xxd -e"].contains(&form.name))
+    {
+        assert_reads(form.name, &form.text, &packets);
+    }
+}
+
+#[test]
+fn a_free_slot_full_of_text_is_still_binary() {
+    let packet = Packet::from_bytes([b'A'; 64]).with_header(Header::INVALID);
+    assert_reads("binary", packet.as_bytes(), &[packet]);
+}
+
+#[test]
+fn a_packet_may_stand_behind_a_label() {
+    let bytes = dispatch().into_bytes();
+    assert_reads(
+        "digits",
+        format!("slot 7 holds {:x}.", dispatch()),
+        &[dispatch()],
+    );
+    assert_reads(
+        "dwords",
+        format!("[  12.5] ring: {} (stuck)", words(&bytes, 4, "", " ")),
+        &[dispatch()],
+    );
+}

@@ -1,0 +1,183 @@
+//! Text as people paste it gives the same packets as clean text, and text that has lost something
+//! never gives other ones in silence.
+
+use crate::forms::{self, Form, all_forms, hex_forms, log_forms};
+use crate::{Outcome, assert_reads};
+
+fn each_line(text: &str, change: impl Fn(&str) -> String) -> String {
+    text.lines().map(|line| change(line) + "\n").collect()
+}
+
+fn wrap(text: &str, width: usize) -> String {
+    each_line(text, |line| {
+        let pieces: Vec<_> = line
+            .as_bytes()
+            .chunks(width)
+            .map(|piece| str::from_utf8(piece).unwrap())
+            .collect();
+        pieces.join("\n")
+    })
+}
+
+fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(to_bytes).collect()
+}
+
+#[test]
+fn encodings_and_decorations_change_nothing() {
+    for Form {
+        name,
+        text,
+        packets,
+    } in all_forms()
+    {
+        let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let variants: [(&str, Vec<u8>); _] = [
+            ("CRLF and a byte-order mark", marked.clone().into()),
+            ("CR", text.replace('\n', "\r").into()),
+            ("UTF-16LE", utf16(&marked, u16::to_le_bytes)),
+            ("UTF-16BE", utf16(&marked, u16::to_be_bytes)),
+            ("UTF-16LE without a mark", utf16(&text, u16::to_le_bytes)),
+            ("UTF-16BE without a mark", utf16(&text, u16::to_be_bytes)),
+            (
+                "Latin-1 around it",
+                [b"caf\xe9\n", text.as_bytes(), b"\xa9\n"].concat(),
+            ),
+            ("upper case", text.to_uppercase().into()),
+            (
+                "quoted",
+                each_line(&text, |line| format!("> > {line}")).into(),
+            ),
+            (
+                "fenced",
+                format!("It hangs:\n\n```c\n{text}```\nAny idea?\n").into(),
+            ),
+            ("in backticks", format!("`{}`", text.trim_end()).into()),
+            (
+                "indented and padded",
+                each_line(&text, |line| format!("    {line:300}")).into(),
+            ),
+            ("double-spaced", text.replace('\n', "\n\n").into()),
+            (
+                "coloured",
+                each_line(&text, |line| format!("\x1b[1;31m{line}\x1b[0m\x07")).into(),
+            ),
+            ("no-break spaces", text.replace(' ', "\u{a0}").into()),
+            ("tabs as spaces", text.replace('\t', "        ").into()),
+            ("no last newline", text.trim_end().into()),
+        ];
+        for (variant, input) in variants {
+            assert_reads(&format!("{name}, {variant}"), input, &packets);
+        }
+    }
+}
+
+#[test]
+fn wrapping_at_any_width_changes_nothing() {
+    for Form {
+        name,
+        text,
+        packets,
+    } in all_forms()
+    {
+        let twice = [&packets[..], &packets].concat();
+        let longest = text.lines().map(str::len).max().unwrap();
+        for width in 40..longest.min(400) {
+            let wrapped = wrap(&text.repeat(2), width);
+            assert_reads(&format!("{name} at {width}"), &wrapped, &twice);
+            let quoted = each_line(&wrapped, |line| format!("> {}", line.trim_end()));
+            assert_reads(&format!("{name} at {width}, quoted"), quoted, &twice);
+        }
+    }
+}
+
+#[test]
+fn other_output_is_not_taken_for_a_packet_or_the_end_of_one() {
+    let noise = [
+        "added 12 layers",
+        "2031-04-05 10:11:12 step 3",
+        "42",
+        "deadbeef",
+        "10 20 30 40",
+        "da39a3ee5e6b4b0d3255bfef95601890afd80709",
+        "  401000: 55 48 89 e5   push %rbp",
+        "http header = 0x12",
+        ":4:rocblit.cpp :664 : 5120044820 us: Host wait on completion_signal=0x7f3a5bfec000",
+    ];
+    for Form {
+        name,
+        text,
+        packets,
+    } in log_forms()
+    {
+        for line in noise {
+            assert_reads(name, format!("{line}\n{text}{line}\n"), &packets);
+        }
+    }
+}
+
+#[test]
+fn a_launchers_prefix_on_each_line_is_passed_over() {
+    let clean = Outcome::of(forms::fault_dump()).packets();
+    for prefix in [
+        "[rank3]: ",
+        "0: ",
+        "(Worker pid=77) ",
+        "2031-04-05T10:11:12.1234567Z ",
+        "  17 ",
+    ] {
+        assert_reads(
+            prefix,
+            each_line(&forms::fault_dump(), |line| format!("{prefix}{line}")),
+            &clean,
+        );
+    }
+    let remarked = forms::fault_dump().replace("size=1638\n", "size=1638   ← not aligned?\n");
+    assert_reads("a remark", remarked, &clean);
+    assert_reads(
+        "in JSON",
+        serde_json::to_string(&forms::fault_dump()).unwrap(),
+        &clean,
+    );
+}
+
+#[test]
+fn text_cut_anywhere_never_gives_a_wrong_packet_in_silence() {
+    let hex = hex_forms(&forms::ring()[..2]);
+    // A cut in the correlation id or in a decimal handle leaves a record that looks whole.
+    let logs = log_forms()
+        .into_iter()
+        .filter(|form| !form.name.starts_with("profiled") && !form.name.starts_with("AqlPacket"));
+    for Form {
+        name,
+        text,
+        packets,
+    } in hex.into_iter().chain(logs)
+    {
+        for (end, ending) in (0..text.len()).flat_map(|end| [(end, ""), (end, "\n")]) {
+            let outcome = Outcome::of(format!("{}{ending}", &text[..end]));
+            let is_doubted = outcome.found.iter().any(|found| found.doubt.is_some());
+            assert!(
+                packets.starts_with(&outcome.packets()) || is_doubted,
+                "{name} cut to {:?}",
+                &text[..end]
+            );
+            assert!(!outcome.found.is_empty() || !outcome.problems.is_empty());
+        }
+    }
+}
+
+#[test]
+fn a_lost_row_is_reported() {
+    for Form { name, text, .. } in hex_forms(&forms::ring()[..2]) {
+        let lines: Vec<_> = text.lines().collect();
+        // With a line for each packet, nothing shows that one has gone.
+        for lost in (1..lines.len().saturating_sub(2)).filter(|_| lines.len() > 4) {
+            let damaged = [&lines[..lost], &lines[lost + 1..]].concat().join("\n");
+            assert!(
+                !Outcome::of(&damaged).problems.is_empty(),
+                "{name}:\n{damaged}"
+            );
+        }
+    }
+}
