@@ -7,6 +7,9 @@ use zerocopy::{Immutable, IntoBytes};
 use crate::code_object::KernelInfo;
 use crate::{Buffer, Kernel};
 
+/// Keeps a corrupt code object from exhausting memory.
+const MAX_KERNARGS: u32 = 1 << 20;
+
 /// The value of one of a kernel's explicit arguments.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -133,9 +136,15 @@ impl<'a> Launch<'a> {
         self
     }
 
-    /// Checks the geometry against what the kernel was compiled for.
-    pub(super) fn check_geometry(&self) -> Result<(), LaunchError> {
+    /// Checks what the kernarg writer and the agent's limits do not.
+    pub(super) fn check(&self) -> Result<(), LaunchError> {
         let (info, geometry) = (self.kernel.info(), self.hidden.geometry);
+        if info.kernarg_size.max(info.kernarg_align) > MAX_KERNARGS {
+            return Err(LaunchError::KernargsTooLarge {
+                size: info.kernarg_size,
+                align: info.kernarg_align,
+            });
+        }
         let (grid, workgroup) = (
             geometry.grid_size(),
             geometry.workgroup_size().map(u32::from),
@@ -164,7 +173,10 @@ impl<'a> Launch<'a> {
         {
             return Err(LaunchError::PartialWorkgroup { grid, workgroup });
         }
-        Ok(())
+        self.args
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, arg)| arg.check(index))
     }
 }
 
@@ -223,6 +235,16 @@ pub enum LaunchError {
         grid: [u32; 3],
         /// The workgroup.
         workgroup: [u32; 3],
+    },
+    /// The kernel's metadata asks for more kernarg memory than any real kernel has.
+    #[error(
+        "the kernel asks for {size} bytes of kernargs aligned to {align}; the limit for each is {MAX_KERNARGS}"
+    )]
+    KernargsTooLarge {
+        /// Their size.
+        size: u32,
+        /// Their alignment.
+        align: u32,
     },
     /// The step to patch is not a launch in this batch.
     #[error("the step is not a launch in this batch")]

@@ -153,13 +153,7 @@ impl Batch {
     /// must stay within its buffers. Memory given as [`Arg::Address`], or inside an [`Arg::Value`],
     /// must stay alive until then, which [`Step::retain`] can see to.
     pub unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Step<'_>, LaunchError> {
-        launch.check_geometry()?;
-        launch
-            .args
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, arg)| arg.check(index))?;
-
+        launch.check()?;
         let info = launch.kernel.info();
         let align = info
             .kernarg_align

@@ -1,0 +1,78 @@
+//! A missing fence gives stale data.
+
+use aql_core::FenceScope::{self, Agent, None, System};
+use hsa_backend::mock::Quirks;
+use hsa_backend::{Arg, MemoryKind};
+
+use crate::support::*;
+
+/// Adds 1 twice, with `between` as the scope of the fences between the two kernels.
+fn chain(between: FenceScope, kind: MemoryKind) -> u32 {
+    let (mock, agent) = stepped(Quirks::empty());
+    let [a, b, c] = [4; 3].map(|len| agent.allocate(kind, len).unwrap());
+    let (queue, mut batch, add) = (agent.queue().build().unwrap(), agent.batch(), adder(&mock));
+    record(
+        &mut batch,
+        &add,
+        &[(&a).into(), (&b).into(), Arg::value(&1_u32)],
+    )
+    .release(between);
+    record(
+        &mut batch,
+        &add,
+        &[(&b).into(), (&c).into(), Arg::value(&1_u32)],
+    )
+    .acquire(between);
+    queue.submit(&batch, NOW).unwrap();
+    settle(&mock);
+    c.read(0).unwrap()
+}
+
+#[test]
+fn kernels_need_agent_scope_between_them_unless_memory_is_fine_grained() {
+    assert_eq!(
+        [None, Agent, System].map(|scope| chain(scope, MemoryKind::Device)),
+        [1, 2, 2]
+    );
+    assert_eq!(chain(None, MemoryKind::FineGrained), 2);
+}
+
+#[test]
+fn the_hosts_writes_need_a_system_acquire() {
+    for (scope, expected) in [(Agent, 1), (System, 2)] {
+        let (mock, agent) = stepped(Quirks::empty());
+        let [from, to] = [4; 2].map(|len| agent.allocate(MemoryKind::CoarseGrained, len).unwrap());
+        let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
+        record(
+            &mut batch,
+            &adder(&mock),
+            &[(&from).into(), (&to).into(), Arg::value(&0_u32)],
+        )
+        .acquire(scope);
+        for value in [1_u32, 2] {
+            from.write(0, &value).unwrap();
+            queue.submit(&batch, NOW).unwrap();
+            settle(&mock);
+        }
+        assert_eq!(to.read::<u32>(0).unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_write_back_touches_only_the_bytes_written() {
+    let (mock, agent) = stepped(Quirks::empty());
+    let buffer = agent.allocate(MemoryKind::CoarseGrained, 200).unwrap();
+    let host = buffer.clone();
+    let kernel = mock.kernel(describe("patch", &[POINTER]), move |group| {
+        let start = group.pointer(0)?;
+        group.load::<[u8; 150]>(start, 0)?;
+        host.write(0, &[7_u8; 200]).unwrap();
+        group.store(start, 0, [9_u8; 131])
+    });
+    let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
+    record(&mut batch, &kernel, &[Arg::BufferAt(&buffer, 3)]);
+    queue.submit(&batch, NOW).unwrap();
+    settle(&mock);
+    let expected = std::array::from_fn(|at| if (3..134).contains(&at) { 9 } else { 7 });
+    assert_eq!(buffer.read::<[u8; 200]>(0).unwrap(), expected);
+}

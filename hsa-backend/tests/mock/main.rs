@@ -1,0 +1,10 @@
+//! The agent interface, as a user meets it on the mock.
+
+mod batches;
+mod caches;
+mod failures;
+mod launches;
+mod lifetimes;
+mod mistakes;
+mod soft_queues;
+mod support;

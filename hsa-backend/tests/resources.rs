@@ -1,0 +1,120 @@
+//! The mock gives back all that it takes. The counts are the process's, so this is its only test.
+#![cfg(target_os = "linux")]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use aql_core::Geometry;
+use hsa_backend::code_object::KernelInfo;
+use hsa_backend::mock::Mock;
+use hsa_backend::{Handlers, Launch, MemoryKind};
+
+const LONG: Duration = Duration::from_secs(60);
+
+static LIVE_BLOCKS: AtomicUsize = AtomicUsize::new(0);
+
+struct Counting;
+
+// SAFETY: every call goes to the system allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        LIVE_BLOCKS.fetch_add(1, Relaxed);
+        // SAFETY: the caller's promise is passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        LIVE_BLOCKS.fetch_sub(1, Relaxed);
+        // SAFETY: the caller's promise is passed on.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn create_use_and_drop(seed: u64) {
+    let mock = Mock::builder().awkward(seed).build().unwrap();
+    let (agent, kernel) = (mock.agent(), mock.kernel(KernelInfo::new("k"), |_| Ok(())));
+    let (queue, mut batch) = (agent.queue().size(4).build().unwrap(), agent.batch());
+    let _soft = agent
+        .queue()
+        .size(4)
+        .serve(Handlers::new())
+        .build()
+        .unwrap();
+    let (buffer, done) = (
+        agent.allocate(MemoryKind::Device, 64).unwrap(),
+        agent.signal(1).unwrap(),
+    );
+    // SAFETY: the kernel does nothing.
+    unsafe { batch.launch(&Launch::new(&kernel, Geometry::SINGLE, &[])) }
+        .unwrap()
+        .retain(&buffer)
+        .signal(&done);
+    queue.submit(&batch, LONG).unwrap().wait(LONG).unwrap();
+    // This one is dropped in flight.
+    queue.submit(&batch, LONG).unwrap();
+}
+
+fn entries(folder: &str) -> usize {
+    fs::read_dir(folder).unwrap().count()
+}
+
+/// The state and the counts of context switches of the mock's thread, once it has one.
+fn mock_thread() -> Option<String> {
+    let statuses = fs::read_dir("/proc/self/task")
+        .unwrap()
+        .filter_map(|task| fs::read_to_string(task.ok()?.path().join("status")).ok());
+    let status = statuses
+        .into_iter()
+        .find(|status| status.contains("hsa-mock"))?;
+    Some(
+        status
+            .lines()
+            .filter(|line| line.starts_with("State") || line.contains("ctxt_switches"))
+            .collect(),
+    )
+}
+
+fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < LONG, "{what}");
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
+#[test]
+fn nothing_leaks_and_an_idle_mock_sleeps() {
+    let (threads, descriptors) = (entries("/proc/self/task"), entries("/proc/self/fd"));
+    // Locks make their global tables when first contended.
+    (0..100).for_each(create_use_and_drop);
+    let blocks = LIVE_BLOCKS.load(Relaxed);
+    (0..10_000).for_each(create_use_and_drop);
+    // Those tables may yet grow, once for each doubling of the threads alive at one time.
+    assert!(LIVE_BLOCKS.load(Relaxed) <= blocks + 4);
+    assert_eq!(entries("/proc/self/fd"), descriptors);
+    // The kernel lists a thread for a moment after it has been joined.
+    eventually("a thread is left", || entries("/proc/self/task") == threads);
+
+    let agent = Mock::new().agent();
+    let (queue, closed, mut batch) = (
+        agent.queue().build().unwrap(),
+        agent.signal(1).unwrap(),
+        agent.batch(),
+    );
+    batch.wait_all(&[&closed]);
+    queue.submit(&batch, LONG).unwrap();
+    eventually("the mock's thread keeps running", || {
+        let before = mock_thread();
+        thread::sleep(Duration::from_millis(200));
+        before
+            .as_ref()
+            .is_some_and(|status| status.contains("sleeping"))
+            && mock_thread() == before
+    });
+}
