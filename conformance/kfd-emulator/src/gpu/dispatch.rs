@@ -21,9 +21,12 @@ impl QueueDevice<'_> {
         let (table, object) = (&self.memory.table, dispatch.kernel_object());
         let descriptor: KernelDescriptor = table.load(object.get(), Access::Execute)?;
         table.allocation(descriptor.entry(object).get(), Access::Execute)?;
+        let (kernargs, kernarg_bytes) = (dispatch.kernarg_address().get(), descriptor.kernarg_size.get() as usize);
         if !is_version_2(&descriptor) {
             check_segments(dispatch, &descriptor)?;
-            check_kernargs(dispatch, &descriptor, table)?;
+            if kernarg_bytes > 0 {
+                check_kernargs(kernargs, kernarg_bytes, table)?;
+            }
         }
         let private = dispatch.private_segment_size();
         if private > 0 && !self.has_scratch(id, private, descriptor.properties().wave32())? {
@@ -41,6 +44,10 @@ impl QueueDevice<'_> {
         };
         // An error here is no fault: another kernel may be shorter than what is read.
         if let Ok(Some(kernel)) = Kernel::recognize(object, read) {
+            // Other kernels are spared this check, because HIP 5 keeps its own kernargs there.
+            if kernarg_bytes > 0 && table.allocation(kernargs, Access::Read)?.is_cached() {
+                return Err(bad_kernargs(kernargs, "are in coarse-grained host memory; take them from the kernarg pool"));
+            }
             return Ok(Launch::Running(Job::new(id, kernel, dispatch)?));
         }
         report_once!(
@@ -84,30 +91,14 @@ fn check_segments(dispatch: &KernelDispatch, descriptor: &KernelDescriptor) -> R
     }
 }
 
-fn check_kernargs(
-    dispatch: &KernelDispatch,
-    descriptor: &KernelDescriptor,
-    table: &PageTable,
-) -> Result<(), Trouble> {
-    let (address, len) = (
-        dispatch.kernarg_address().get(),
-        descriptor.kernarg_size.get() as usize,
-    );
-    let refuse = |why| {
-        Err(Trouble::Refused(
-            Status::INVALID_ARGUMENT,
-            format!("its kernargs at {address:#x} {why}"),
-        ))
-    };
-    if len == 0 {
-        return Ok(());
-    }
+fn check_kernargs(address: u64, len: usize, table: &PageTable) -> Result<(), Trouble> {
     if !address.is_multiple_of(KERNARG_ALIGN) {
-        return refuse("are not aligned to 16 bytes");
+        return Err(bad_kernargs(address, "are not aligned to 16 bytes"));
     }
     table.span(address, len, Access::Read)?;
-    if table.allocation(address, Access::Read)?.is_cached() {
-        return refuse("are in coarse-grained host memory; take them from the kernarg pool");
-    }
     Ok(())
+}
+
+fn bad_kernargs(address: u64, why: &str) -> Trouble {
+    Trouble::Refused(Status::INVALID_ARGUMENT, format!("its kernargs at {address:#x} {why}"))
 }
