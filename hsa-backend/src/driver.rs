@@ -56,13 +56,7 @@ pub unsafe trait Driver: Any + Debug + Send + Sync {
 
     /// Waits as [`DriverSignal::wait`] does, until any of this driver's `signals` may be ready.
     fn wait_any(&self, signals: &[(&dyn DriverSignal, Until)], timeout: Duration, mode: WaitMode) {
-        let mut patience = Patience::new(timeout.into());
-        let is_ready = || {
-            signals
-                .iter()
-                .any(|(signal, until)| until.holds(signal.load()))
-        };
-        while !is_ready() && patience.pause_as(mode).is_continue() {}
+        poll_any(signals, timeout, mode);
     }
 
     /// Views a queue that other code created. Dropping the view leaves the queue as it is.
@@ -115,12 +109,22 @@ pub unsafe trait Driver: Any + Debug + Send + Sync {
     fn shut_down(&self) {}
 }
 
+pub(crate) fn poll_any(signals: &[(&dyn DriverSignal, Until)], timeout: Duration, mode: WaitMode) {
+    let mut patience = Patience::new(timeout.into());
+    let is_ready = || {
+        signals
+            .iter()
+            .any(|(signal, until)| until.holds(signal.load()))
+    };
+    while !is_ready() && patience.pause_as(mode).is_continue() {}
+}
+
 /// A queue. Dropping it destroys it.
 ///
 /// # Safety
 ///
-/// The slots must stay at one address for as long as the value lives. Once `inactivate` has
-/// returned `Ok`, the agent must never again touch anything that the queue's packets name.
+/// The slots must stay at one address for as long as the value lives. Once `inactivate` or
+/// `destroy` has returned `Ok`, the agent must never again touch what the queue's packets name.
 pub unsafe trait DriverQueue: SharedWriteIndex + Debug + Send + Sync {
     /// The public descriptor, as it is now.
     fn descriptor(&self) -> HsaQueue;
@@ -146,6 +150,15 @@ pub unsafe trait DriverQueue: SharedWriteIndex + Debug + Send + Sync {
 
     /// Stops the queue for good, and abandons its work. It may be called more than once.
     fn inactivate(&self) -> Result<(), Error>;
+
+    /// Stops a queue that is about to be dropped, for a runtime that has a better way to do that.
+    ///
+    /// # Safety
+    ///
+    /// Nothing may be done with the queue afterwards but to drop it.
+    unsafe fn destroy(&mut self) -> Result<(), Error> {
+        self.inactivate()
+    }
 
     /// The kind of memory that holds the slots. `fence` is called only if it is write-combined.
     fn memory(&self) -> RingMemory {
@@ -179,7 +192,7 @@ pub unsafe trait DriverQueue: SharedWriteIndex + Debug + Send + Sync {
 }
 
 /// A signal. Loads acquire and stores release; each change wakes the waiters.
-pub trait DriverSignal: Debug + Send + Sync {
+pub trait DriverSignal: Any + Debug + Send + Sync {
     /// What packets call it. It never changes.
     fn handle(&self) -> SignalHandle;
 

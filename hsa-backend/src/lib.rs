@@ -38,6 +38,7 @@ mod memory;
 pub mod mock;
 mod module;
 mod queue;
+pub mod rocm;
 mod signal;
 mod words;
 

@@ -102,7 +102,15 @@ impl Core {
 
 impl Drop for Core {
     fn drop(&mut self) {
-        let is_halted = self.inactivate().is_ok() && self.ownership == Ownership::Owned;
+        let is_owned = self.ownership == Ownership::Owned;
+        let outcome =
+            match Arc::get_mut(&mut self.driver).filter(|_| is_owned && self.server.is_none()) {
+                // SAFETY: nobody else has the driver's queue, and it is dropped next.
+                Some(driver) => unsafe { driver.destroy() },
+                None => self.inactivate(),
+            };
+        self.state.stop(WaitError::Inactive);
+        let is_halted = outcome.is_ok() && is_owned;
         let callback = self.state.callback.lock().take();
         drop(callback);
         let retained = self.state.flight.lock().close();

@@ -21,7 +21,10 @@ impl QueueDevice<'_> {
         let (table, object) = (&self.memory.table, dispatch.kernel_object());
         let descriptor: KernelDescriptor = table.load(object.get(), Access::Execute)?;
         table.allocation(descriptor.entry(object).get(), Access::Execute)?;
-        let (kernargs, kernarg_bytes) = (dispatch.kernarg_address().get(), descriptor.kernarg_size.get() as usize);
+        let (kernargs, kernarg_bytes) = (
+            dispatch.kernarg_address().get(),
+            descriptor.kernarg_size.get() as usize,
+        );
         if !is_version_2(&descriptor) {
             check_segments(dispatch, &descriptor)?;
             if kernarg_bytes > 0 {
@@ -46,7 +49,10 @@ impl QueueDevice<'_> {
         if let Ok(Some(kernel)) = Kernel::recognize(object, read) {
             // Other kernels are spared this check, because HIP 5 keeps its own kernargs there.
             if kernarg_bytes > 0 && table.allocation(kernargs, Access::Read)?.is_cached() {
-                return Err(bad_kernargs(kernargs, "are in coarse-grained host memory; take them from the kernarg pool"));
+                return Err(bad_kernargs(
+                    kernargs,
+                    "are in coarse-grained host memory; take them from the kernarg pool",
+                ));
             }
             return Ok(Launch::Running(Job::new(id, kernel, dispatch)?));
         }
@@ -100,5 +106,8 @@ fn check_kernargs(address: u64, len: usize, table: &PageTable) -> Result<(), Tro
 }
 
 fn bad_kernargs(address: u64, why: &str) -> Trouble {
-    Trouble::Refused(Status::INVALID_ARGUMENT, format!("its kernargs at {address:#x} {why}"))
+    Trouble::Refused(
+        Status::INVALID_ARGUMENT,
+        format!("its kernargs at {address:#x} {why}"),
+    )
 }

@@ -1,0 +1,56 @@
+//! AMD GPUs, through ROCm's HSA runtime (ROCr 5.2 or later).
+//!
+//! ```no_run
+//! use std::time::Duration;
+//!
+//! let agent = hsa_backend::rocm::open(0)?;
+//! println!("{} on {}", agent.info().isa, agent.info().runtime);
+//!
+//! let (queue, mut batch) = (agent.queue().build()?, agent.batch());
+//! batch.marker();
+//! queue.submit(&batch, Duration::from_secs(1))?.wait(Duration::from_secs(1))?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Raw handles
+//!
+//! | ROCr's type | From |
+//! |---|---|
+//! | `hsa_agent_t` | [`Driver::raw_handle`](crate::driver::Driver::raw_handle) |
+//! | `hsa_queue_t *` | [`QueueHandle::address`](crate::QueueHandle::address) |
+//! | `hsa_signal_t` | [`Signal::handle`](crate::Signal::handle) |
+//!
+//! [`Agent::borrow_queue`] and [`Agent::borrow_signal`] go the other way.
+//!
+//! # What to expect of ROCr
+//!
+//! - It is started once and never shut down, because some versions cannot start a second time. Other
+//!   code in the process may call `hsa_init` and `hsa_shut_down` in pairs.
+//! - After a memory fault or a GPU reset, ROCr reports no further fault. So every GPU queue of the
+//!   process fails, and so does every later attempt to create one, to load code or to copy.
+//! - Such a fault no longer aborts the process, whoever caused it.
+//! - A child process cannot use what it inherits by `fork`.
+//! - ROCr can crash if a queue is [inactivated](crate::QueueHandle::inactivate) at the moment that
+//!   it fails. Dropping a queue is safe at any time.
+
+mod agent;
+mod faults;
+mod info;
+mod library;
+mod memory;
+mod module;
+mod pools;
+mod queue;
+mod runtime;
+mod signal;
+mod sys;
+mod unavailable;
+
+pub use self::runtime::Runtime;
+pub use self::unavailable::Unavailable;
+use crate::Agent;
+
+/// Opens a GPU of the installed runtime: [`Runtime::open`], and then [`Runtime::gpu`].
+pub fn open(index: usize) -> Result<Agent, Unavailable> {
+    Runtime::open()?.gpu(index)
+}

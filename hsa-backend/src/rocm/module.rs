@@ -1,0 +1,131 @@
+//! Loaded code.
+
+use std::ffi::CString;
+use std::ptr;
+
+use aql_core::KernelObject;
+
+use super::agent::RocmAgent;
+use super::faults;
+use super::sys::{self, check};
+use crate::code_object::{CodeObject, KernelInfo};
+use crate::driver::DriverModule;
+use crate::{Error, Profile};
+
+/// A handle of 0 has not been created yet.
+#[derive(Debug)]
+pub(super) struct RocmModule {
+    agent: RocmAgent,
+    executable: sys::Executable,
+    reader: sys::Reader,
+    /// The runtime and debuggers read this for as long as the executable lives.
+    elf: Vec<u8>,
+}
+
+impl RocmModule {
+    pub(super) fn load(agent: RocmAgent, code: &CodeObject) -> Result<Self, Error> {
+        agent.require_gpu("kernels")?;
+        faults::check("loading code")?;
+        let (api, info) = (agent.api(), &agent.device.info);
+        let profile = if info.profile == Profile::Full {
+            sys::HSA_PROFILE_FULL
+        } else {
+            sys::HSA_PROFILE_BASE
+        };
+        let rounding = sys::HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT;
+        let loading = || {
+            format!(
+                "loading a version {} code object into {}",
+                code.version(),
+                info.runtime
+            )
+        };
+
+        let mut module = Self {
+            agent,
+            executable: sys::Executable(0),
+            reader: sys::Reader(0),
+            elf: code.bytes().into(),
+        };
+        let Self {
+            executable,
+            reader,
+            elf,
+            ..
+        } = &mut module;
+        // SAFETY: each step uses what the one before it made, and `elf` outlives both handles.
+        unsafe {
+            check(
+                (api.hsa_code_object_reader_create_from_memory)(
+                    elf.as_ptr().cast(),
+                    elf.len(),
+                    reader,
+                ),
+                loading,
+            )?;
+            check(
+                (api.hsa_executable_create_alt)(profile, rounding, ptr::null(), executable),
+                loading,
+            )?;
+            let load = api.hsa_executable_load_agent_code_object;
+            check(
+                load(
+                    *executable,
+                    agent.device.handle,
+                    *reader,
+                    ptr::null(),
+                    ptr::null_mut(),
+                ),
+                loading,
+            )?;
+            check(
+                (api.hsa_executable_freeze)(*executable, ptr::null()),
+                loading,
+            )?;
+        }
+        Ok(module)
+    }
+}
+
+impl DriverModule for RocmModule {
+    fn kernel_object(&self, kernel: &KernelInfo) -> Result<KernelObject, Error> {
+        let api = self.agent.api();
+        let name = CString::new(&*kernel.symbol).map_err(|error| Error::Driver(error.into()))?;
+        let finding = || format!("finding the symbol {}", kernel.symbol);
+        let (mut symbol, mut object) = (sys::Symbol::default(), 0_u64);
+        // SAFETY: the executable is live, the name is a C string, and the attribute has 64 bits.
+        unsafe {
+            let find = api.hsa_executable_get_symbol_by_name;
+            check(
+                find(
+                    self.executable,
+                    name.as_ptr(),
+                    &self.agent.device.handle,
+                    &mut symbol,
+                ),
+                finding,
+            )?;
+            let attribute = sys::HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT;
+            check(
+                (api.hsa_executable_symbol_get_info)(symbol, attribute, (&raw mut object).cast()),
+                finding,
+            )?;
+        }
+        Ok(KernelObject::new(object))
+    }
+}
+
+impl Drop for RocmModule {
+    fn drop(&mut self) {
+        let api = self.agent.api();
+        // SAFETY: the handles are ours, and this is their last use.
+        unsafe {
+            if self.executable.0 != 0 {
+                (api.hsa_executable_destroy)(self.executable);
+            }
+            if self.reader.0 != 0 {
+                (api.hsa_code_object_reader_destroy)(self.reader);
+            }
+        }
+    }
+}

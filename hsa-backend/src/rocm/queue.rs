@@ -1,0 +1,390 @@
+//! Queues. Indices and doorbell go through the runtime's functions, which profilers may replace.
+
+use std::any::Any;
+use std::mem::offset_of;
+use std::ptr;
+
+use aql_core::{AmdQueue, DeviceAddress, HsaQueue, PacketId, QueueType, SignalKind, Status};
+use aql_queue::{
+    ConsumerRing, HardwareDoorbell, NoDoorbell, ProducerRing, Ring, RingMemory, RingPointers,
+    SharedRing, SharedWriteIndex, Slots,
+};
+
+use super::agent::RocmAgent;
+use super::faults::{self, Watch};
+use super::signal::{Ownership, RocmSignal, snapshot};
+use super::sys::{self, check};
+use crate::driver::{DriverQueue, ErrorSink, QueueRequest, SoftQueue};
+use crate::{Error, Signal};
+
+/// Asks the runtime to choose a segment's size.
+const NO_HINT: u32 = u32::MAX;
+
+/// An `hsa_queue_t *`, which is live until it is released.
+#[derive(Debug)]
+struct Raw {
+    agent: RocmAgent,
+    pointer: *mut sys::Queue,
+    ownership: Ownership,
+}
+
+// SAFETY: the runtime's queue functions may be called from any thread.
+unsafe impl Send for Raw {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Raw {}
+
+impl Raw {
+    /// # Safety
+    ///
+    /// The queue must not be used afterwards.
+    unsafe fn release(&mut self) -> Result<(), Error> {
+        match std::mem::replace(&mut self.ownership, Ownership::Borrowed) {
+            Ownership::Borrowed => Ok(()),
+            Ownership::Owned => {
+                // SAFETY: the queue is ours, and this is its last use.
+                check(
+                    unsafe { (self.agent.api().hsa_queue_destroy)(self.pointer) },
+                    || "destroying a queue",
+                )
+            }
+        }
+    }
+
+    fn address(&self) -> u64 {
+        self.pointer.expose_provenance() as u64
+    }
+
+    fn descriptor(&self) -> HsaQueue {
+        // SAFETY: the queue is live.
+        zerocopy::transmute!(unsafe { snapshot::<5>(self.address()) })
+    }
+
+    /// A ring is write-combined if it is in a GPU's memory, as `HSA_ALLOCATE_QUEUE_DEV_MEM` and
+    /// newer HIP can arrange. So one whose owner is unknown is fenced too.
+    fn ring_memory(&self) -> RingMemory {
+        let slots = ptr::with_exposed_provenance(self.descriptor().base_address.get() as usize);
+        let mut info = sys::PointerInfo {
+            size: size_of::<sys::PointerInfo>() as u32,
+            ..Default::default()
+        };
+        // SAFETY: `info` states its size, and no list of agents is asked for.
+        let code = unsafe {
+            (self.agent.api().hsa_amd_pointer_info)(
+                slots,
+                &mut info,
+                None,
+                ptr::null_mut(),
+                ptr::null_mut(),
+            )
+        };
+        let is_known =
+            code == sys::HSA_STATUS_SUCCESS && info.kind == sys::HSA_EXT_POINTER_TYPE_HSA;
+        if is_known && self.agent.runtime.is_cpu(info.owner) {
+            RingMemory::Coherent
+        } else {
+            RingMemory::WriteCombined
+        }
+    }
+}
+
+impl Drop for Raw {
+    fn drop(&mut self) {
+        // SAFETY: this is its last use.
+        let _ = unsafe { self.release() };
+    }
+}
+
+/// The fields are in the order in which they must be dropped.
+#[derive(Debug)]
+pub(super) struct RocmQueue {
+    watch: Option<Watch>,
+    /// For the slots and the fence. Only a snapshot after an error reads its indices.
+    ring: SharedRing,
+    memory: RingMemory,
+    doorbell: sys::Signal,
+    raw: Raw,
+    soft_doorbell: Option<Signal>,
+}
+
+impl RocmQueue {
+    pub(super) fn hardware(
+        agent: RocmAgent,
+        request: &QueueRequest,
+        errors: ErrorSink,
+    ) -> Result<Self, Error> {
+        agent.require_gpu("hardware queues")?;
+        if request.queue_type == QueueType::COOPERATIVE {
+            // The runtime shares one with the whole process, and keeps its errors to itself.
+            return Err(Error::Unsupported(
+                "a cooperative queue of its own; borrow the runtime's".into(),
+            ));
+        }
+        let (api, info, mut pointer) = (agent.api(), &agent.device.info, ptr::null_mut());
+        let (size, kind) = (request.size, request.queue_type.get());
+        let private = request.private_size_hint.unwrap_or(NO_HINT);
+        // SAFETY: the runtime checks the request, and the callback uses no data.
+        let code = unsafe {
+            let (handle, callback) = (agent.device.handle, faults::on_queue_error);
+            (api.hsa_queue_create)(
+                handle,
+                size,
+                kind,
+                callback,
+                ptr::null_mut(),
+                private,
+                NO_HINT,
+                &mut pointer,
+            )
+        };
+        check(code, || {
+            let (min, max) = (info.min_queue_size, info.max_queue_size);
+            format!(
+                "creating a queue of {size} slots (sizes are powers of two from {min} to {max})"
+            )
+        })?;
+        let raw = Raw {
+            agent,
+            pointer,
+            ownership: Ownership::Owned,
+        };
+        if request.profiling {
+            // SAFETY: the queue is live.
+            check(
+                unsafe { (api.hsa_amd_profiling_set_profiler_enabled)(pointer, 1) },
+                || "turning profiling on",
+            )?;
+        }
+        Self::new(raw, Some(errors), None)
+    }
+
+    pub(super) fn soft(
+        agent: RocmAgent,
+        request: &QueueRequest,
+        soft: &SoftQueue,
+    ) -> Result<Self, Error> {
+        let region = agent
+            .device
+            .pools
+            .ring_region
+            .ok_or(Error::Unsupported("soft queues".into()))?;
+        let doorbell = (soft.doorbell.driver() as &dyn Any).downcast_ref::<RocmSignal>();
+        let doorbell = doorbell
+            .ok_or(Error::ForeignHandle("doorbell signal"))?
+            .raw();
+        let (size, kind, mut pointer) = (request.size, request.queue_type.get(), ptr::null_mut());
+        // SAFETY: the runtime checks the request, and the queue keeps its doorbell alive.
+        let code = unsafe {
+            (agent.api().hsa_soft_queue_create)(
+                region,
+                size,
+                kind,
+                soft.features.bits(),
+                doorbell,
+                &mut pointer,
+            )
+        };
+        check(code, || format!("creating a soft queue of {size} slots"))?;
+        Self::new(
+            Raw {
+                agent,
+                pointer,
+                ownership: Ownership::Owned,
+            },
+            None,
+            Some(soft.doorbell.clone()),
+        )
+    }
+
+    /// # Safety
+    ///
+    /// `queue` must be null, or a queue of the runtime that outlives the result.
+    pub(super) unsafe fn borrow(
+        agent: RocmAgent,
+        queue: DeviceAddress,
+        errors: ErrorSink,
+    ) -> Result<Self, Error> {
+        if queue.is_null() {
+            return Err(Error::Runtime {
+                operation: "borrowing a null queue".into(),
+                status: Status::INVALID_QUEUE,
+            });
+        }
+        let pointer = ptr::with_exposed_provenance_mut(queue.get() as usize);
+        Self::new(
+            Raw {
+                agent,
+                pointer,
+                ownership: Ownership::Borrowed,
+            },
+            Some(errors),
+            None,
+        )
+    }
+
+    fn new(
+        raw: Raw,
+        errors: Option<ErrorSink>,
+        soft_doorbell: Option<Signal>,
+    ) -> Result<Self, Error> {
+        let (descriptor, memory) = (raw.descriptor(), raw.ring_memory());
+        let index = |offset| raw.pointer.cast_const().wrapping_byte_add(offset).cast();
+        let pointers = RingPointers {
+            slots: ptr::with_exposed_provenance(descriptor.base_address.get() as usize),
+            size: descriptor.size.get(),
+            write_index: index(offset_of!(AmdQueue, write_dispatch_id)),
+            read_index: index(offset_of!(AmdQueue, read_dispatch_id)),
+        };
+        // SAFETY: every queue of ROCr's is an `amd_queue_t`, and `raw` outlives the view.
+        let ring = unsafe {
+            SharedRing::attach(pointers, NoDoorbell).map(|ring| ring.with_memory(memory))
+        }
+        .map_err(|error| Error::Driver(error.into()))?;
+        let dialect = raw.agent.device.info.limits.dialect;
+        // SAFETY: the watch is dropped before the queue is destroyed.
+        let watch = errors
+            .map(|errors| unsafe { Watch::new(raw.pointer, ring, dialect, errors) })
+            .transpose()?;
+        Ok(Self {
+            watch,
+            ring,
+            memory,
+            doorbell: sys::Signal(descriptor.doorbell_signal.get()),
+            raw,
+            soft_doorbell,
+        })
+    }
+
+    #[inline]
+    fn api(&self) -> &sys::Api {
+        self.raw.agent.api()
+    }
+}
+
+// SAFETY: the slots never move, and the runtime loads the read index with acquire order.
+unsafe impl Ring for RocmQueue {
+    fn slots(&self) -> Slots<'_> {
+        self.ring.slots()
+    }
+
+    fn read_index(&self) -> PacketId {
+        // SAFETY: the queue is live.
+        PacketId::new(unsafe { (self.api().hsa_queue_load_read_index_scacquire)(self.raw.pointer) })
+    }
+
+    fn write_index(&self) -> PacketId {
+        // SAFETY: the queue is live.
+        PacketId::new(unsafe {
+            (self.api().hsa_queue_load_write_index_scacquire)(self.raw.pointer)
+        })
+    }
+}
+
+// SAFETY: both stores have release order, which on the hosts that ROCr supports also keeps a later
+// release store behind them.
+unsafe impl ProducerRing for RocmQueue {
+    unsafe fn set_write_index(&self, end: PacketId) {
+        // SAFETY: the queue is live.
+        unsafe { (self.api().hsa_queue_store_write_index_screlease)(self.raw.pointer, end.get()) }
+    }
+
+    unsafe fn ring_doorbell(&self, last: PacketId) {
+        // SAFETY: the doorbell lives as long as its queue.
+        unsafe { (self.api().hsa_signal_store_screlease)(self.doorbell, last.get().cast_signed()) }
+    }
+
+    fn fence(&self) {
+        self.ring.fence();
+    }
+}
+
+// SAFETY: it is the exchange that every other user of the runtime relies on.
+unsafe impl SharedWriteIndex for RocmQueue {
+    unsafe fn compare_exchange_write_index(
+        &self,
+        current: PacketId,
+        new: PacketId,
+    ) -> Result<(), PacketId> {
+        let exchange = self.api().hsa_queue_cas_write_index_scacq_screl;
+        // SAFETY: the queue is live.
+        let seen = PacketId::new(unsafe { exchange(self.raw.pointer, current.get(), new.get()) });
+        if seen == current { Ok(()) } else { Err(seen) }
+    }
+}
+
+// SAFETY: the store has release order.
+unsafe impl ConsumerRing for RocmQueue {
+    unsafe fn set_read_index(&self, end: PacketId) {
+        // SAFETY: the queue is live, and only a soft one gives out its consumer's side.
+        unsafe { (self.api().hsa_queue_store_read_index_screlease)(self.raw.pointer, end.get()) }
+    }
+}
+
+// SAFETY: the ring lives as long as the queue. To inactivate or destroy one, the driver takes it
+// off the GPU and waits until its waves have stopped.
+unsafe impl DriverQueue for RocmQueue {
+    fn descriptor(&self) -> HsaQueue {
+        self.raw.descriptor()
+    }
+
+    fn address(&self) -> DeviceAddress {
+        DeviceAddress::new(self.raw.address())
+    }
+
+    unsafe fn add_write_index(&self, count: u64) -> PacketId {
+        // SAFETY: the queue is live.
+        PacketId::new(unsafe {
+            (self.api().hsa_queue_add_write_index_scacq_screl)(self.raw.pointer, count)
+        })
+    }
+
+    fn inactivate(&self) -> Result<(), Error> {
+        if self.raw.ownership == Ownership::Borrowed {
+            return Err(Error::Unsupported("inactivating a borrowed queue".into()));
+        }
+        // SAFETY: the queue is live.
+        check(
+            unsafe { (self.api().hsa_queue_inactivate)(self.raw.pointer) },
+            || "inactivating a queue",
+        )
+    }
+
+    /// `hsa_queue_inactivate` frees state that ROCr's error handler uses, even if that is about to
+    /// run. `hsa_queue_destroy` waits for the handler first.
+    unsafe fn destroy(&mut self) -> Result<(), Error> {
+        self.watch = None;
+        // SAFETY: the caller only drops the queue afterwards.
+        unsafe { self.raw.release() }
+    }
+
+    fn memory(&self) -> RingMemory {
+        self.memory
+    }
+
+    fn doorbell_kind(&self) -> SignalKind {
+        // SAFETY: the doorbell is live, and an `amd_signal_t` starts with its kind.
+        let [kind] = unsafe { snapshot(self.doorbell.0) };
+        SignalKind::new(kind.cast_signed())
+    }
+
+    unsafe fn direct(&self) -> Result<SharedRing<HardwareDoorbell>, Error> {
+        // SAFETY: every queue of ROCr's is an `amd_queue_t`, and the caller keeps this one alive.
+        unsafe {
+            SharedRing::from_amd_queue(self.raw.pointer.cast())
+                .map(|ring| ring.with_memory(self.memory))
+        }
+        .map_err(|error| {
+            Error::Unsupported(format!("a direct doorbell on this queue: {error}").into())
+        })
+    }
+
+    fn amd_queue(&self) -> Option<AmdQueue> {
+        // SAFETY: every queue of ROCr's is an `amd_queue_t`.
+        Some(zerocopy::transmute!(unsafe {
+            snapshot::<32>(self.raw.address())
+        }))
+    }
+
+    fn consumer_side(&self) -> Option<&dyn ConsumerRing> {
+        self.soft_doorbell.is_some().then_some(self)
+    }
+}

@@ -1,0 +1,184 @@
+//! Signals.
+
+use std::ops::Range;
+use std::ptr;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Acquire;
+use std::time::Duration;
+
+use aql_core::{AmdSignal, SignalHandle, Status};
+
+use super::Runtime;
+use super::agent::RocmAgent;
+use super::sys::{self, check};
+use crate::driver::DriverSignal;
+use crate::{Error, Until, WaitMode};
+
+/// Whether dropping a value destroys the runtime's object.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Ownership {
+    Owned,
+    Borrowed,
+}
+
+/// Copies a structure that the GPU may be changing.
+///
+/// # Safety
+///
+/// `address` must be that of `N` live, aligned words.
+pub(super) unsafe fn snapshot<const N: usize>(address: u64) -> [u64; N] {
+    let words = ptr::with_exposed_provenance::<[AtomicU64; N]>(address as usize);
+    // SAFETY: as the caller promises.
+    unsafe { &*words }.each_ref().map(|word| word.load(Acquire))
+}
+
+/// A signal that is live for as long as this value is.
+#[derive(Debug)]
+pub(super) struct RocmSignal {
+    agent: RocmAgent,
+    raw: sys::Signal,
+    ownership: Ownership,
+}
+
+impl RocmSignal {
+    pub(super) fn new(agent: RocmAgent, initial: i64) -> Result<Self, Error> {
+        let mut raw = sys::Signal::default();
+        // SAFETY: an empty list of consumers, which lets any agent wait, needs no array.
+        let code = unsafe { (agent.api().hsa_signal_create)(initial, 0, ptr::null(), &mut raw) };
+        check(code, || "creating a signal").map(|()| Self {
+            agent,
+            raw,
+            ownership: Ownership::Owned,
+        })
+    }
+
+    /// # Safety
+    ///
+    /// `signal` must be null, or a signal of the runtime that outlives the result.
+    pub(super) unsafe fn borrow(agent: RocmAgent, signal: SignalHandle) -> Result<Self, Error> {
+        if signal.is_null() {
+            return Err(Error::Runtime {
+                operation: "borrowing a null signal".into(),
+                status: Status::INVALID_SIGNAL,
+            });
+        }
+        Ok(Self {
+            agent,
+            raw: sys::Signal(signal.get()),
+            ownership: Ownership::Borrowed,
+        })
+    }
+
+    pub(super) fn raw(&self) -> sys::Signal {
+        self.raw
+    }
+
+    pub(super) fn wait_any(
+        runtime: &Runtime,
+        waits: &[(&Self, Until)],
+        timeout: Duration,
+        mode: WaitMode,
+    ) {
+        let Ok(count @ 1..) = u32::try_from(waits.len()) else {
+            return std::thread::sleep(timeout);
+        };
+        let (mut signals, (mut conditions, mut operands)): (Vec<_>, (Vec<_>, Vec<_>)) = waits
+            .iter()
+            .map(|(signal, until)| (signal.raw, (until.0.into_bits(), until.1)))
+            .collect();
+        let (ticks, state) = hints(runtime, timeout, mode);
+        // SAFETY: the signals are live, and each array has `count` items.
+        unsafe {
+            let (signals, conditions, operands) = (
+                signals.as_mut_ptr(),
+                conditions.as_mut_ptr(),
+                operands.as_mut_ptr(),
+            );
+            (runtime.api.hsa_amd_signal_wait_any)(
+                count, signals, conditions, operands, ticks, state, &mut 0,
+            );
+        }
+    }
+
+    fn contents(&self) -> AmdSignal {
+        // SAFETY: a handle is the address of its `amd_signal_t`.
+        zerocopy::transmute!(unsafe { snapshot::<8>(self.raw.0) })
+    }
+}
+
+/// A wait's timeout and state, as the runtime takes them.
+fn hints(runtime: &Runtime, timeout: Duration, mode: WaitMode) -> (u64, u32) {
+    match mode {
+        WaitMode::Spin => (runtime.ticks(timeout), sys::HSA_WAIT_STATE_ACTIVE),
+        WaitMode::Sleep => (runtime.ticks(timeout), sys::HSA_WAIT_STATE_BLOCKED),
+    }
+}
+
+impl DriverSignal for RocmSignal {
+    fn handle(&self) -> SignalHandle {
+        SignalHandle::new(self.raw.0)
+    }
+
+    fn load(&self) -> i64 {
+        // SAFETY: the signal is live.
+        unsafe { (self.agent.api().hsa_signal_load_scacquire)(self.raw) }
+    }
+
+    fn store(&self, value: i64) {
+        // SAFETY: the signal is live.
+        unsafe { (self.agent.api().hsa_signal_store_screlease)(self.raw, value) }
+    }
+
+    fn add(&self, delta: i64) {
+        // SAFETY: the signal is live.
+        unsafe { (self.agent.api().hsa_signal_add_scacq_screl)(self.raw, delta) }
+    }
+
+    fn compare_exchange(&self, current: i64, new: i64) -> i64 {
+        // SAFETY: the signal is live.
+        unsafe { (self.agent.api().hsa_signal_cas_scacq_screl)(self.raw, current, new) }
+    }
+
+    fn wait(&self, Until(condition, operand): Until, timeout: Duration, mode: WaitMode) -> i64 {
+        let (ticks, state) = hints(self.agent.runtime, timeout, mode);
+        // SAFETY: the signal is live.
+        unsafe {
+            (self.agent.api().hsa_signal_wait_scacquire)(
+                self.raw,
+                condition.into_bits(),
+                operand,
+                ticks,
+                state,
+            )
+        }
+    }
+
+    fn dispatch_time(&self) -> Result<Range<Duration>, Error> {
+        // The runtime would translate the zeros into a plausible time.
+        if self.contents().end_ts.get() == 0 {
+            return Err(Error::Driver(
+                "no dispatch on a profiling queue has completed this signal".into(),
+            ));
+        }
+        let (RocmAgent { runtime, device }, mut time) = (self.agent, sys::DispatchTime::default());
+        // SAFETY: the agent and the signal are live.
+        let code = unsafe {
+            (runtime.api.hsa_amd_profiling_get_dispatch_time)(device.handle, self.raw, &mut time)
+        };
+        check(code, || "reading a dispatch's timestamps")?;
+        Ok(runtime.duration(time.start)..runtime.duration(time.end))
+    }
+
+    fn amd_signal(&self) -> Option<AmdSignal> {
+        Some(self.contents())
+    }
+}
+
+impl Drop for RocmSignal {
+    fn drop(&mut self) {
+        if self.ownership == Ownership::Owned {
+            // SAFETY: the signal is ours, and this is its last use.
+            unsafe { (self.agent.api().hsa_signal_destroy)(self.raw) };
+        }
+    }
+}

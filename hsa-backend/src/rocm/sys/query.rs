@@ -1,0 +1,129 @@
+//! Safe forms of the functions that only read: attributes and lists of handles.
+//!
+//! Agents, pools, regions and ISAs come only from the runtime, and live as long as it does.
+
+use std::borrow::Cow;
+use std::ffi::c_void;
+
+use aql_core::Status;
+use zerocopy::FromBytes;
+
+use super::{Agent, Api, Attribute, Code, HSA_STATUS_SUCCESS, Isa, Pool, Region, System, Visitor};
+use crate::Error;
+
+/// Turns a status into a result. `operation` is called only on failure.
+pub(in crate::rocm) fn check<T>(code: Code, operation: impl FnOnce() -> T) -> Result<(), Error>
+where
+    T: Into<Cow<'static, str>>,
+{
+    match code {
+        HSA_STATUS_SUCCESS => Ok(()),
+        _ => Err(Error::Runtime {
+            operation: operation().into(),
+            status: Status::new(code),
+        }),
+    }
+}
+
+/// Something that has attributes.
+pub(in crate::rocm) trait Owner {
+    /// # Safety
+    ///
+    /// `value` must have room for the attribute.
+    unsafe fn get(self, api: &Api, attribute: u32, value: *mut c_void) -> Code;
+}
+
+macro_rules! owners {
+    ($($type:ty: $this:pat => $function:ident($($handle:ident),*);)*) => {$(
+        impl Owner for $type {
+            unsafe fn get(self, api: &Api, attribute: u32, value: *mut c_void) -> Code {
+                let $this = self;
+                // SAFETY: the handles are the runtime's own, and the caller provides the room.
+                unsafe { (api.$function)($($handle,)* attribute, value) }
+            }
+        }
+    )*};
+}
+
+owners! {
+    System: System => hsa_system_get_info();
+    Agent: agent => hsa_agent_get_info(agent);
+    Isa: isa => hsa_isa_get_info_alt(isa);
+    Region: region => hsa_region_get_info(region);
+    Pool: pool => hsa_amd_memory_pool_get_info(pool);
+    (Agent, Pool): (agent, pool) => hsa_amd_agent_memory_pool_get_info(agent, pool);
+}
+
+/// More room than any attribute needs, so that a mistaken width cannot overwrite anything.
+#[repr(align(8))]
+struct Room([u8; 256]);
+
+impl Api {
+    /// The value of an attribute, or `None` if this runtime or this owner lacks it.
+    pub(in crate::rocm) fn get<O: Owner, T: FromBytes>(
+        &self,
+        owner: O,
+        attribute: Attribute<O, T>,
+    ) -> Option<T> {
+        const UNTOUCHED: u8 = 0xA5;
+        let mut room = Room([UNTOUCHED; _]);
+        room.0[..size_of::<T>()].fill(0);
+        // SAFETY: every `Attribute` is smaller than the room.
+        let code = unsafe { owner.get(self, attribute.number, room.0.as_mut_ptr().cast()) };
+        let (value, rest) = T::read_from_prefix(&room.0).ok()?;
+        debug_assert!(
+            rest.iter().all(|&byte| byte == UNTOUCHED),
+            "attribute {:#x} is wider",
+            attribute.number
+        );
+        (code == HSA_STATUS_SUCCESS).then_some(value)
+    }
+
+    /// Has the runtime write an agent's attribute from 0 to 24 to the start of `out`.
+    pub(in crate::rocm) fn get_standard(
+        &self,
+        agent: Agent,
+        attribute: u32,
+        out: &mut [u8; 256],
+    ) -> Result<(), Error> {
+        if attribute > super::HSA_AGENT_INFO_FAST_F16_OPERATION.number {
+            return Err(Error::Unsupported(
+                format!("raw queries of attribute {attribute}").into(),
+            ));
+        }
+        let mut room = Room(*out);
+        // SAFETY: the largest standard attribute has 128 bytes.
+        let code = unsafe { agent.get(self, attribute, room.0.as_mut_ptr().cast()) };
+        *out = room.0;
+        check(code, || format!("reading attribute {attribute}"))
+    }
+
+    pub(in crate::rocm) fn agents(&self) -> Vec<Agent> {
+        // SAFETY: the callback and its data belong together.
+        collect(|visit, data| unsafe { (self.hsa_iterate_agents)(visit, data) })
+    }
+
+    pub(in crate::rocm) fn pools(&self, agent: Agent) -> Vec<Pool> {
+        // SAFETY: the agent is the runtime's own, and the callback and its data belong together.
+        collect(|visit, data| unsafe {
+            (self.hsa_amd_agent_iterate_memory_pools)(agent, visit, data)
+        })
+    }
+
+    pub(in crate::rocm) fn regions(&self, agent: Agent) -> Vec<Region> {
+        // SAFETY: the agent is the runtime's own, and the callback and its data belong together.
+        collect(|visit, data| unsafe { (self.hsa_agent_iterate_regions)(agent, visit, data) })
+    }
+}
+
+/// An iteration fails only before its first item, so a failure is an empty list.
+fn collect<T>(iterate: impl FnOnce(Visitor<T>, *mut c_void) -> Code) -> Vec<T> {
+    unsafe extern "C" fn push<T>(item: T, items: *mut c_void) -> Code {
+        // SAFETY: this is the vector below, which nothing else uses during the iteration.
+        unsafe { &mut *items.cast::<Vec<T>>() }.push(item);
+        HSA_STATUS_SUCCESS
+    }
+    let mut items = Vec::new();
+    iterate(push::<T>, (&raw mut items).cast());
+    items
+}
