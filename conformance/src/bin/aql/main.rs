@@ -2,6 +2,7 @@
 
 mod cli;
 mod decode;
+mod kernels;
 
 use std::process::ExitCode;
 
@@ -18,10 +19,12 @@ struct Aql {
 #[derive(Debug, Subcommand)]
 enum Command {
     Decode(decode::Args),
+    Kernels(kernels::Args),
 }
 
 fn main() -> ExitCode {
     cli::finish(match Aql::parse().command {
         Command::Decode(args) => decode::run(&args),
+        Command::Kernels(args) => kernels::run(&args),
     })
 }
