@@ -2,3 +2,4 @@
 
 #[doc(hidden)]
 pub mod dump;
+pub mod window;

@@ -1,0 +1,137 @@
+//! The window as an agent of `hsa-backend`.
+
+use std::sync::Arc;
+
+use aql_core::{QueueFeatures, QueueSize, QueueType, Status};
+use aql_window::{Capabilities as Offered, Description, VERSION};
+use hsa_backend::code_object::CodeObject;
+use hsa_backend::driver::{
+    Driver, DriverMemory, DriverModule, DriverQueue, DriverSignal, ErrorSink, QueueRequest,
+};
+use hsa_backend::{AgentInfo, Capabilities, Error, MemoryKind};
+use parking_lot::Mutex;
+
+use super::link::Link;
+use super::objects::{Twins, WindowMemory, WindowSignal};
+use super::queue::WindowQueue;
+use super::session::Session;
+
+/// The build of the suite's kernels whose argument layout and segment sizes are used.
+const KERNEL_LAYOUT: &str = "amdgcn-amd-amdhsa--gfx906";
+
+#[derive(Debug)]
+pub(super) struct WindowDriver {
+    info: AgentInfo,
+    link: Arc<Link>,
+    session: Mutex<Option<Arc<Session>>>,
+}
+
+impl WindowDriver {
+    pub(super) fn new(link: Link) -> Self {
+        Self {
+            info: describe(link.description()),
+            link: Arc::new(link),
+            session: Mutex::new(None),
+        }
+    }
+
+    /// It begins on first use, so that merely asking about an agent disturbs no other host.
+    fn session(&self) -> Result<Arc<Session>, Error> {
+        let mut slot = self.session.lock();
+        let session = slot
+            .take()
+            .map_or_else(|| Session::begin(Arc::clone(&self.link)), Ok)?;
+        Ok(Arc::clone(slot.insert(session)))
+    }
+}
+
+// SAFETY: each object owns its part of the window, and keeps the mapping alive.
+unsafe impl Driver for WindowDriver {
+    fn info(&self) -> &AgentInfo {
+        &self.info
+    }
+
+    fn create_queue(
+        &self,
+        request: &QueueRequest,
+        errors: ErrorSink,
+    ) -> Result<Box<dyn DriverQueue>, Error> {
+        let QueueRequest {
+            size, queue_type, ..
+        } = *request;
+        let refuse = |status| Error::Runtime {
+            operation: format!("creating a {queue_type:?} queue of {size} slots").into(),
+            status,
+        };
+        if !size.is_power_of_two() || !matches!(queue_type, QueueType::MULTI | QueueType::SINGLE) {
+            return Err(refuse(Status::INVALID_ARGUMENT));
+        }
+        let size = QueueSize::new(size.max(self.info.min_queue_size)).ok();
+        let size = size.filter(|size| size.get() <= self.info.max_queue_size);
+        let size = size.ok_or_else(|| refuse(Status::OUT_OF_RESOURCES))?;
+        Ok(Box::new(WindowQueue::new(
+            &self.session()?,
+            request,
+            size,
+            self.info.features,
+            errors,
+        )?))
+    }
+
+    fn create_signal(&self, initial: i64) -> Result<Box<dyn DriverSignal>, Error> {
+        Ok(Box::new(WindowSignal::new(&self.session()?, initial)?))
+    }
+
+    fn allocate(&self, _: MemoryKind, len: usize) -> Result<Box<dyn DriverMemory>, Error> {
+        Ok(Box::new(WindowMemory::new(&self.session()?, len)?))
+    }
+
+    fn load(&self, _: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
+        if !self.info.limits.kernel_dispatch {
+            return Err(Error::Unsupported("kernels".into()));
+        }
+        Ok(Box::new(Twins))
+    }
+}
+
+fn describe(description: &Description) -> AgentInfo {
+    let offers = |capability| description.capabilities().contains(capability);
+    let name = description
+        .name
+        .split(|&byte| byte == 0)
+        .next()
+        .unwrap_or_default();
+
+    let mut info = AgentInfo::default();
+    info.name = String::from_utf8_lossy(name).replace(char::is_control, "\u{fffd}");
+    info.isa = KERNEL_LAYOUT.into();
+    info.runtime =
+        format!("window protocol {VERSION}, not ROCm; the ISA only names the kernels' layout");
+    info.emulated = !offers(Offered::HARDWARE);
+    info.limits = description.limits();
+    info.features
+        .set(QueueFeatures::KERNEL_DISPATCH, info.limits.kernel_dispatch);
+    info.features
+        .set(QueueFeatures::AGENT_DISPATCH, info.limits.agent_dispatch);
+    info.max_queues = description.max_queues.get();
+    info.min_queue_size = description.min_queue_size.get();
+    info.max_queue_size = description.max_queue_size.get();
+    info.memory_kinds = vec![
+        MemoryKind::Kernarg,
+        MemoryKind::FineGrained,
+        MemoryKind::CoarseGrained,
+    ];
+    for (offered, capability) in [
+        (
+            Offered::CONCURRENT_KERNELS,
+            Capabilities::CONCURRENT_KERNELS,
+        ),
+        (Offered::HOST_ATOMICS, Capabilities::HOST_ATOMICS),
+        (Offered::PRESET_PACKET_ID, Capabilities::PRESET_PACKET_ID),
+        (Offered::AMD_SEMANTICS, Capabilities::AMD_SEMANTICS),
+        (Offered::FAULT_PROOF, Capabilities::FAULT_PROOF),
+    ] {
+        info.capabilities.set(capability, offers(offered));
+    }
+    info
+}

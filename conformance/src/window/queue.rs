@@ -1,0 +1,178 @@
+//! A queue in the window.
+
+use std::mem::offset_of;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use aql_core::{
+    AmdQueue, AmdSignal, DeviceAddress, HsaQueue, PacketId, QueueFeatures, QueueSize, SignalHandle,
+    SignalKind,
+};
+use aql_queue::{HardwareDoorbell, ProducerRing, Ring, SharedRing, SharedWriteIndex, Slots};
+use aql_window::Queue;
+use hsa_backend::Error;
+use hsa_backend::driver::{DriverQueue, ErrorSink, QueueRequest};
+use parking_lot::Mutex;
+
+use super::session::{Block, Session};
+
+static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+
+#[derive(Debug)]
+pub(super) struct WindowQueue {
+    /// A view of the two blocks.
+    ring: SharedRing<HardwareDoorbell>,
+    control: Block,
+    _slots: Block,
+    /// Whether the agent may be serving it.
+    is_active: Mutex<bool>,
+}
+
+impl WindowQueue {
+    pub(super) fn new(
+        session: &Arc<Session>,
+        request: &QueueRequest,
+        size: QueueSize,
+        features: QueueFeatures,
+        errors: ErrorSink,
+    ) -> Result<Self, Error> {
+        let control = Block::new(session, size_of::<Queue>() as u64)?;
+        let slots = Block::new(session, size.bytes())?;
+        let shared: &Queue = &control.view()[0];
+        let field = |offset: usize| control.address().get() + offset as u64;
+
+        let register = DeviceAddress::new(field(offset_of!(Queue, doorbell)));
+        shared
+            .doorbell_signal
+            .set(&AmdSignal::doorbell(register, control.address()));
+        shared
+            .doorbell
+            .store(PacketId::new(request.first_id.get().wrapping_sub(1)));
+        let doorbell = SignalHandle::new(field(offset_of!(Queue, doorbell_signal)));
+        let id = NEXT_ID.fetch_add(1, Relaxed);
+        shared.descriptor.set(&HsaQueue::new(
+            request.queue_type,
+            features,
+            slots.address(),
+            size,
+            doorbell,
+            id,
+        ));
+        shared
+            .read_index_offset
+            .store(offset_of!(Queue, read_index) as u32);
+
+        let pointers = shared.ring(&slots.view()[..size.get() as usize]);
+        let register = (&raw const shared.doorbell).cast_mut().cast();
+        // SAFETY: both blocks stay mapped for as long as this queue, which holds the view.
+        let ring = unsafe {
+            HardwareDoorbell::new(register).and_then(|bell| SharedRing::attach(pointers, bell))
+        };
+        let ring = ring.map_err(|cause| Error::Driver(cause.into()))?;
+        // SAFETY: nobody else knows of the ring yet.
+        unsafe { ring.initialize(request.first_id) };
+
+        session.create_queue(control.address(), errors)?;
+        Ok(Self {
+            ring,
+            control,
+            _slots: slots,
+            is_active: Mutex::new(true),
+        })
+    }
+
+    fn shared(&self) -> &Queue {
+        &self.control.view()[0]
+    }
+}
+
+impl Drop for WindowQueue {
+    fn drop(&mut self) {
+        // It fails only if the agent is lost, and then the blocks are never used again.
+        let _ = self.inactivate();
+    }
+}
+
+// SAFETY: every call goes to `ring`. An agent that lies about its read index can make a producer
+// overwrite a slot, but slots are atomics, and the host follows no address that it finds there.
+unsafe impl Ring for WindowQueue {
+    fn slots(&self) -> Slots<'_> {
+        self.ring.slots()
+    }
+
+    fn read_index(&self) -> PacketId {
+        self.ring.read_index()
+    }
+
+    fn write_index(&self) -> PacketId {
+        self.ring.write_index()
+    }
+}
+
+// SAFETY: every call goes to `ring`, which makes the same promises.
+unsafe impl ProducerRing for WindowQueue {
+    unsafe fn set_write_index(&self, end: PacketId) {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.ring.set_write_index(end) }
+    }
+
+    unsafe fn ring_doorbell(&self, last: PacketId) {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.ring.ring_doorbell(last) }
+    }
+
+    fn fence(&self) {
+        self.ring.fence();
+    }
+}
+
+// SAFETY: every call goes to `ring`, which makes the same promises.
+unsafe impl SharedWriteIndex for WindowQueue {
+    unsafe fn compare_exchange_write_index(
+        &self,
+        current: PacketId,
+        new: PacketId,
+    ) -> Result<(), PacketId> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.ring.compare_exchange_write_index(current, new) }
+    }
+}
+
+// SAFETY: the slots never move. An agent that goes on after its answer can still reach only the
+// window, all of which the host treats as changing at any time.
+unsafe impl DriverQueue for WindowQueue {
+    fn descriptor(&self) -> HsaQueue {
+        self.shared().descriptor.get()
+    }
+
+    fn address(&self) -> DeviceAddress {
+        self.control.address()
+    }
+
+    fn inactivate(&self) -> Result<(), Error> {
+        let mut is_active = self.is_active.lock();
+        if *is_active {
+            self.control.session().destroy_queue(self.address())?;
+            *is_active = false;
+        }
+        Ok(())
+    }
+
+    fn doorbell_kind(&self) -> SignalKind {
+        SignalKind::DOORBELL
+    }
+
+    unsafe fn direct(&self) -> Result<SharedRing<HardwareDoorbell>, Error> {
+        Ok(self.ring)
+    }
+
+    fn amd_queue(&self) -> Option<AmdQueue> {
+        let mut copy = AmdQueue::new(self.descriptor());
+        copy.write_dispatch_id.set(self.write_index().get());
+        copy.read_dispatch_id.set(self.read_index().get());
+        copy.read_dispatch_id_field_base_byte_offset
+            .set(self.shared().read_index_offset.load());
+        Some(copy)
+    }
+}
