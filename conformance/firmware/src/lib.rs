@@ -1,0 +1,152 @@
+//! An AQL agent for bare metal, with no heap.
+//!
+//! It serves the queues that a host creates through a [`Window`], and runs the suite's kernels as
+//! their twins. A port implements [`Board`] and calls [`Agent::poll`] in a loop.
+#![no_std]
+
+mod device;
+mod kernel;
+
+use core::time::Duration;
+
+use aql_core::{AgentLimits, DeviceAddress, Status};
+use aql_queue::{Activity, Burst, Consumer, NoDoorbell, Processor, ReadAhead, SharedRing};
+use aql_window::{Capabilities, Command, Description, Operation, Window, Word};
+
+use crate::device::Device;
+use crate::kernel::Dispatch;
+pub use crate::kernel::Segments;
+
+const MAX_QUEUES: usize = 16;
+/// The dispatches that one queue can have running.
+const IN_FLIGHT: usize = 4;
+/// The packets fetched at once.
+const READ_AHEAD: usize = 16;
+/// The polls from one look at the mailbox to the next, since a look is a trip across the bus.
+const MAILBOX_INTERVAL: u32 = 32;
+
+/// What differs from one chip to the next.
+pub trait Board {
+    /// The agent's name in reports.
+    const NAME: &str;
+    /// What the board adds to the agent's own capabilities.
+    const CAPABILITIES: Capabilities;
+
+    /// How slots are copied from a ring.
+    type Burst: Burst + Default;
+
+    /// The time since some fixed moment.
+    fn now() -> Duration;
+
+    /// Copies a kernel's input from the window.
+    fn read(words: &[Word], bytes: &mut [u8]) {
+        Word::read_all(words, bytes);
+    }
+}
+
+/// The agent.
+pub struct Agent<B: Board> {
+    window: Window<'static>,
+    limits: AgentLimits,
+    segments: &'static mut Segments,
+    queues: heapless::Vec<Queue<B>, MAX_QUEUES>,
+    polls: u32,
+}
+
+struct Queue<B: Board> {
+    address: DeviceAddress,
+    shared: &'static aql_window::Queue,
+    processor: Processor<ReadAhead<SharedRing, B::Burst, READ_AHEAD>, Dispatch, IN_FLIGHT>,
+    checksum: u64,
+}
+
+impl<B: Board> Agent<B> {
+    /// Announces an agent in `window`.
+    ///
+    /// # Safety
+    ///
+    /// No other agent may serve the window.
+    pub unsafe fn new(window: Window<'static>, segments: &'static mut Segments) -> Self {
+        let capabilities = B::CAPABILITIES
+            | Capabilities::KERNELS
+            | Capabilities::CONCURRENT_KERNELS
+            | Capabilities::BARRIER_VALUE
+            | Capabilities::CHECKSUM
+            | Capabilities::PRESET_PACKET_ID
+            | Capabilities::AMD_SEMANTICS
+            | Capabilities::FAULT_PROOF;
+        let description = Description {
+            capabilities: capabilities.bits().into(),
+            max_queues: (MAX_QUEUES as u32).into(),
+            min_queue_size: 16.into(),
+            max_queue_size: 16_384.into(),
+            max_workgroup_size: 1024.into(),
+            max_group_size: (Segments::GROUP as u32).into(),
+            max_private_size: (Segments::PRIVATE as u32).into(),
+            ..Description::new(&window, B::NAME)
+        };
+        window.header().announce(&description);
+        Self {
+            window,
+            limits: description.limits(),
+            segments,
+            queues: heapless::Vec::new(),
+            polls: 0,
+        }
+    }
+
+    /// Gives each queue a turn. Unless the result is `Running` or `Progressed`, the caller may nap.
+    pub fn poll(&mut self) -> Activity {
+        self.polls = self.polls.wrapping_add(1);
+        let mut activity = Activity::Idle;
+        if self.polls.is_multiple_of(MAILBOX_INTERVAL) {
+            let header = self.window.header();
+            header.heartbeat.store(self.polls);
+            header.serve(|command| {
+                activity = Activity::Progressed;
+                self.carry_out(command)
+            });
+        }
+        self.queues.retain_mut(|queue| {
+            let mut device = Device::<B>::new(self.window, self.segments, &mut queue.checksum);
+            let outcome = queue.processor.poll(&mut device);
+            match &outcome {
+                Ok(seen) => activity = activity.max(*seen),
+                Err(fault) => queue.shared.report(fault),
+            }
+            outcome.is_ok()
+        });
+        activity
+    }
+
+    fn carry_out(&mut self, command: Command) -> Result<(), Status> {
+        match command.operation() {
+            Operation::RESET => self.queues.clear(),
+            Operation::CREATE_QUEUE => self.create_queue(command.queue())?,
+            Operation::DESTROY_QUEUE => {
+                self.queues.retain(|queue| queue.address != command.queue())
+            }
+            _ => return Err(Status::INVALID_ARGUMENT),
+        }
+        Ok(())
+    }
+
+    fn create_queue(&mut self, address: DeviceAddress) -> Result<(), Status> {
+        let shared = self.window.get(address).ok_or(Status::INVALID_QUEUE)?;
+        let pointers = self.window.ring(shared).ok_or(Status::INVALID_QUEUE)?;
+        // SAFETY: the window has checked that the ring lies within it, and it is never unmapped.
+        let ring =
+            unsafe { SharedRing::attach(pointers, NoDoorbell) }.or(Err(Status::INVALID_QUEUE))?;
+        // SAFETY: this is the window's only agent, and the host gives each ring to one queue.
+        let source = unsafe { Consumer::new(ring) }.read_ahead(B::Burst::default());
+        let processor = Processor::new(source, self.limits);
+        self.queues
+            .push(Queue {
+                address,
+                shared,
+                processor,
+                checksum: 0,
+            })
+            .or(Err(Status::OUT_OF_RESOURCES))
+    }
+}
