@@ -10,7 +10,7 @@ use aql_core::{Condition, DeviceAddress};
 use super::agent::RocmAgent;
 use super::faults;
 use super::signal::RocmSignal;
-use super::sys::{self, check};
+use super::sys::check;
 use crate::driver::{DriverMemory, DriverSignal};
 use crate::{DeviceKind, Error, MemoryKind, Until, WaitMode, words};
 
@@ -31,7 +31,7 @@ impl Block {
         let pool = (agent.device.pools.get(kind))
             .ok_or_else(|| Error::Unsupported(format!("{kind} memory").into()))?;
         let flags = if kind == MemoryKind::Executable {
-            sys::HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG
+            agent.device.pools.executable_flags
         } else {
             0
         };

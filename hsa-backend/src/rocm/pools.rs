@@ -7,7 +7,8 @@ const KERNARG: u32 = sys::HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT;
 const FINE: u32 = sys::HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED;
 const COARSE: u32 = sys::HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED;
 
-/// Older runtimes refuse or ignore the executable flag. This is the interface version of ROCm 6.3.
+/// The interface version of ROCm 6.3, which brought the executable flag. Older runtimes refuse or
+/// ignore it, but their libhsakmt makes all memory executable.
 const FIRST_WITH_EXECUTABLE: u16 = 6;
 
 /// Where one agent's memory comes from.
@@ -18,6 +19,8 @@ pub(super) struct Pools {
     /// Whether the link to that memory carries 64-bit atomics.
     pub(super) host_atomics: bool,
     pub(super) by_kind: Vec<(MemoryKind, sys::Pool)>,
+    /// The flags with which executable memory is allocated.
+    pub(super) executable_flags: u32,
     /// For the rings of soft queues, which take only the older form of a pool.
     pub(super) ring_region: Option<sys::Region>,
 }
@@ -56,10 +59,7 @@ impl Pools {
                 MemoryKind::Device,
                 find(api, agent, COARSE).filter(|_| !is_cpu(agent)),
             ),
-            (
-                MemoryKind::Executable,
-                (interface >= Some(FIRST_WITH_EXECUTABLE)).then_some(kernarg),
-            ),
+            (MemoryKind::Executable, Some(kernarg)),
         ];
         // A GPU that has no link to this node reaches it through one that it has.
         let mut links = all
@@ -72,6 +72,10 @@ impl Pools {
                 .into_iter()
                 .filter_map(|(kind, pool)| Some((kind, pool?)))
                 .collect(),
+            executable_flags: match interface {
+                Some(FIRST_WITH_EXECUTABLE..) => sys::HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG,
+                _ => 0,
+            },
             ring_region: api.regions(host).into_iter().find(|&region| {
                 api.get(region, sys::HSA_REGION_INFO_SEGMENT)
                     == Some(sys::HSA_REGION_SEGMENT_GLOBAL)

@@ -1,5 +1,6 @@
 //! Events: what a sleeping thread waits on, and an interrupt sets.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex};
 use std::time::Duration;
@@ -43,6 +44,22 @@ impl Event {
         self.latched = !self.auto_reset || self.waiters == 0;
         self.age += 1;
     }
+}
+
+thread_local! {
+    /// The age of each signal event when this thread last stopped waiting for it.
+    ///
+    /// A runtime that tracks no ages shares one event among threads, and hangs if one of them uses
+    /// up another's wake-up. Tracking ages for it costs only early returns, which waits allow.
+    static AGES_SEEN: RefCell<BTreeMap<EventId, u64>> = RefCell::default();
+}
+
+fn age_seen(id: EventId) -> u64 {
+    AGES_SEEN
+        .try_with(|ages| ages.borrow().get(&id).copied())
+        .ok()
+        .flatten()
+        .unwrap_or(1)
 }
 
 #[derive(Debug, Default)]
@@ -136,7 +153,8 @@ impl Events {
             let event = table.get_mut(id).ok_or(Errno::INVAL)?;
             ages.push(match (event.latched, event.event_type, entry.data[0]) {
                 (true, ..) => 0,
-                (false, abi::EVENT_TYPE_SIGNAL, last_seen @ 1..) => last_seen,
+                (false, abi::EVENT_TYPE_SIGNAL, 0) => age_seen(*id),
+                (false, abi::EVENT_TYPE_SIGNAL, last_seen) => last_seen,
                 (false, ..) => event.age,
             });
             event.latched &= !event.auto_reset;
@@ -170,7 +188,7 @@ impl Events {
                 _ if event.age == age => {}
                 Some(fault) => entry.data = zerocopy::transmute!(fault),
                 None if entry.data[0] != 0 => entry.data[0] = event.age,
-                None => {}
+                None => drop(AGES_SEEN.try_with(|ages| ages.borrow_mut().insert(*id, event.age))),
             }
         }
         outcome
@@ -213,6 +231,15 @@ mod tests {
         assert_eq!(poll(&events, id, 0), (WaitOutcome::TimedOut, 0));
         assert_eq!(poll(&events, id, 1), (WaitOutcome::Ready, 2));
         assert_eq!(poll(&events, id, 2), (WaitOutcome::TimedOut, 2));
+    }
+
+    #[test]
+    fn one_thread_cannot_use_up_the_wake_up_of_another() {
+        let events = Events::default();
+        let id = signal_event(&events).unwrap();
+        events.set(id).unwrap();
+        std::thread::scope(|scope| drop(scope.spawn(|| poll(&events, id, 0))));
+        assert_eq!(poll(&events, id, 0), (WaitOutcome::Ready, 0));
     }
 
     #[test]

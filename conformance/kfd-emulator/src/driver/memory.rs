@@ -137,3 +137,21 @@ impl Allocations {
         Model::VRAM_BYTES - vram.map(|allocation| allocation.size()).sum::<u64>()
     }
 }
+
+#[cfg(test)]
+impl Allocation {
+    /// A page of host memory at a GPU address.
+    pub(crate) fn page(address: u64, flags: MemoryFlags) -> Arc<Self> {
+        let file = tempfile::tempfile().unwrap();
+        file.set_len(PAGE_BYTES as u64).unwrap();
+        let pages = Pages::map(&file, 0, PAGE_BYTES).unwrap();
+        let range = address..address + PAGE_BYTES as u64;
+        Arc::new(Self {
+            range,
+            flags,
+            pages,
+            owner: GpuIndex(0),
+            offset: None,
+        })
+    }
+}

@@ -39,3 +39,45 @@ pub(super) fn run(packet: &Pm4IndirectBuffer, table: &PageTable) -> Result<(), T
     }
     Ok(())
 }
+
+/// ROCr 5.2 and 6.3 make all memory executable and writable, so they cannot show these faults.
+#[cfg(test)]
+mod tests {
+    use aql_core::DeviceAddress;
+    use aql_core::pm4::{IndirectBuffer, WriteData};
+    use zerocopy::IntoBytes;
+
+    use super::*;
+    use crate::driver::abi::MemoryFlags;
+    use crate::driver::memory::Allocation;
+    use crate::gpu::memory::Memory;
+    use crate::gpu::trouble::Cause;
+
+    /// Runs a buffer that writes to its own page.
+    fn fault_with(flags: MemoryFlags) -> Option<Cause> {
+        let (page, mut memory) = (Allocation::page(0x1000, flags), Memory::default());
+        let write = WriteData::encode(DeviceAddress::new(0x1100), 1).unwrap();
+        page.span(0x1000, size_of_val(&write))
+            .unwrap()
+            .write(write.as_bytes());
+        memory.map(&page);
+        let buffer = IndirectBuffer::new(DeviceAddress::new(0x1000), write.len() as u32).unwrap();
+        match run(&Pm4IndirectBuffer::new(buffer), &memory.table).err()? {
+            Trouble::Page(fault) => Some(fault.cause),
+            Trouble::Refused(_, reason) => panic!("{reason}"),
+        }
+    }
+
+    #[test]
+    fn a_buffer_must_be_executable_and_its_target_writable() {
+        assert_eq!(
+            fault_with(MemoryFlags::EXECUTABLE | MemoryFlags::WRITABLE),
+            None
+        );
+        assert_eq!(
+            fault_with(MemoryFlags::WRITABLE),
+            Some(Cause::NotExecutable)
+        );
+        assert_eq!(fault_with(MemoryFlags::EXECUTABLE), Some(Cause::ReadOnly));
+    }
+}

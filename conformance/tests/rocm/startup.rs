@@ -1,0 +1,126 @@
+//! Finding the runtime and its GPUs, and saying why there are none.
+
+use hsa_backend::rocm::{Runtime, Unavailable};
+use hsa_backend::{Capabilities, DeviceKind, MemoryKind, Rounding};
+
+use crate::process::{Process, variable};
+use crate::{gpu, is_rocr_5, runtime, try_runtime};
+
+/// Checks why there is no GPU, and that the message has `advice`.
+#[track_caller]
+fn unavailable(advice: &str) -> Unavailable {
+    let error = try_runtime()
+        .and_then(|runtime| runtime.gpu(0))
+        .unwrap_err();
+    assert!(error.to_string().contains(advice), "{error}");
+    error
+}
+
+#[test]
+fn a_missing_library_is_named() {
+    // SAFETY: there is no such file.
+    let error = unsafe { Runtime::open_at("/nowhere/libhsa-runtime64.so.1") }.unwrap_err();
+    let message = error.to_string();
+    assert!(message.starts_with("ROCm is not installed"), "{message}");
+    assert!(
+        message.contains("\n  /nowhere/libhsa-runtime64.so.1: "),
+        "{message}"
+    );
+}
+
+emulated! {
+    fn another_library_is_not_taken_for_the_runtime() {
+        // SAFETY: it is already loaded.
+        let error = unsafe { Runtime::open_at("libc.so.6") }.unwrap_err();
+        assert!(matches!(error, Unavailable::NotARuntime { symbol: "hsa_init", .. }), "{error}");
+    }
+
+    fn the_search_finds_the_runtime_and_names_its_file() {
+        let library = std::fs::canonicalize(variable("ROCR_LIBRARY")).unwrap();
+        Process::new().env("LD_LIBRARY_PATH", library.parent().unwrap().to_str().unwrap()).run(|| {
+            assert_eq!(hsa_backend::rocm::open(0).unwrap().info().library.as_ref(), Some(&library));
+            assert!(std::ptr::eq(runtime(), Runtime::open().unwrap()));
+        });
+    }
+
+    fn a_missing_driver_is_told_from_a_forbidden_one() {
+        Process::new().set("KFD_ERROR", "ENOENT").run(|| {
+            assert_eq!(unavailable("modprobe amdgpu"), Unavailable::NoDriver);
+        });
+        Process::new().set("KFD_ERROR", "EACCES").run(|| {
+            assert!(matches!(unavailable("no permission to open /dev/kfd"), Unavailable::PermissionDenied { .. }));
+        });
+        Process::new().set("KFD_ERROR", "EPERM").run(|| {
+            assert!(matches!(unavailable("--device /dev/kfd"), Unavailable::DeviceHidden { .. }));
+        });
+    }
+
+    fn a_render_node_that_cannot_be_opened_is_named() {
+        for error in ["ENOENT", "EPERM"] {
+            Process::new().set("RENDER_ERROR", error).run(|| {
+                assert!(matches!(unavailable("/dev/dri/renderD128"), Unavailable::DeviceHidden { .. }));
+            });
+        }
+        for gpus in ["gfx906", "gfx906,gfx90a"] {
+            Process::new().set("RENDER_ERROR", "EACCES").set("GFX", gpus).run(|| {
+                assert!(matches!(unavailable("/dev/dri/renderD128"), Unavailable::PermissionDenied { .. }));
+            });
+        }
+    }
+
+    fn hidden_gpus_are_not_counted() {
+        for (name, value) in [("KFD_EMULATOR_RENDER_ERROR", "EPERM"), ("ROCR_VISIBLE_DEVICES", "1")] {
+            Process::new().set("GFX", "gfx906,gfx90a").env(name, value).run(|| {
+                assert_eq!(gpu().info().name, "gfx90a");
+                assert_eq!(runtime().gpu(1).unwrap_err(), Unavailable::NoSuchGpu { index: 1, count: 1 });
+            });
+        }
+        Process::new().env("ROCR_VISIBLE_DEVICES", "3").run(|| {
+            assert!(matches!(unavailable("ROCR_VISIBLE_DEVICES"), Unavailable::Filtered { .. }));
+        });
+    }
+
+    fn a_gpu_too_new_for_the_runtime_is_named() {
+        Process::new().set("GFX", "gfx1999").run(|| {
+            assert!(matches!(unavailable("(gfx1999)"), Unavailable::UnknownGpu { .. }));
+        });
+    }
+
+    fn the_gpu_describes_itself() {
+        Process::new().run(|| {
+            let agent = gpu();
+            let info = agent.info();
+            assert_eq!((&*info.name, &*info.vendor, info.emulated), ("gfx906", "AMD", true));
+            assert_eq!(info.runtime, if is_rocr_5() { "ROCr 1.5.0" } else { "ROCr 1.14.0" });
+            assert_eq!(info.pci_address.as_deref(), Some("0000:03:00.0"));
+            assert_eq!((info.wavefront_size, info.compute_units, info.waves_per_unit), (64, 4, 40));
+            assert_eq!((info.min_queue_size, info.max_queue_size, info.max_queues), (64, 131_072, 128));
+            assert_eq!((info.limits.workgroup_max_dim, info.limits.group_segment_max_size), ([1024; 3], 65_536));
+            assert_eq!((info.hsa_version, info.default_rounding), ((1, 1), Rounding::Near));
+            assert_eq!(info.cache_sizes, [16 << 10, 4 << 20, 0, 0]);
+            assert!(info.capabilities.contains(Capabilities::HOST_ATOMICS | Capabilities::SOFT_QUEUES));
+            assert_eq!(info.memory_kinds.len(), 5);
+        });
+    }
+
+    fn target_features_appear_in_the_isa() {
+        for target in ["gfx90a:sramecc+:xnack-", "gfx90a:sramecc-:xnack+"] {
+            Process::new().set("GFX", target).run(|| {
+                assert_eq!(gpu().info().isa, format!("amdgcn-amd-amdhsa--{target}"));
+                crate::kernel(&gpu(), "nop");
+            });
+        }
+    }
+
+    fn every_agent_is_listed_and_an_empty_node_lends_no_memory() {
+        Process::new().set("GFX", "gfx906,gfx1030").run(|| {
+            let agents = runtime().agents();
+            let kinds: Vec<_> = agents.iter().map(|agent| agent.info().device).collect();
+            assert_eq!(kinds, [DeviceKind::Cpu, DeviceKind::Cpu, DeviceKind::Gpu, DeviceKind::Gpu]);
+            for agent in agents {
+                agent.allocate(MemoryKind::Kernarg, 64).unwrap();
+                assert_eq!(agent.queue().build().is_ok(), agent.info().device == DeviceKind::Gpu);
+            }
+        });
+    }
+}
