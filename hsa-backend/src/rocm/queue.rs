@@ -149,10 +149,8 @@ impl RocmQueue {
         };
         if request.profiling {
             // SAFETY: the queue is live.
-            check(
-                unsafe { (api.hsa_amd_profiling_set_profiler_enabled)(pointer, 1) },
-                || "turning profiling on",
-            )?;
+            let code = unsafe { (api.hsa_amd_profiling_set_profiler_enabled)(pointer, 1) };
+            check(code, || "turning profiling on")?;
         }
         Self::new(raw, Some(errors), None)
     }

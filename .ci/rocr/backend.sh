@@ -1,0 +1,17 @@
+# The ROCm backend and the emulator's traps, on both ROCr builds.
+need_rocr
+need_emulator
+need_debs rocminfo
+export EMULATOR
+
+for major in 5 6; do
+    library=ROCR_$major include=ROCR_${major}_INCLUDE
+    export ROCR_MAJOR=$major ROCR_LIBRARY=${!library} ROCR_INCLUDE=${!include}
+    timeout 600 cargo test --locked -q --workspace --lib -- --ignored rocm::
+    timeout 600 cargo test --locked -q --workspace --test rocm -- --ignored
+
+    # Its allocator holds freed memory back, so the leak test means nothing under it.
+    RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=address timeout 600 \
+        cargo test --locked -q -p aql-conformance --test rocm --target "$HOST" --target-dir target/asan \
+        -- --ignored lifetimes:: --skip leak
+done

@@ -1,0 +1,21 @@
+# Programs that we did not write, on the emulator: rocminfo, and one built with hipcc.
+need_rocr
+need_emulator
+need_debs rocminfo hipcc
+cargo build -q --locked --workspace --bins
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+for rocr in "$ROCR_5" "$ROCR_6"; do
+    LD_LIBRARY_PATH=$(dirname "$rocr") LD_PRELOAD=$EMULATOR timeout 60 rocminfo >"$work/listing"
+    grep -F 'Emulated GPU (kfd-emulator)' "$work/listing"
+    grep -F '*** Done ***' "$work/listing"
+done
+
+# Debian's HIP works only with the ROCr of its own release.
+hipcc -std=c++17 --offload-arch=gfx906 conformance/tests/rocm/saxpy.hip -o "$work/saxpy"
+KFD_EMULATOR_RECORD=$work/packets LD_PRELOAD=$EMULATOR timeout 60 "$work/saxpy"
+target/debug/aql decode "$work/packets" >"$work/decoded"
+launches=$(grep -cF 'grid_size=[384, 1, 1], workgroup_size=[128, 1, 1]' "$work/decoded")
+[ "$launches" = 2 ] || fail "the record holds $launches of the program's 2 launches"
+echo "HIP and ROCr wrote $(wc -l <"$work/packets") packets, and none has an error"
