@@ -15,6 +15,12 @@ const STEAL_KERNEL_SIGNAL: u16 = 1;
 /// assert_eq!(Function::recognize(&dispatch), Some(steal));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "snake_case")
+)]
 #[non_exhaustive]
 pub enum Function {
     /// Does nothing.

@@ -6,6 +6,12 @@ use bitfield_struct::bitfield;
 
 /// The type byte of a header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(from = "u8", into = "u8")
+)]
 #[non_exhaustive]
 pub enum PacketType {
     /// A packet whose format the vendor defines. It is 0, so zeroed memory is a live packet.
@@ -58,6 +64,18 @@ impl PacketType {
     }
 }
 
+impl From<u8> for PacketType {
+    fn from(bits: u8) -> Self {
+        Self::from_bits(bits)
+    }
+}
+
+impl From<PacketType> for u8 {
+    fn from(packet_type: PacketType) -> Self {
+        packet_type.into_bits()
+    }
+}
+
 impl fmt::Display for PacketType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
@@ -74,6 +92,12 @@ impl fmt::Display for PacketType {
 
 /// How far a packet's acquire or release fence reaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "snake_case")
+)]
 pub enum FenceScope {
     /// No fence.
     None = 0,
@@ -123,8 +147,13 @@ impl fmt::Display for FenceScope {
 /// let header = Header::new(PacketType::KernelDispatch).with_barrier(true).with_release(FenceScope::Agent);
 /// assert_eq!(header.into_bits(), 0x0d02);
 /// ```
-#[bitfield(u16, new = false, default = false)]
+#[bitfield(u16, new = false, default = false, defmt = cfg(feature = "defmt"))]
 #[derive(PartialEq, Eq, Hash)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(transparent)
+)]
 pub struct Header {
     /// What the rest of the packet means.
     #[bits(8)]

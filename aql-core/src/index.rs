@@ -5,6 +5,12 @@ use core::fmt;
 /// The position of a packet among all that a queue has ever held: what the indices and the
 /// doorbell count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(transparent)
+)]
 #[repr(transparent)]
 pub struct PacketId(u64);
 
@@ -31,6 +37,8 @@ impl PacketId {
 
 /// A place in a ring, below the [`QueueSize`] that [made it](QueueSize::slot).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[repr(transparent)]
 pub struct SlotIndex(u32);
 
@@ -50,6 +58,12 @@ impl SlotIndex {
 
 /// The number of slots in a ring: always a power of two, which unsafe code may rely on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(try_from = "u32", into = "u32")
+)]
 #[repr(transparent)]
 pub struct QueueSize(u32);
 
@@ -102,6 +116,7 @@ impl From<QueueSize> for u32 {
 
 /// A queue size was not a power of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[error("a queue's size must be a power of two, and {slots} is not")]
 #[non_exhaustive]
 pub struct QueueSizeError {

@@ -23,12 +23,24 @@
 //!
 //! The crate has no unsafe code, never allocates, and does not panic on any input. Every layout is
 //! little-endian and in the large machine model, whatever the host.
+//!
+//! # Features
+//!
+//! Both are off by default.
+//!
+//! - `defmt`: `defmt::Format` for packets, values and errors.
+//! - `serde`: `Serialize` and `Deserialize` for [`Packet`] (as its 16 dwords) and for values. What
+//!   has an invariant, such as a [`Geometry`], is checked as it is read.
 #![no_std]
 #![forbid(unsafe_code)]
 
 #[macro_use]
 mod macros;
 
+#[cfg(test)]
+mod c_headers;
+#[cfg(feature = "defmt")]
+mod defmt_impls;
 mod descriptor;
 pub mod gem5;
 mod geometry;
@@ -39,6 +51,8 @@ pub mod kernarg;
 mod packet;
 pub mod pm4;
 mod queue;
+#[cfg(feature = "serde")]
+mod serde_impls;
 mod signal;
 mod status;
 mod target;

@@ -20,6 +20,7 @@ macro_rules! open_set {
         ///
         /// The set is open: values without a name here are kept as they are.
         #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
         #[repr(transparent)]
         pub struct $type($bits);
 
@@ -44,6 +45,13 @@ macro_rules! open_set {
                     $(Self::$name => Some(stringify!($name)),)*
                     _ => None,
                 }
+            }
+        }
+
+        #[cfg(feature = "defmt")]
+        impl defmt::Format for $type {
+            fn format(&self, f: defmt::Formatter<'_>) {
+                defmt::write!(f, "{=str} ({:#x})", self.name().unwrap_or("unknown"), self.0);
             }
         }
 

@@ -9,6 +9,12 @@ use crate::DeviceAddress;
 
 /// An `hsa_signal_condition_t`: a signed comparison of a signal's value with an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "snake_case")
+)]
 #[repr(u32)]
 pub enum Condition {
     /// The value equals the operand.

@@ -6,6 +6,12 @@ use core::{fmt, str::FromStr};
 ///
 /// Decoding needs it because vendor format 3 has three meanings.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "snake_case")
+)]
 #[non_exhaustive]
 pub enum Dialect {
     /// gfx8 and earlier, which run PM4 commands placed directly in a slot.
@@ -91,6 +97,7 @@ impl GfxTarget {
 
 /// Text was not the name of a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[error("expected the name of an AMD GPU, such as gfx906, gfx90a or gfx1100")]
 #[non_exhaustive]
 pub struct ParseTargetError;

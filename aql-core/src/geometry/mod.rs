@@ -8,6 +8,12 @@ pub use walk::{WorkItem, WorkItems, Workgroup, Workgroups};
 
 /// An axis of a grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "snake_case")
+)]
 pub enum Axis {
     /// The first, which varies fastest.
     X,
@@ -36,6 +42,12 @@ impl fmt::Display for Axis {
 
 /// How many axes a grid uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "snake_case")
+)]
 pub enum Dimensions {
     /// Only x.
     One = 1,
@@ -69,6 +81,8 @@ impl Dimensions {
 
 /// Why sizes do not make a grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 #[expect(
     missing_docs,
@@ -117,6 +131,12 @@ pub enum GeometryError {
 /// assert_eq!(error.to_string(), "grid size x is 4294967296 work-items, above the limit of 4294967295");
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(try_from = "crate::serde_impls::UncheckedGeometry")
+)]
 pub struct Geometry {
     grid: [u32; 3],
     workgroup: [u16; 3],

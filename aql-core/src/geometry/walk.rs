@@ -85,6 +85,7 @@ impl FusedIterator for Workgroups {}
 
 /// One workgroup of a grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Workgroup {
     id: [u32; 3],
     origin: [u32; 3],
@@ -149,6 +150,7 @@ impl FusedIterator for WorkItems {}
 
 /// One work-item of a grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct WorkItem {
     local_id: [u32; 3],
     global_id: [u32; 3],

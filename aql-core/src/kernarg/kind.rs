@@ -6,6 +6,7 @@ use crate::Axis;
 
 /// An argument's `.value_kind`. The caller gives the explicit ones; the hidden ones are derived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum ArgKind {
     /// A scalar, vector or structure, copied.
@@ -158,6 +159,7 @@ impl fmt::Display for ArgKind {
 
 /// Text was not the name of an [`ArgKind`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[error("not a kind of argument in code object versions 3 to 6")]
 #[non_exhaustive]
 pub struct ParseKindError;
@@ -176,6 +178,8 @@ impl FromStr for ArgKind {
 
 /// One entry of a kernel's `.args`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct ArgSpec {
     /// Where it starts in the kernarg segment.

@@ -36,6 +36,7 @@ pub const MIN_ALIGNMENT: u32 = 16;
 
 /// Why metadata does not describe a kernarg segment. `index` counts all arguments, hidden ones too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[expect(
     missing_docs,
@@ -71,6 +72,7 @@ pub enum LayoutError {
 
 /// Why arguments were not written. `index` counts the explicit arguments from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[expect(
     missing_docs,

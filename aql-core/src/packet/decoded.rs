@@ -8,6 +8,7 @@ use crate::{Dialect, Header, PacketType, SignalHandle};
 ///
 /// `{}` prints one line, and `{:#}` a line for each field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Decoded {
     /// A slot that holds no packet. Its body may be left from an earlier one.

@@ -7,6 +7,7 @@ use crate::pm4::{Command, Commands, IndirectBuffer, Opcode, ReleaseMem, Type3Hea
 /// [`Pm4IndirectBuffer::to_gfx8`](crate::Pm4IndirectBuffer::to_gfx8) adds them. Its last command
 /// must be [`ReleaseMem::RETIRE_SLOT`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Pm4Slot(Packet);
 
 impl Pm4Slot {

@@ -27,6 +27,7 @@ impl VendorFormat {
 
 /// A vendor-specific packet whose format means nothing in the dialect that decoded it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct UnknownVendor(pub(super) Packet);
 
 impl UnknownVendor {

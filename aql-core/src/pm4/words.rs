@@ -37,6 +37,7 @@ struct BufferControl {
 
 /// An `INDIRECT_BUFFER` command: runs the commands at an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct IndirectBuffer([u32; 4]);
 
 impl IndirectBuffer {
@@ -213,6 +214,7 @@ impl<'a> WriteData<'a> {
 
 /// A `RELEASE_MEM` command: waits for the pipeline to drain, flushes caches, then signals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct ReleaseMem {
     /// The event and the cache actions, whose bits differ between generations.
     pub event_control: u32,
