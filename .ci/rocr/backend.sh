@@ -10,8 +10,9 @@ for major in 5 6; do
     timeout 600 cargo test --locked -q --workspace --lib -- --ignored rocm::
     timeout 600 cargo test --locked -q --workspace --test rocm -- --ignored
 
-    # Its allocator holds freed memory back, so the leak test means nothing under it.
-    RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=address timeout 600 \
+    # Leaks are left to the test above: AddressSanitizer holds freed memory back, and does not look
+    # for pointers in GPU memory, where ROCr keeps those of its own queue.
+    ASAN_OPTIONS=detect_leaks=0 RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=address timeout 600 \
         cargo test --locked -q -p aql-conformance --test rocm --target "$HOST" --target-dir target/asan \
         -- --ignored lifetimes:: --skip leak
 done

@@ -85,13 +85,9 @@ impl Caller {
         array: UserAddress,
         items: &[T],
     ) -> Result<(), Errno> {
-        let bytes = items.as_bytes();
+        let (theirs, bytes) = (array.pointer::<u8>()?, items.as_bytes());
         // SAFETY: the argument names this array, so it is valid by the contract of `new`.
-        unsafe {
-            array
-                .pointer::<u8>()?
-                .copy_from(bytes.as_ptr(), bytes.len())
-        };
+        unsafe { theirs.copy_from(bytes.as_ptr(), bytes.len()) };
         Ok(())
     }
 

@@ -1,13 +1,27 @@
 //! The emulator as a guest in other people's processes.
 
 use std::fs;
+use std::mem::ManuallyDrop;
 use std::process::{Command, Output};
 
 use aql_core::{BarrierAnd, DeviceAddress, KernelObject};
 use hsa_backend::MemoryKind;
+use libloading::Library;
 
 use crate::process::{Process, variable};
 use crate::{dispatch, gpu, kernel, run, run_alone, try_runtime};
+
+/// # Safety
+///
+/// `T` must be the type of ROCr's function of this name.
+unsafe fn function<T: Copy>(name: &str) -> T {
+    // SAFETY: the variable names ROCr, which stays loaded, and the caller vouches for the type.
+    unsafe {
+        *ManuallyDrop::new(Library::new(variable("ROCR_LIBRARY")).unwrap())
+            .get(name)
+            .unwrap()
+    }
+}
 
 #[track_caller]
 fn quiet_output(command: &mut Command) -> String {
@@ -48,6 +62,30 @@ emulated! {
             assert!(listing.contains("Emulated GPU (kfd-emulator)") && listing.contains("*** Done ***"), "{listing}");
             assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
             run(&queue, BarrierAnd::new()).unwrap();
+        });
+    }
+
+    fn the_runtime_can_be_shut_down_and_started_again() {
+        Process::new().run(|| {
+            // SAFETY: these are the functions' signatures, and the calls are paired.
+            unsafe {
+                let [start, stop] = ["hsa_init", "hsa_shut_down"].map(|name| function::<unsafe extern "C" fn() -> u32>(name));
+                assert_eq!([start(), stop(), start(), stop()], [0; 4]);
+            }
+            run_alone(&gpu(), dispatch(&kernel(&gpu(), "nop"), 1, DeviceAddress::NULL)).unwrap();
+        });
+    }
+
+    fn the_runtimes_fill_kernel_fills() {
+        Process::new().run(|| {
+            let buffer = gpu().allocate(MemoryKind::Device, 8200).unwrap();
+            // SAFETY: this is the function's signature, and the words are within the buffer.
+            let status = unsafe {
+                let fill = function::<unsafe extern "C" fn(u64, u32, usize) -> u32>("hsa_amd_memory_fill");
+                fill(buffer.address().get() + 4, 0x0102_0304, 2048)
+            };
+            let words: [u32; 2050] = buffer.read(0).unwrap();
+            assert_eq!((status, words[0], &words[1..2049], words[2049]), (0, 0, &[0x0102_0304; 2048][..], 0));
         });
     }
 

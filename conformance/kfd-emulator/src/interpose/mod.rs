@@ -13,10 +13,8 @@ macro_rules! next {
         if ADDRESS.load(Relaxed).is_null() {
             let name = concat!(stringify!($name), "\0");
             // SAFETY: `name` ends in a NUL.
-            ADDRESS.store(
-                unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()) },
-                Relaxed,
-            );
+            let address = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()) };
+            ADDRESS.store(address, Relaxed);
         }
         // SAFETY: the address is null or that of the named function, whose signature this is.
         unsafe {
