@@ -110,14 +110,12 @@ unsafe extern "C" fn amdgpu_query_gpu_info(device: Device, info: *mut GpuInfo) -
             or -libc::ENODEV
         );
     }
-    let counter_khz = (GPU_TICKS_PER_SECOND / 1000) as u32;
-    // SAFETY: the caller provides a place for the result.
-    unsafe {
-        info.write(GpuInfo {
-            before: [0; 18],
-            counter_khz,
-            after: [0; 85],
-        })
+    let answer = GpuInfo {
+        before: [0; 18],
+        counter_khz: (GPU_TICKS_PER_SECOND / 1000) as u32,
+        after: [0; 85],
     };
+    // SAFETY: the caller provides a place for the result.
+    unsafe { info.write(answer) };
     0
 }
