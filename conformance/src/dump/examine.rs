@@ -58,7 +58,7 @@ pub fn examine(found: &Found, agent: Option<Agent>) -> (Decoded, Vec<Remark>) {
     let findings = decoded.validate(&limits);
     let mut remarks: Vec<_> = findings
         .iter()
-        .map(|&finding| remark(finding, found, agent))
+        .map(|&finding| remark(finding, &decoded, found, agent))
         .collect();
     match found.doubt {
         // A packet that has yet to be submitted may be anywhere, and its sense vouches for it.
@@ -82,7 +82,7 @@ fn limits(found: &Found, agent: Option<Agent>) -> AgentLimits {
     limits
 }
 
-fn remark(finding: Finding, found: &Found, agent: Option<Agent>) -> Remark {
+fn remark(finding: Finding, decoded: &Decoded, found: &Found, agent: Option<Agent>) -> Remark {
     let with = |hint| Remark {
         severity: finding.severity(),
         message: format!("{finding}{hint}"),
@@ -101,19 +101,18 @@ fn remark(finding: Finding, found: &Found, agent: Option<Agent>) -> Remark {
         (Finding::UnknownFormat { format }, Some(Agent::Npu)) => Remark::warning(format_args!(
             "vendor format {format} of an NPU is not decoded or checked"
         )),
-        (
-            Finding::Unsupported {
-                kind: "barrier-value",
-            },
-            Some(Agent::Gpu(target)),
-        ) => Remark::warning(format_args!(
-            "{target} is not known to run barrier-value packets"
-        )),
+        (Finding::Unsupported { .. }, Some(Agent::Gpu(target)))
+            if matches!(decoded, Decoded::BarrierValue(_)) =>
+        {
+            Remark::warning(format_args!(
+                "{target} is not known to run barrier-value packets"
+            ))
+        }
         (Finding::GroupSegment { .. }, None) if !found.is_extended_dispatch => {
             with(" on most GPUs; for gfx950 or gfx1250, pass --gfx")
         }
         (Finding::ReservedByte { offset: 48.., .. }, _)
-            if found.packet.header().packet_type() == aql_core::PacketType::KernelDispatch =>
+            if matches!(decoded, Decoded::KernelDispatch(_)) =>
         {
             with("; HIP keeps a correlation id in bytes 48 to 55 when it is profiled")
         }

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use aql_core::{DeviceAddress, Packet, Pm4IndirectBuffer, pm4::IndirectBuffer};
 use serde_json::{Value, json};
 
-use crate::forms::{bytes_of, dispatch, dispatch_line, fault_dump, log_forms};
+use crate::forms::{barrier_value, bytes_of, dispatch, dispatch_line, fault_dump, log_forms};
 
 struct Run {
     status: i32,
@@ -140,6 +140,16 @@ fn the_gpu_decides_what_format_3_is() {
         );
     }
     assert!(decode(&[], &slots).stdout.contains("say which with --gfx"));
+}
+
+#[test]
+fn a_barrier_value_on_an_unconfirmed_gpu_is_a_warning() {
+    let run = decode(&["--gfx", "gfx1100"], barrier_value().as_bytes());
+    assert_eq!(run.status, 0);
+    assert!(
+        run.stdout
+            .contains("warning: gfx1100 is not known to run barrier-value packets")
+    );
 }
 
 #[test]

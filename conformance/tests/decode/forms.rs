@@ -35,7 +35,7 @@ pub(crate) fn barrier() -> Packet {
         .build()
 }
 
-fn barrier_value() -> Packet {
+pub(crate) fn barrier_value() -> Packet {
     BarrierValue::new(READY, Condition::Lt, 0x1c)
         .with_mask(i64::MAX)
         .with_barrier(true)

@@ -1,6 +1,8 @@
 //! Text as people paste it gives the same packets as clean text, and text that has lost something
 //! never gives other ones in silence.
 
+use aql_core::Packet;
+
 use crate::forms::{self, Form, all_forms, hex_forms, log_forms};
 use crate::{Outcome, assert_reads};
 
@@ -163,6 +165,30 @@ fn text_cut_anywhere_never_gives_a_wrong_packet_in_silence() {
                 &text[..end]
             );
             assert!(!outcome.found.is_empty() || !outcome.problems.is_empty());
+        }
+    }
+}
+
+#[test]
+fn the_first_digit_of_a_packet_is_enough_to_miss_the_rest() {
+    let with_second = |first_byte| {
+        let second = Packet::from_bytes(std::array::from_fn(|i| first_byte + i as u8));
+        hex_forms(&[forms::dispatch(), second])
+    };
+    for (form, other) in with_second(0x10).iter().zip(with_second(0x20)) {
+        let first_digit = form
+            .text
+            .bytes()
+            .zip(other.text.bytes())
+            .position(|(a, b)| a != b)
+            .unwrap();
+        for end in first_digit + 1..form.text.len() {
+            let outcome = Outcome::of(&form.text[..end]);
+            assert!(
+                outcome.found.len() == 2 || !outcome.problems.is_empty(),
+                "{}",
+                &form.text[..end]
+            );
         }
     }
 }

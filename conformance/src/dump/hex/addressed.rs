@@ -63,9 +63,22 @@ impl Addressed {
                 return self.finish(context, sink).map(|()| true);
             }
         }
-        let Some(row) = unwrap_row(lines) else {
-            return Ok(false);
-        };
+        let address = row::address_of(&line.text);
+        let row = unwrap_row(lines);
+        if let Some(dump) = &mut self.dump
+            && address == Some(dump.previous.end())
+            && row
+                .as_ref()
+                .is_none_or(|row| row.order != dump.previous.order && row.bytes() < 8)
+        {
+            // The next row, cut within its first word.
+            let bytes = dump.packer.pending() / 2;
+            return dump
+                .packer
+                .fail(number, Cause::CutShort { bytes }, context, sink)
+                .map(|()| true);
+        }
+        let Some(row) = row else { return Ok(false) };
 
         if let Some(dump) = &mut self.dump {
             dump.repeat_until(row.address, context, sink)?;

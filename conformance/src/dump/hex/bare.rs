@@ -31,6 +31,14 @@ impl Style {
         }
     }
 
+    /// Whether a row of this many digits is too short to show a style of its own.
+    fn outlasts(self, digits: usize) -> bool {
+        match self {
+            Self::Stream => digits <= 16,
+            Self::Words { digits: word, .. } => digits < word,
+        }
+    }
+
     fn order(self) -> Order {
         match self {
             Self::Stream | Self::Words { digits: 2, .. } => Order::Memory,
@@ -185,7 +193,7 @@ impl Run {
             .filter(|shape| self.is_mid_packet() || shape.is_mid_row_with(digits))
         {
             _ if self.is_lost => !holds_whole_packets && spacing == 1,
-            None => style.is_none() || is_same_style,
+            None => style.is_none() || is_same_style || spacing == 1 && self.style.outlasts(digits),
             Some(shape) if holds_whole_packets && !shape.has_width(line.width) => false,
             // A row that lacks only a digit or two, and then a whole packet.
             Some(shape) if shape.is_one_row() && digits == PACKET_DIGITS && is_same_style => false,

@@ -33,6 +33,11 @@ fn split_address(text: &str) -> Option<(&str, bool, &str)> {
     }
 }
 
+/// The address that the text starts with, whatever follows it.
+pub(super) fn address_of(text: &str) -> Option<u64> {
+    u64::from_str_radix(split_address(text)?.0, 16).ok()
+}
+
 /// Whether the text starts with an address and a colon, even if no word has fitted after it.
 pub(super) fn is_labelled(text: &str) -> bool {
     matches!(split_address(text), Some((_, true, _)))
