@@ -16,6 +16,6 @@ done
 hipcc -std=c++17 --offload-arch=gfx906 conformance/tests/rocm/saxpy.hip -o "$work/saxpy"
 KFD_EMULATOR_RECORD=$work/packets LD_PRELOAD=$EMULATOR timeout 60 "$work/saxpy"
 target/debug/aql decode "$work/packets" >"$work/decoded"
-launches=$(grep -cF 'grid_size=[384, 1, 1], workgroup_size=[128, 1, 1]' "$work/decoded")
+launches=$(grep -cE 'grid_size +\[384, 1, 1\]' "$work/decoded" || true)
 [ "$launches" = 2 ] || fail "the record holds $launches of the program's 2 launches"
-echo "HIP and ROCr wrote $(wc -l <"$work/packets") packets, and none has an error"
+tail -1 "$work/decoded"

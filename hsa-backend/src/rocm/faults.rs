@@ -65,6 +65,10 @@ impl Drop for Watch {
     }
 }
 
+pub(super) fn has_struck() -> bool {
+    FATAL.get().is_some()
+}
+
 /// Refuses an `operation` that would wait for ever on a GPU that has stopped.
 pub(super) fn check(operation: &str) -> Result<(), Error> {
     FATAL.get().map_or(Ok(()), |fault| {

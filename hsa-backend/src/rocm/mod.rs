@@ -31,7 +31,8 @@
 //! - Such a fault no longer aborts the process, whoever caused it.
 //! - A child process cannot use what it inherits by `fork`.
 //! - ROCr can crash if a queue is [inactivated](crate::QueueHandle::inactivate) at the moment that
-//!   it fails. Dropping a queue is safe at any time.
+//!   it fails, and can hang if it is dropped at the moment of a memory fault. Both are safe once the
+//!   error has been reported, and so is dropping a queue that fails for any other reason.
 
 mod agent;
 mod faults;
@@ -41,6 +42,7 @@ mod memory;
 mod module;
 mod pools;
 mod queue;
+mod queue_pointer;
 mod runtime;
 mod signal;
 mod sys;

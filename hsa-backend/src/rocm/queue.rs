@@ -12,6 +12,7 @@ use aql_queue::{
 
 use super::agent::RocmAgent;
 use super::faults::{self, Watch};
+use super::queue_pointer::QueuePointer;
 use super::signal::{Ownership, RocmSignal, snapshot};
 use super::sys::{self, check};
 use crate::driver::{DriverQueue, ErrorSink, QueueRequest, SoftQueue};
@@ -19,80 +20,6 @@ use crate::{Error, Signal};
 
 /// Asks the runtime to choose a segment's size.
 const NO_HINT: u32 = u32::MAX;
-
-/// An `hsa_queue_t *`, which is live until it is released.
-#[derive(Debug)]
-struct Raw {
-    agent: RocmAgent,
-    pointer: *mut sys::Queue,
-    ownership: Ownership,
-}
-
-// SAFETY: the runtime's queue functions may be called from any thread.
-unsafe impl Send for Raw {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Raw {}
-
-impl Raw {
-    /// # Safety
-    ///
-    /// The queue must not be used afterwards.
-    unsafe fn release(&mut self) -> Result<(), Error> {
-        match std::mem::replace(&mut self.ownership, Ownership::Borrowed) {
-            Ownership::Borrowed => Ok(()),
-            Ownership::Owned => {
-                // SAFETY: the queue is ours, and this is its last use.
-                check(
-                    unsafe { (self.agent.api().hsa_queue_destroy)(self.pointer) },
-                    || "destroying a queue",
-                )
-            }
-        }
-    }
-
-    fn address(&self) -> u64 {
-        self.pointer.expose_provenance() as u64
-    }
-
-    fn descriptor(&self) -> HsaQueue {
-        // SAFETY: the queue is live.
-        zerocopy::transmute!(unsafe { snapshot::<5>(self.address()) })
-    }
-
-    /// A ring is write-combined if it is in a GPU's memory, as `HSA_ALLOCATE_QUEUE_DEV_MEM` and
-    /// newer HIP can arrange. So one whose owner is unknown is fenced too.
-    fn ring_memory(&self) -> RingMemory {
-        let slots = ptr::with_exposed_provenance(self.descriptor().base_address.get() as usize);
-        let mut info = sys::PointerInfo {
-            size: size_of::<sys::PointerInfo>() as u32,
-            ..Default::default()
-        };
-        // SAFETY: `info` states its size, and no list of agents is asked for.
-        let code = unsafe {
-            (self.agent.api().hsa_amd_pointer_info)(
-                slots,
-                &mut info,
-                None,
-                ptr::null_mut(),
-                ptr::null_mut(),
-            )
-        };
-        let is_known =
-            code == sys::HSA_STATUS_SUCCESS && info.kind == sys::HSA_EXT_POINTER_TYPE_HSA;
-        if is_known && self.agent.runtime.is_cpu(info.owner) {
-            RingMemory::Coherent
-        } else {
-            RingMemory::WriteCombined
-        }
-    }
-}
-
-impl Drop for Raw {
-    fn drop(&mut self) {
-        // SAFETY: this is its last use.
-        let _ = unsafe { self.release() };
-    }
-}
 
 /// The fields are in the order in which they must be dropped.
 #[derive(Debug)]
@@ -102,7 +29,7 @@ pub(super) struct RocmQueue {
     ring: SharedRing,
     memory: RingMemory,
     doorbell: sys::Signal,
-    raw: Raw,
+    raw: QueuePointer,
     soft_doorbell: Option<Signal>,
 }
 
@@ -142,7 +69,7 @@ impl RocmQueue {
                 "creating a queue of {size} slots (sizes are powers of two from {min} to {max})"
             )
         })?;
-        let raw = Raw {
+        let raw = QueuePointer {
             agent,
             pointer,
             ownership: Ownership::Owned,
@@ -183,7 +110,7 @@ impl RocmQueue {
         };
         check(code, || format!("creating a soft queue of {size} slots"))?;
         Self::new(
-            Raw {
+            QueuePointer {
                 agent,
                 pointer,
                 ownership: Ownership::Owned,
@@ -209,7 +136,7 @@ impl RocmQueue {
         }
         let pointer = ptr::with_exposed_provenance_mut(queue.get() as usize);
         Self::new(
-            Raw {
+            QueuePointer {
                 agent,
                 pointer,
                 ownership: Ownership::Borrowed,
@@ -220,7 +147,7 @@ impl RocmQueue {
     }
 
     fn new(
-        raw: Raw,
+        raw: QueuePointer,
         errors: Option<ErrorSink>,
         soft_doorbell: Option<Signal>,
     ) -> Result<Self, Error> {
@@ -339,11 +266,7 @@ unsafe impl DriverQueue for RocmQueue {
         if self.raw.ownership == Ownership::Borrowed {
             return Err(Error::Unsupported("inactivating a borrowed queue".into()));
         }
-        // SAFETY: the queue is live.
-        check(
-            unsafe { (self.api().hsa_queue_inactivate)(self.raw.pointer) },
-            || "inactivating a queue",
-        )
+        self.raw.inactivate()
     }
 
     /// `hsa_queue_inactivate` frees state that ROCr's error handler uses, even if that is about to

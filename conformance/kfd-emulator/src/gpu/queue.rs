@@ -99,7 +99,13 @@ impl Queue {
         self.state = State::Failed;
         let packet = fault.packet.decode(self.limits.dialect);
         let reason = match device.trouble {
-            Some(Trouble::Page(fault)) => return Err(fault),
+            Some(Trouble::Page(page_fault)) => {
+                // A wave's fault is also an exception of its queue.
+                if matches!(packet, Decoded::KernelDispatch(_)) {
+                    self.raise(fault.status, memory, driver)?;
+                }
+                return Err(page_fault);
+            }
             Some(Trouble::Refused(_, reason)) => reason,
             None => (packet.validate(&self.limits).iter().next())
                 .map_or_else(|| fault.status.to_string(), |finding| finding.to_string()),

@@ -72,6 +72,8 @@ impl From<Status> for ErrorCode {
             Status::INVALID_CODE_OBJECT => (0x8, 18),
             Status::INVALID_ARGUMENT => (0x40, 21),
             Status::EXCEPTION => (0x8000_0000, 2),
+            // The signal route has no form for it.
+            Status::MEMORY_FAULT => (0, 5),
             _ => (0x20, 20),
         };
         Self {

@@ -1,0 +1,95 @@
+//! The runtime's own handle of a queue, and how it is stopped and destroyed.
+
+use std::ptr;
+
+use aql_core::HsaQueue;
+use aql_queue::RingMemory;
+
+use super::agent::RocmAgent;
+use super::faults;
+use super::signal::{Ownership, snapshot};
+use super::sys::{self, check};
+use crate::Error;
+
+/// An `hsa_queue_t *`, which is live until it is released.
+#[derive(Debug)]
+pub(super) struct QueuePointer {
+    pub(super) agent: RocmAgent,
+    pub(super) pointer: *mut sys::Queue,
+    pub(super) ownership: Ownership,
+}
+
+// SAFETY: the runtime's queue functions may be called from any thread.
+unsafe impl Send for QueuePointer {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for QueuePointer {}
+
+impl QueuePointer {
+    /// # Safety
+    ///
+    /// The queue must not be used afterwards.
+    pub(super) unsafe fn release(&mut self) -> Result<(), Error> {
+        match std::mem::replace(&mut self.ownership, Ownership::Borrowed) {
+            Ownership::Borrowed => Ok(()),
+            // ROCr's error handler quits for good when it sees a memory fault, and destroying the
+            // queue would wait for ever for it. So the queue is stopped, and leaked.
+            Ownership::Owned if faults::has_struck() => self.inactivate(),
+            Ownership::Owned => {
+                // SAFETY: the queue is ours, and this is its last use.
+                check(
+                    unsafe { (self.agent.api().hsa_queue_destroy)(self.pointer) },
+                    || "destroying a queue",
+                )
+            }
+        }
+    }
+
+    pub(super) fn inactivate(&self) -> Result<(), Error> {
+        // SAFETY: the queue is live.
+        let code = unsafe { (self.agent.api().hsa_queue_inactivate)(self.pointer) };
+        check(code, || "inactivating a queue")
+    }
+
+    pub(super) fn address(&self) -> u64 {
+        self.pointer.expose_provenance() as u64
+    }
+
+    pub(super) fn descriptor(&self) -> HsaQueue {
+        // SAFETY: the queue is live.
+        zerocopy::transmute!(unsafe { snapshot::<5>(self.address()) })
+    }
+
+    /// A ring is write-combined if it is in a GPU's memory, as `HSA_ALLOCATE_QUEUE_DEV_MEM` and
+    /// newer HIP can arrange. So one whose owner is unknown is fenced too.
+    pub(super) fn ring_memory(&self) -> RingMemory {
+        let slots = ptr::with_exposed_provenance(self.descriptor().base_address.get() as usize);
+        let mut info = sys::PointerInfo {
+            size: size_of::<sys::PointerInfo>() as u32,
+            ..Default::default()
+        };
+        // SAFETY: `info` states its size, and no list of agents is asked for.
+        let code = unsafe {
+            (self.agent.api().hsa_amd_pointer_info)(
+                slots,
+                &mut info,
+                None,
+                ptr::null_mut(),
+                ptr::null_mut(),
+            )
+        };
+        let is_known =
+            code == sys::HSA_STATUS_SUCCESS && info.kind == sys::HSA_EXT_POINTER_TYPE_HSA;
+        if is_known && self.agent.runtime.is_cpu(info.owner) {
+            RingMemory::Coherent
+        } else {
+            RingMemory::WriteCombined
+        }
+    }
+}
+
+impl Drop for QueuePointer {
+    fn drop(&mut self) {
+        // SAFETY: this is its last use.
+        let _ = unsafe { self.release() };
+    }
+}
