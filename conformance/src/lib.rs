@@ -1,5 +1,38 @@
-//! A conformance suite for AQL queues.
+//! A conformance suite for AQL queues and their packet processors.
+//!
+//! A [`Rule`] sees only [`hsa_backend`]'s public interface, so the same rules run on ROCm, on the
+//! mock, on a [`window`] of shared memory and on any [`Driver`](hsa_backend::driver::Driver) of your
+//! own. [`test_main`] runs them all under `cargo test`, and the `aql conform` command runs each in a
+//! process of its own.
+//!
+//! ```
+//! use aql_conformance::{Factory, Options, Rule};
+//! use hsa_backend::mock::Mock;
+//!
+//! let factory = Factory::mock(Mock::builder().awkward(7));
+//! let rule = Rule::find("BAR-05").expect("it is one of the suite");
+//! let outcome = rule.run(&factory, &Options::default());
+//! assert_eq!(outcome.status(), "pass", "{}", outcome.detail());
+//! ```
 
+mod bench;
+mod deviations;
 #[doc(hidden)]
 pub mod dump;
+mod factory;
+mod harness;
+mod options;
+mod outcome;
+mod rule;
+mod rules;
+mod twins;
 pub mod window;
+
+pub use deviations::{Deviations, DeviationsError};
+pub use factory::Factory;
+pub use harness::test_main;
+pub use hsa_backend;
+pub use options::Options;
+pub use outcome::{Failure, Outcome};
+pub use rule::{Class, Risk, Rule};
+pub use twins::register_twins;

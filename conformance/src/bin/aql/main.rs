@@ -1,8 +1,11 @@
 //! The `aql` command.
 
+mod agents;
 mod cli;
+mod conform;
 mod decode;
 mod kernels;
+mod rules;
 
 use std::process::ExitCode;
 
@@ -18,12 +21,18 @@ struct Aql {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Conform(Box<conform::Args>),
+    Rules(rules::Args),
+    Agents(agents::Args),
     Decode(decode::Args),
     Kernels(kernels::Args),
 }
 
 fn main() -> ExitCode {
     cli::finish(match Aql::parse().command {
+        Command::Conform(args) => conform::run(&args),
+        Command::Rules(args) => rules::run(&args),
+        Command::Agents(args) => agents::run(&args),
         Command::Decode(args) => decode::run(&args),
         Command::Kernels(args) => kernels::run(&args),
     })

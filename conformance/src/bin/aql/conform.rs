@@ -1,0 +1,195 @@
+//! `aql conform`.
+
+mod agent;
+mod args;
+mod isolate;
+mod report;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use aql_conformance::{Deviations, Factory, Failure, Options, Outcome, Risk, Rule};
+use signal_hook::consts::TERM_SIGNALS;
+
+use self::agent::Identity;
+pub(crate) use self::args::Args;
+use self::isolate::Isolation;
+use self::report::{Entry, Reporter};
+use crate::cli::{self, Error, Exit};
+
+pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
+    let interrupt = Interrupt::catch().map_err(|error| {
+        Error::new(
+            Exit::BadInput,
+            format_args!("cannot catch signals: {error}"),
+        )
+    })?;
+    let kernels = args.kernels()?;
+    let options = args
+        .options(kernels.as_deref())
+        .with_interrupt(Arc::clone(&interrupt.flag));
+    if let Some(task) = &args.child {
+        return isolate::serve(task, args, &options, &interrupt.flag);
+    }
+    let (rules, deviations) = (args.rules()?, args.deviations()?);
+    args.check()?;
+
+    let (runner, identity) = Runner::start(args, options, &interrupt).map_err(|why| {
+        interrupt.pass_on();
+        Error::new(Exit::Unavailable, why)
+    })?;
+    if let Some(code) = &kernels {
+        args.check_kernels(code, &identity.isa)?;
+    }
+    let suite = Suite {
+        args,
+        runner,
+        deviations,
+        runtime: identity.runtime.clone(),
+        interrupt,
+    };
+    let mut reporter = Reporter::start(args, identity, rules.len())?;
+    suite.run(&rules, &mut reporter)?;
+    let exit = reporter.finish()?;
+    suite.interrupt.pass_on();
+    Ok(exit)
+}
+
+/// Ctrl-C and its kin, which are held back until the gates are open and the report is whole.
+#[derive(Default)]
+struct Interrupt {
+    flag: Arc<AtomicBool>,
+    signal: Arc<AtomicUsize>,
+}
+
+impl Interrupt {
+    fn catch() -> io::Result<Self> {
+        let interrupt = Self::default();
+        for &signal in TERM_SIGNALS {
+            signal_hook::flag::register_usize(
+                signal,
+                Arc::clone(&interrupt.signal),
+                signal as usize,
+            )?;
+            signal_hook::flag::register(signal, Arc::clone(&interrupt.flag))?;
+        }
+        Ok(interrupt)
+    }
+
+    fn has_come(&self) -> bool {
+        self.flag.load(Relaxed)
+    }
+
+    /// Dies of the signal, if one came, so that a calling script stops too.
+    fn pass_on(&self) {
+        if self.has_come() {
+            let _ =
+                signal_hook::low_level::emulate_default_handler(self.signal.load(Relaxed) as i32);
+        }
+    }
+}
+
+enum Runner {
+    InProcess(Factory, Options),
+    Isolated(Isolation),
+}
+
+impl Runner {
+    fn start(
+        args: &Args,
+        options: Options,
+        interrupt: &Interrupt,
+    ) -> Result<(Self, Identity), String> {
+        if args.in_process {
+            let factory = agent::open(args)?;
+            let identity = agent::identify(&factory, args)?;
+            return Ok((Self::InProcess(factory, options), identity));
+        }
+        let isolation = Isolation::new(
+            options.deadline(),
+            args.iteration_scale,
+            Arc::clone(&interrupt.flag),
+        );
+        let identity = isolation.identify()?;
+        Ok((Self::Isolated(isolation), identity))
+    }
+
+    fn run(&self, rule: &'static Rule) -> Outcome {
+        match self {
+            Self::InProcess(factory, options) => rule.run(factory, options),
+            Self::Isolated(isolation) => isolation.run(rule),
+        }
+    }
+}
+
+struct Suite<'a> {
+    args: &'a Args,
+    runner: Runner,
+    deviations: Deviations,
+    runtime: String,
+    interrupt: Interrupt,
+}
+
+impl Suite<'_> {
+    fn run(&self, rules: &[&'static Rule], reporter: &mut Reporter) -> Result<(), Error> {
+        let mut stopped: Option<String> = None;
+        for &rule in rules {
+            let excuse = match &stopped {
+                Some(why) => Some(format!("not run: {why}")),
+                None => self.args.skips(rule).then(|| "left out by --skip".into()),
+            };
+            if let Some(reason) = excuse {
+                reporter.record(Entry {
+                    rule,
+                    outcome: Outcome::Skip { reason },
+                    time: Duration::ZERO,
+                })?;
+                continue;
+            }
+
+            reporter.begin(rule);
+            let start = Instant::now();
+            let mut outcome = self
+                .deviations
+                .excuse(rule, &self.runtime, self.runner.run(rule));
+            let time = start.elapsed();
+            if let Some(death) = self.aftermath(rule, &outcome) {
+                stopped = Some(format!(
+                    "after {}, a fresh queue no longer runs a marker",
+                    rule.id
+                ));
+                if !matches!(outcome, Outcome::Fail(_)) {
+                    outcome = Outcome::Fail(Failure::new(
+                        "a fresh queue runs a marker afterwards",
+                        death,
+                    ));
+                }
+            } else if self.interrupt.has_come() {
+                stopped = Some("the run was interrupted".into());
+            }
+            reporter.record(Entry {
+                rule,
+                outcome,
+                time,
+            })?;
+            if let Some(why) = &stopped {
+                cli::report("stopping", why);
+                reporter.stop(why);
+            }
+        }
+        Ok(())
+    }
+
+    /// If the rule may have harmed the agent and it has, says how that shows.
+    fn aftermath(&self, rule: &Rule, outcome: &Outcome) -> Option<Failure> {
+        let is_rough = matches!(rule.risk, Risk::KillsQueue | Risk::Hazardous)
+            && matches!(outcome, Outcome::Pass { .. });
+        if self.interrupt.has_come() || !(is_rough || outcome.failure().is_some()) {
+            return None;
+        }
+        self.runner.run(Rule::LIVENESS).failure().cloned()
+    }
+}

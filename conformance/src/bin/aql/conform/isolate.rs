@@ -1,0 +1,191 @@
+//! Running each rule in a process of its own, so that a crash or a hang fails that rule alone.
+//!
+//! The child is this program again, with the same arguments and `--child`. A mere fork would not do,
+//! as it loses the GPU driver's state. It answers with one line on its standard output. When its
+//! standard input closes, because the parent is interrupted or dead, it opens its gates and ends.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use aql_conformance::{Failure, Options, Outcome, Rule};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Args;
+use super::agent::{self, Identity};
+use crate::cli::{self, Error, Exit};
+
+/// Starts the answer's line. A runtime or a simulator may print lines of its own.
+const MARK: &str = "aql-answer: ";
+/// The task that is not a rule.
+const IDENTIFY: &str = "identify";
+
+/// The child's side.
+pub(super) fn serve(
+    task: &str,
+    args: &Args,
+    options: &Options,
+    interrupt: &Arc<AtomicBool>,
+) -> Result<Exit, Error> {
+    fn answer(value: &impl Serialize) -> Result<Exit, Error> {
+        let mut out = cli::stdout();
+        write!(out, "\n{MARK}")?;
+        cli::write_json(&mut out, value)?;
+        out.flush()?;
+        Ok(Exit::Success)
+    }
+
+    let interrupt = Arc::clone(interrupt);
+    thread::spawn(move || {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        interrupt.store(true, Relaxed);
+    });
+    let factory = agent::open(args);
+    match (
+        Rule::all()
+            .chain([Rule::LIVENESS])
+            .find(|rule| rule.id == task),
+        factory,
+    ) {
+        (Some(rule), Ok(factory)) => answer(&rule.run(&factory, options)),
+        (Some(_), Err(why)) => answer(&Outcome::Fail(Failure::new("the agent opens", why))),
+        (None, factory) => answer(&factory.and_then(|factory| agent::identify(&factory, args))),
+    }
+}
+
+/// The parent's side.
+pub(super) struct Isolation {
+    /// How long a child may take. Its own deadlines come first, unless the whole process is stuck.
+    limit: Duration,
+    /// How long it may take to end, once it has answered or been told to.
+    grace: Duration,
+    interrupt: Arc<AtomicBool>,
+}
+
+impl Isolation {
+    pub(super) fn new(
+        deadline: Duration,
+        iteration_scale: f64,
+        interrupt: Arc<AtomicBool>,
+    ) -> Self {
+        let grace = deadline + Duration::from_secs(2);
+        Self {
+            limit: grace.mul_f64(10.0 * iteration_scale.max(1.0)),
+            grace,
+            interrupt,
+        }
+    }
+
+    pub(super) fn identify(&self) -> Result<Identity, String> {
+        match self.ask(IDENTIFY) {
+            (Some(Err(why)), _) => Err(why),
+            (_, Some(trouble)) => Err(format!("the agent cannot be opened: {trouble}")),
+            (answer, None) => answer.unwrap_or_else(|| Err("the agent cannot be opened".into())),
+        }
+    }
+
+    pub(super) fn run(&self, rule: &Rule) -> Outcome {
+        match self.ask(rule.id) {
+            (Some(failed @ Outcome::Fail(_)), _) | (Some(failed), None) => failed,
+            // Ctrl-C kills a child that is too young to have caught it.
+            _ if self.interrupt.load(Relaxed) => Outcome::Skip {
+                reason: "the run was interrupted".into(),
+            },
+            (_, trouble) => Outcome::Fail(Failure::new(
+                "the rule's process ends cleanly",
+                trouble.unwrap_or_default(),
+            )),
+        }
+    }
+
+    /// Gives the child's answer, and what went wrong with its process. At least one is there.
+    fn ask<T: DeserializeOwned>(&self, task: &str) -> (Option<T>, Option<String>) {
+        let mut child = match spawn(task) {
+            Ok(child) => child,
+            Err(error) => return (None, Some(format!("the process did not start: {error}"))),
+        };
+        let (sender, lines) = mpsc::channel();
+        let stdout = child.stdout.take();
+        thread::spawn(move || stdout.map(|stdout| relay(stdout, &sender)));
+
+        let (start, mut line) = (Instant::now(), None);
+        while start.elapsed() < self.limit && !self.interrupt.load(Relaxed) {
+            match lines.recv_timeout(Duration::from_millis(20)) {
+                // Something that the child started may keep the pipe open after it has died.
+                Err(mpsc::RecvTimeoutError::Timeout) if matches!(child.try_wait(), Ok(None)) => {}
+                received => {
+                    line = received.ok();
+                    break;
+                }
+            }
+        }
+        let status = self.reap(child);
+        let line = line.or_else(|| lines.recv_timeout(Duration::from_secs(1)).ok());
+        let answer = line.and_then(|line| serde_json::from_str(&line).ok());
+        let trouble = match status {
+            _ if start.elapsed() >= self.limit => Some(format!(
+                "the process was stopped after {:.1?}",
+                start.elapsed()
+            )),
+            None => Some("the process would not end, and was killed".into()),
+            Some(status) if !status.success() => Some(format!("the process ended with {status}")),
+            Some(_) => answer
+                .is_none()
+                .then(|| "the process ended without a result".into()),
+        };
+        (answer, trouble)
+    }
+
+    /// Tells the child to end, and kills it if it does not.
+    fn reap(&self, mut child: Child) -> Option<ExitStatus> {
+        drop(child.stdin.take());
+        let status = wait(&mut child, self.grace);
+        if status.is_none() {
+            let _ = child.kill();
+            // One that is stuck in the GPU's driver may never die.
+            wait(&mut child, self.grace);
+        }
+        status
+    }
+}
+
+fn spawn(task: &str) -> io::Result<Child> {
+    // Unlike its path, this link survives a rebuild of the program in the middle of a run.
+    let own = std::path::Path::new("/proc/self/exe");
+    let program = env::current_exe().map(|path| if path.exists() { path } else { own.into() })?;
+    let mut command = Command::new(program);
+    command
+        .args(env::args_os().skip(1).filter(|argument| argument != "--"))
+        .args(["--child", task]);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
+}
+
+/// Sends on the answer, and copies any other output to standard error.
+fn relay(stdout: ChildStdout, answers: &mpsc::Sender<String>) {
+    for line in BufReader::new(stdout).split(b'\n').map_while(Result::ok) {
+        let line = String::from_utf8_lossy(&line);
+        match line.strip_prefix(MARK) {
+            Some(answer) => _ = answers.send(answer.into()),
+            None if line.is_empty() => {}
+            None => cli::report("agent", line),
+        }
+    }
+}
+
+fn wait(child: &mut Child, limit: Duration) -> Option<ExitStatus> {
+    let start = Instant::now();
+    loop {
+        let waited = start.elapsed();
+        match child.try_wait() {
+            Ok(None) if waited < limit => thread::sleep(
+                (waited / 4).clamp(Duration::from_micros(200), Duration::from_millis(20)),
+            ),
+            status => return status.ok().flatten(),
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Kernel dispatch.
+
+use aql_core::kernarg::Launch;
+use aql_core::{Geometry, Packet};
+use aql_kernels::Kernel;
+use aql_kernels::args::{Echoed, Lds};
+
+use crate::bench::{Bench, Cells, Checked, Step, ensure_eq, need};
+
+rules! {
+    "DISP-01" Spec Safe runs_each_work_item_once ["hsa.h"]
+        "Every work-item of a grid of 1, 2 or 3 dimensions runs once, and no other";
+    "DISP-02" Spec Safe runs_partial_workgroups ["hsa.h; hrx-system, aql/dispatch.md"]
+        "A grid that is not a multiple of the workgroup gets partial last groups";
+    "DISP-03" Spec Safe honours_its_workgroup_limits ["HSA-Runtime-Conformance"]
+        "The advertised workgroup limits are usable";
+    "DISP-04" Spec Safe passes_each_its_kernargs ["hsa.h"]
+        "Each dispatch gets its own kernarg bytes, and null is allowed if the kernel has none";
+    "DISP-05" Spec Safe gives_group_memory ["hsa.h"]
+        "Group memory is per workgroup and as large as the packet asks, and asking for extra is fine";
+    "DISP-06" Spec Safe gives_private_memory ["hsa.h"]
+        "Private memory is per work-item, and asking for extra is fine";
+    "DISP-07" Spec Safe grows_private_memory ["hsa.h"]
+        "A queue's private size is only a hint: larger needs are met without error or reordering";
+    "DISP-08" Amd Safe passes_hidden_arguments ["LLVM, AMDGPUUsage"]
+        "Hidden arguments reach the kernel as the producer wrote them";
+    "DISP-09" Amd Safe shows_a_kernel_its_packet ["LLVM, AMDGPUUsage"]
+        "A kernel sees its own packet and its packet id";
+}
+
+/// A cell for each work-item of a grid, and a guard cell beyond the end of each axis.
+pub(super) struct Tally {
+    cells: Cells,
+    grid: [u32; 3],
+    pub(super) fill: Step,
+}
+
+impl Tally {
+    pub(super) fn new(b: &Bench, geometry: Geometry) -> Checked<Self> {
+        let grid @ [x, y, z] = geometry.grid_size();
+        let cells = b.cells((x + 1) * (y + 1) * (z + 1))?;
+        let fill = b.fill(&cells, geometry, [x + 1, (x + 1) * (y + 1)])?;
+        Ok(Self { cells, grid, fill })
+    }
+
+    /// Checks that each work-item has run `times`, and no other.
+    pub(super) fn check(&self, times: u32) -> Checked {
+        let [x, y, z] = self.grid;
+        let what = format!(
+            "the tally of a {x} x {y} x {z} grid, in rows of {} and planes of {},",
+            x + 1,
+            (x + 1) * (y + 1)
+        );
+        self.cells.check(&what, |cell| {
+            let (row, plane) = (cell / (x + 1), cell / (x + 1) / (y + 1));
+            u32::from(cell % (x + 1) < x && row % (y + 1) < y && plane < z) * times
+        })
+    }
+}
+
+fn covers(b: &Bench, grids: impl IntoIterator<Item = Geometry>) -> Checked {
+    let lane = b.lane()?;
+    grids.into_iter().try_for_each(|geometry| {
+        let tally = Tally::new(b, geometry)?;
+        lane.run(&tally.fill)?;
+        tally.check(1)
+    })
+}
+
+fn runs_each_work_item_once(b: &Bench) -> Checked {
+    covers(
+        b,
+        [
+            Geometry::from_workgroups([3], [b.group_size()])?,
+            Geometry::from_work_items([12, 6], [4, 2])?,
+            Geometry::from_work_items([8, 9, 4], [2, 3, 2])?,
+        ],
+    )
+}
+
+fn runs_partial_workgroups(b: &Bench) -> Checked {
+    covers(
+        b,
+        [
+            b.line(100)?,
+            Geometry::from_work_items([7, 5], [4, 2])?,
+            Geometry::from_work_items([5, 7, 3], [2, 3, 2])?,
+        ],
+    )
+}
+
+fn honours_its_workgroup_limits(b: &Bench) -> Checked {
+    let limits = &b.info().limits;
+    let most = limits
+        .workgroup_max_size
+        .min(b.kernel(Kernel::Fill)?.info().max_workgroup_size);
+    let along = |axis: usize| {
+        let (mut count, mut workgroup) = ([1; 3], [1; 3]);
+        (count[axis], workgroup[axis]) = (2, most.min(limits.workgroup_max_dim[axis].into()));
+        Geometry::from_workgroups(count, workgroup)
+    };
+    covers(b, [along(0)?, along(1)?, along(2)?])
+}
+
+fn passes_each_its_kernargs(b: &Bench) -> Checked {
+    let lane = b.lane()?;
+    let echo = |_| {
+        let values = [(); 4].map(|()| b.random());
+        b.echo(Launch::new(Geometry::SINGLE), values)
+            .map(|(step, _, out)| (step, out, values))
+    };
+    let echoes = (0..4).map(echo).collect::<Checked<Vec<_>>>()?;
+    lane.submit(echoes.iter().map(|(step, ..)| step))?;
+    for (index, (step, out, values)) in echoes.iter().enumerate() {
+        b.completes([step])?;
+        ensure_eq(
+            format_args!("what dispatch {index} was given"),
+            out.read::<Echoed>(0)?.values.map(u64::from),
+            *values,
+        )?;
+    }
+    lane.run(&b.nop()?)
+}
+
+fn gives_group_memory(b: &Bench) -> Checked {
+    let lane = b.lane()?;
+    let spare = (b.info().limits.group_segment_max_size / 4).saturating_sub(Lds::FIXED_WORDS);
+    for (dynamic, times) in [(0, 1), (0, 2), (spare.min(2048), 1)] {
+        let intact = b.cells(4)?;
+        lane.run(&b.lds(&intact, dynamic, times)?)?;
+        intact.check("each workgroup's count of intact words", |_| {
+            Lds::FIXED_WORDS + dynamic
+        })?;
+    }
+    Ok(())
+}
+
+fn check_scratch(intact: &Cells, kernel: Kernel) -> Checked {
+    intact.check("each work-item's count of intact words", |_| {
+        kernel.scratch_words()
+    })
+}
+
+fn gives_private_memory(b: &Bench) -> Checked {
+    let lane = b.lane()?;
+    [1, 2].into_iter().try_for_each(|times| {
+        let intact = b.cells(b.group_size() * 2)?;
+        lane.run(&b.scratch(Kernel::ScratchSmall, &intact, times)?)?;
+        check_scratch(&intact, Kernel::ScratchSmall)
+    })
+}
+
+fn grows_private_memory(b: &Bench) -> Checked {
+    let lane = b.lane_from(b.queue().private_size_hint(0))?;
+    let (mut steps, mut results) = (Vec::new(), Vec::new());
+    for kernel in [
+        Kernel::ScratchSmall,
+        Kernel::ScratchMedium,
+        Kernel::ScratchLarge,
+    ] {
+        if b.kernel(kernel)?.info().private_size <= b.info().limits.private_segment_max_size {
+            let intact = b.cells(b.group_size())?;
+            steps.extend([
+                b.scratch(kernel, &intact, 1)?.barrier(),
+                b.marker()?.barrier(),
+            ]);
+            results.push((intact, kernel));
+        }
+    }
+    need(!results.is_empty(), "private memory")?;
+    steps
+        .chunks(2)
+        .try_for_each(|pair| lane.submit(pair).map(drop))?;
+    b.completes_in_order(&steps)?;
+    results
+        .iter()
+        .try_for_each(|(intact, kernel)| check_scratch(intact, *kernel))
+}
+
+fn passes_hidden_arguments(b: &Bench) -> Checked {
+    b.need_amd_semantics()?;
+    let lane = b.lane()?;
+    let launch = Launch::new(Geometry::from_work_items([11, 14, 5], [4, 3, 2])?)
+        .with_global_offset([10, 20, 30]);
+    let (echo, _, out) = b.echo(launch, [0; 4])?;
+    lane.run(&echo)?;
+    let hidden = out.read::<Echoed>(0)?.hidden;
+    ensure_eq(
+        "the block count",
+        hidden.block_count.map(u32::from),
+        [2, 4, 2],
+    )?;
+    ensure_eq(
+        "the group size",
+        hidden.group_size.map(u16::from),
+        [4, 3, 2],
+    )?;
+    ensure_eq("the remainder", hidden.remainder.map(u16::from), [3, 2, 1])?;
+    ensure_eq(
+        "the global offset",
+        hidden.global_offset.map(u64::from),
+        [10, 20, 30],
+    )?;
+    ensure_eq("the number of dimensions", hidden.grid_dims.get(), 3)
+}
+
+fn shows_a_kernel_its_packet(b: &Bench) -> Checked {
+    b.need_amd_semantics()?;
+    let lane = b.lane()?;
+    let (echo, _, out) = b.echo(Launch::new(b.line(100)?), [0; 4])?;
+    lane.run_markers(lane.slots() * 2 + 3)?;
+    let id = lane.submit([&echo])?.start;
+    b.completes([&echo])?;
+    let mut echoed = out.read::<Echoed>(0)?;
+    ensure_eq("the dispatch id", echoed.packet_id.get(), id)?;
+    // The slot may have been retired by the time that the kernel read it.
+    echoed.packet[..4].copy_from_slice(&echo.packet().as_bytes()[..4]);
+    ensure_eq(
+        "the packet behind the dispatch pointer",
+        Packet::from_bytes(echoed.packet),
+        echo.packet(),
+    )
+}

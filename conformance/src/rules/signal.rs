@@ -1,0 +1,328 @@
+//! Signals.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicU32};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use aql_core::Condition::{Eq, Gte, Lt, Ne};
+use aql_core::{SignalHandle, gem5};
+use hsa_backend::{Capabilities, MachineModel, Signal, Until, WaitMode};
+
+use crate::bench::{Bench, Checked, ensure, ensure_eq, need};
+
+rules! {
+    "SIG-01" Spec Safe completion_subtracts_one ["HSA Runtime"]
+        "Completion subtracts exactly 1, once, after the work";
+    "SIG-02" Spec Safe allows_a_null_handle ["hsa.h"]
+        "A null completion handle is allowed on every packet type";
+    "SIG-03" Spec Safe decrements_atomically ["HSA System Architecture 2.9.2"]
+        "The decrement is atomic against other queues and the host";
+    "SIG-04" Spec Waits completion_wakes_a_sleeper ["HSA Runtime"]
+        "Completion wakes a sleeping waiter";
+    "SIG-05" Spec Safe starts_at_its_value ["hsa.h"]
+        "A signal starts at its given value and can complete a packet, and many threads can create and destroy signals";
+    "SIG-06" Spec Safe host_updates_are_atomic ["hsa.h"]
+        "The host's loads, stores and read-modify-writes are atomic and 64 bits wide";
+    "SIG-07" Spec Safe orders_memory ["hsa.h"]
+        "Release and acquire on a signal order ordinary memory, transitively";
+    "SIG-08" Spec Safe waits_compare_signed ["hsa.h"]
+        "Waits honour EQ, NE, LT and GTE as signed comparisons, spinning or sleeping, and notice any update by the host";
+    "SIG-09" Spec Safe waits_time_out ["hsa.h"]
+        "A wait with a timeout returns, and gives the value that it saw";
+    "SIG-10" Optional Waits kernels_use_signals ["HSA-Runtime-Conformance"]
+        "A kernel can update and poll a signal";
+}
+
+const MODES: [WaitMode; 2] = [WaitMode::Sleep, WaitMode::Spin];
+
+fn is_wide(b: &Bench) -> bool {
+    b.info().machine_model == MachineModel::Large
+}
+
+fn need_host_atomics(b: &Bench) -> Checked {
+    need(
+        b.has(Capabilities::HOST_ATOMICS),
+        "atomic operations between the agent and the host",
+    )
+}
+
+fn completion_subtracts_one(b: &Bench) -> Checked {
+    let lane = b.lane()?;
+    for start in [Some(5_i64), is_wide(b).then_some(1 << 32)]
+        .into_iter()
+        .flatten()
+    {
+        let marker = b.marker()?.counting(start);
+        lane.submit([&marker])?;
+        lane.run(&b.marker()?.barrier())?;
+        b.falls_to(&marker.done, start - 1)?;
+    }
+    if b.has_kernels()? {
+        let flag = b.flag()?;
+        let slow = b.spin(&flag)?;
+        lane.submit([&slow.step])?;
+        slow.starts(b)?;
+        b.pending([&slow.step], "while its kernel runs")?;
+        flag.write(0, &1_u32)?;
+        lane.run(&b.marker()?.barrier())?;
+        slow.ends(b)?;
+    }
+    Ok(())
+}
+
+fn allows_a_null_handle(b: &Bench) -> Checked {
+    let (lane, met) = (b.lane()?, b.signal(0)?);
+    let mut steps = vec![b.marker()?, b.any_of([Some(&met)])?];
+    if b.has_kernels()? {
+        steps.push(b.nop()?);
+    }
+    if b.info().limits.barrier_value {
+        steps.push(b.barrier_value(Some(&met), !0, Eq, 0)?);
+    }
+    if b.has(Capabilities::GEM5_FUNCTIONS) {
+        // SAFETY: the function touches no memory.
+        steps.push(unsafe { b.step(gem5::Function::Nop.dispatch(SignalHandle::NULL)) }?);
+    }
+    steps.into_iter().try_for_each(|step| {
+        lane.submit([&step.unsignalled()])?;
+        lane.run(&b.marker()?.barrier())
+    })
+}
+
+fn decrements_atomically(b: &Bench) -> Checked {
+    need_host_atomics(b)?;
+    let (queues, batches) = (b.info().max_queues.min(3), b.rounds(64).end);
+    let (shared, finished) = (b.marker()?.counting(0), AtomicU32::new(0));
+    let changes = b.threads(queues + 1, |thread| {
+        let mut change = 0_i64;
+        if thread == queues {
+            while finished.load(Relaxed) < queues {
+                b.tick()?;
+                (0..16).for_each(|_| shared.done.add(1));
+                change += 16;
+                thread::yield_now();
+            }
+            return Ok(change);
+        }
+        let lane = b.lane()?;
+        for _ in 0..batches {
+            change -= lane
+                .submit((0..lane.slots().min(8)).map(|_| &shared))?
+                .count() as i64;
+        }
+        lane.run(&b.marker()?.barrier())?;
+        finished.fetch_add(1, Relaxed);
+        Ok(change)
+    })?;
+    let sum: i64 = changes.iter().sum();
+    let expected = format_args!("the signal ends at {sum}, the host's additions less the packets");
+    b.until(
+        expected,
+        || format!("it is {}", shared.done.load()),
+        || Ok(shared.done.load() == sum),
+    )
+}
+
+/// Checks that the runtime's own wait, which nothing cuts into slices, ends once `prompt` has run.
+fn wakes(
+    b: &Bench,
+    signal: &Signal,
+    until: Until,
+    mode: WaitMode,
+    target: i64,
+    prompt: impl FnOnce() -> Checked,
+) -> Checked {
+    let wait = |timeout| {
+        let end = Instant::now() + timeout;
+        loop {
+            // A wait may return early.
+            let seen =
+                signal
+                    .driver()
+                    .wait(until, end.saturating_duration_since(Instant::now()), mode);
+            if until.holds(seen) || Instant::now() >= end {
+                return seen;
+            }
+        }
+    };
+    let Until(condition, operand) = until;
+    let expected = format_args!(
+        "a wait ({mode:?}) for a value {condition} {operand} ends once it is {target}"
+    );
+    let seen = b.returns(expected, wait, prompt, || signal.store(target))?;
+    ensure(seen == target, expected, format_args!("it gave {seen}"))
+}
+
+fn completion_wakes_a_sleeper(b: &Bench) -> Checked {
+    let (lane, gate) = (b.lane()?, b.gate()?);
+    let barrier = b.after(&gate)?;
+    lane.submit([&barrier])?;
+    wakes(b, &barrier.done, Until::ZERO, WaitMode::Sleep, 0, || {
+        b.doze()?;
+        b.quiet()?;
+        gate.store(0);
+        Ok(())
+    })
+}
+
+fn starts_at_its_value(b: &Bench) -> Checked {
+    let lane = b.lane()?;
+    let create = |_| {
+        for _ in b.rounds(64) {
+            b.tick()?;
+            let value = i64::from(b.random() as i32);
+            let signal = b.agent.signal(value)?;
+            ensure_eq("a new signal", signal.load(), value)?;
+            signal.store(!value);
+        }
+        let marker = b.marker()?;
+        ensure_eq("a new signal", marker.done.load(), 1)?;
+        lane.run(&marker)
+    };
+    b.threads(4, create).map(drop)
+}
+
+fn host_updates_are_atomic(b: &Bench) -> Checked {
+    /// Its multiples have equal halves.
+    const BOTH_HALVES: i64 = (1 << 32) + 1;
+    need(is_wide(b), "the large machine model")?;
+    let signal = b.signal(0)?;
+    for value in [i64::MIN, i64::MAX, -1, BOTH_HALVES, 0] {
+        signal.store(value);
+        ensure_eq("a signal after a store", signal.load(), value)?;
+    }
+    ensure_eq(
+        "the result of swapping 2^32 in a signal of 0",
+        signal.compare_exchange(1 << 32, 7),
+        Err(0),
+    )?;
+
+    let rounds = b.rounds(4096);
+    b.threads(4, |thread| {
+        rounds.clone().try_for_each(|_| {
+            b.tick()?;
+            let mut seen = signal.load();
+            ensure(
+                seen % BOTH_HALVES == 0,
+                "a value with equal halves",
+                format_args!("{seen:#x}"),
+            )?;
+            if thread % 2 == 0 {
+                signal.add(BOTH_HALVES);
+                return Ok(());
+            }
+            b.until(
+                "a swap succeeds",
+                || "none has".into(),
+                || {
+                    Ok(signal
+                        .compare_exchange(seen, seen.wrapping_add(BOTH_HALVES))
+                        .map_err(|now| seen = now)
+                        .is_ok())
+                },
+            )
+        })
+    })?;
+    ensure_eq(
+        "the sum of all additions",
+        signal.load(),
+        (4 * i64::from(rounds.end)).wrapping_mul(BOTH_HALVES),
+    )
+}
+
+/// A baton goes round three threads. What the first writes must reach the second, and through it
+/// the third.
+fn orders_memory(b: &Bench) -> Checked {
+    let batons = [b.signal(1)?, b.signal(0)?, b.signal(0)?];
+    let message = AtomicI64::new(0);
+    let relay = |thread: u32| {
+        let (own, next) = (&batons[thread as usize], &batons[(thread as usize + 1) % 3]);
+        b.rounds(128)
+            .map(|round| i64::from(round) + 1)
+            .try_for_each(|round| {
+                b.until(
+                    "the signal's update arrives",
+                    || "it has not".into(),
+                    || Ok(own.load() == round),
+                )?;
+                match thread {
+                    0 => {
+                        message.store(round, Relaxed);
+                        next.store(round);
+                    }
+                    _ => {
+                        ensure_eq(
+                            "the message that was written before the release",
+                            message.load(Relaxed),
+                            round,
+                        )?;
+                        next.add(1);
+                    }
+                }
+                Ok(())
+            })
+    };
+    b.threads(3, relay).map(drop)
+}
+
+fn waits_compare_signed(b: &Bench) -> Checked {
+    // The last two come out the other way round if the comparison is unsigned.
+    let cases = [
+        (Until(Eq, -7), 7, -7),
+        (Until(Ne, 3), 3, 4),
+        (Until(Lt, 0), 1, -1),
+        (Until(Gte, -1), -2, 1),
+    ];
+    let updates: [fn(&Signal, i64, i64); 3] = [
+        |signal, _, to| signal.store(to),
+        |signal, from, to| signal.add(to - from),
+        |signal, from, to| _ = signal.compare_exchange(from, to),
+    ];
+    for (mode, (until, from, to)) in MODES
+        .into_iter()
+        .flat_map(|mode| cases.map(|case| (mode, case)))
+    {
+        let signal = b.signal(to)?;
+        wakes(b, &signal, until, mode, to, || Ok(()))?;
+        for update in updates {
+            signal.store(from);
+            wakes(b, &signal, until, mode, to, || {
+                b.doze().map(|()| update(&signal, from, to))
+            })?;
+        }
+    }
+    Ok(())
+}
+
+fn waits_time_out(b: &Bench) -> Checked {
+    MODES.into_iter().try_for_each(|mode| {
+        let signal = b.signal(5)?;
+        let timeout = Duration::from_millis(10).min(b.deadline() / 100);
+        let seen = b.returns(
+            format_args!("a wait ({mode:?}) with a timeout of {timeout:?} returns"),
+            |_| signal.driver().wait(Until::ZERO, timeout, mode),
+            || Ok(()),
+            || signal.store(0),
+        )?;
+        ensure_eq("the value that the wait gave", seen, 5)
+    })
+}
+
+fn kernels_use_signals(b: &Bench) -> Checked {
+    need_host_atomics(b)?;
+    let (lane, sum) = (b.lane()?, b.signal(10)?);
+    lane.run(&b.signal_add(&sum, 128, 3)?)?;
+    ensure_eq(
+        "a signal of 10 to which 128 work-items added 3",
+        sum.load(),
+        394,
+    )?;
+
+    let gate = b.gate_between(1, 42)?;
+    let poller = b.signal_wait(&gate, 42)?;
+    lane.submit([&poller.step])?;
+    poller.starts(b)?;
+    gate.store(42);
+    poller.ends(b)
+}
