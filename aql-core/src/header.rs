@@ -157,17 +157,22 @@ impl fmt::Display for FenceScope {
 pub struct Header {
     /// What the rest of the packet means.
     #[bits(8)]
+    #[inline]
     pub packet_type: PacketType,
     /// Whether the packet waits for all earlier packets of its queue to complete.
+    #[inline]
     pub barrier: bool,
     /// The fence before the packet's work.
     #[bits(2)]
+    #[inline]
     pub acquire: FenceScope,
     /// The fence after the packet's work and before its completion signal.
     #[bits(2)]
+    #[inline]
     pub release: FenceScope,
     /// Zero in a well-formed packet.
     #[bits(3, access = RO)]
+    #[inline]
     pub reserved: u8,
 }
 

@@ -33,8 +33,10 @@ typed_packet!(KernelDispatch);
 #[bitfield_struct::bitfield(u16)]
 pub(crate) struct Setup {
     #[bits(2)]
+    #[inline]
     pub(crate) dimensions: u16,
     #[bits(14)]
+    #[inline]
     pub(crate) reserved: u16,
 }
 
@@ -108,7 +110,7 @@ impl KernelDispatch {
     pub const fn with_geometry(mut self, geometry: Geometry) -> Self {
         let ([gx, gy, gz], [wx, wy, wz]) = (geometry.grid_size(), geometry.workgroup_size());
         self.setup = U16::new(
-            Setup::new()
+            Setup::from_bits(0)
                 .with_dimensions(geometry.dimensions().get())
                 .into_bits(),
         );

@@ -54,17 +54,22 @@ open_set! {
 #[derive(PartialEq, Eq, Hash)]
 pub struct Type3Header {
     /// Whether the command is predicated.
+    #[inline]
     pub predicate: bool,
     /// The shader-type bit, which ROCr sets on gfx7 only.
+    #[inline]
     pub compute: bool,
     #[bits(6)]
     __: u8,
     /// What the command does.
     #[bits(8, from = Opcode::new, into = Opcode::get)]
+    #[inline]
     pub opcode: Opcode,
     #[bits(14)]
+    #[inline]
     count: u16,
     #[bits(2)]
+    #[inline]
     packet_type: u8,
 }
 
@@ -86,6 +91,7 @@ impl Type3Header {
         }
     }
 
+    #[inline]
     pub(crate) const fn sized<const DWORDS: u16>(opcode: Opcode) -> Self {
         Self::from_bits(0)
             .with_packet_type(3)

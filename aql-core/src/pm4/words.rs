@@ -22,16 +22,22 @@ const fn split(value: u64) -> [u32; 2] {
 #[bitfield(u32)]
 struct BufferControl {
     #[bits(20)]
+    #[inline]
     dwords: u32,
+    #[inline]
     chain: bool,
     #[bits(2)]
     __: u8,
+    #[inline]
     valid: bool,
     #[bits(4)]
+    #[inline]
     vmid: u8,
     #[bits(2)]
+    #[inline]
     cache_policy: u8,
     __: bool,
+    #[inline]
     privileged: bool,
 }
 
@@ -48,6 +54,7 @@ impl IndirectBuffer {
     ///
     /// # Errors
     /// If the address is unaligned or beyond 48 bits, or the buffer is empty or too long.
+    #[inline]
     pub const fn new(address: DeviceAddress, dwords: u32) -> Result<Self, Pm4Error> {
         if !is_reachable(address) {
             return Err(Pm4Error::Address { address });
@@ -57,7 +64,9 @@ impl IndirectBuffer {
         }
         let header = Type3Header::sized::<4>(Opcode::INDIRECT_BUFFER);
         let [low, high] = split(address.get());
-        let control = BufferControl::new().with_dwords(dwords).with_valid(true);
+        let control = BufferControl::from_bits(0)
+            .with_dwords(dwords)
+            .with_valid(true);
         Ok(Self([header.into_bits(), low, high, control.into_bits()]))
     }
 
@@ -108,6 +117,7 @@ impl IndirectBuffer {
         self.control().cache_policy()
     }
 
+    #[inline]
     const fn control(self) -> BufferControl {
         BufferControl::from_bits(self.0[3])
     }
