@@ -90,11 +90,13 @@ fn words(row: &[u8], size: usize, separator: &str) -> String {
         .join(separator)
 }
 
+/// Leaves out the few characters with which a wrapped column could spell a row or a record.
 fn characters(row: &[u8]) -> String {
+    let is_shown = |byte: &u8| byte.is_ascii_graphic() && !b":*=\\".contains(byte);
     row.iter()
-        .map(|&byte| {
-            if matches!(byte, b' '..=b'~') {
-                char::from(byte)
+        .map(|byte| {
+            if is_shown(byte) {
+                char::from(*byte)
             } else {
                 '.'
             }

@@ -86,7 +86,9 @@ fn is_mostly_unprintable(sample: &[u8]) -> bool {
         .utf8_chunks()
         .map(|chunk| chunk.invalid().len())
         .sum();
-    (control + not_utf8) * 4 > sample.len()
+    // Prose in an older encoding is not UTF-8 either.
+    let is_prose = control == 0 && sample.contains(&b'\n');
+    !is_prose && (control + not_utf8) * 4 > sample.len()
 }
 
 pub(super) fn read(mut input: impl Read, sink: &mut Sink<'_>) -> Result<(), Error> {

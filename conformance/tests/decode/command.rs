@@ -6,7 +6,8 @@ use std::process::{Child, Command, Stdio};
 use aql_core::{DeviceAddress, Packet, Pm4IndirectBuffer, pm4::IndirectBuffer};
 use serde_json::{Value, json};
 
-use crate::forms::{barrier_value, bytes_of, dispatch, dispatch_line, fault_dump, log_forms};
+use crate::forms::{dispatch_line, fault_dump, log_forms};
+use crate::packets::{barrier_value, bytes_of, dispatch};
 
 struct Run {
     status: i32,

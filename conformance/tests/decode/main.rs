@@ -3,6 +3,7 @@
 mod command;
 mod forms;
 mod mangling;
+mod packets;
 mod problems;
 
 use aql_conformance::dump::{self, Event, Found, Problem};

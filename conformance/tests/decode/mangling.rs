@@ -4,6 +4,7 @@
 use aql_core::Packet;
 
 use crate::forms::{self, Form, all_forms, hex_forms, log_forms};
+use crate::packets::{dispatch, ring};
 use crate::{Outcome, assert_reads};
 
 fn each_line(text: &str, change: impl Fn(&str) -> String) -> String {
@@ -43,7 +44,7 @@ fn encodings_and_decorations_change_nothing() {
             ("UTF-16BE without a mark", utf16(&text, u16::to_be_bytes)),
             (
                 "Latin-1 around it",
-                [b"caf\xe9\n", text.as_bytes(), b"\xa9\n"].concat(),
+                [&b"\xe9t\xe9\n".repeat(200), text.as_bytes(), b"\xa9\n"].concat(),
             ),
             ("upper case", text.to_uppercase().into()),
             (
@@ -145,7 +146,7 @@ fn a_launchers_prefix_on_each_line_is_passed_over() {
 
 #[test]
 fn text_cut_anywhere_never_gives_a_wrong_packet_in_silence() {
-    let hex = hex_forms(&forms::ring()[..2]);
+    let hex = hex_forms(&ring()[..2]);
     // A cut in the correlation id or in a decimal handle leaves a record that looks whole.
     let logs = log_forms()
         .into_iter()
@@ -173,7 +174,7 @@ fn text_cut_anywhere_never_gives_a_wrong_packet_in_silence() {
 fn the_first_digit_of_a_packet_is_enough_to_miss_the_rest() {
     let with_second = |first_byte| {
         let second = Packet::from_bytes(std::array::from_fn(|i| first_byte + i as u8));
-        hex_forms(&[forms::dispatch(), second])
+        hex_forms(&[dispatch(), second])
     };
     for (form, other) in with_second(0x10).iter().zip(with_second(0x20)) {
         let first_digit = form
@@ -195,7 +196,7 @@ fn the_first_digit_of_a_packet_is_enough_to_miss_the_rest() {
 
 #[test]
 fn a_lost_row_is_reported() {
-    for Form { name, text, .. } in hex_forms(&forms::ring()[..2]) {
+    for Form { name, text, .. } in hex_forms(&ring()[..2]) {
         let lines: Vec<_> = text.lines().collect();
         // With a line for each packet, nothing shows that one has gone.
         for lost in (1..lines.len().saturating_sub(2)).filter(|_| lines.len() > 4) {

@@ -6,7 +6,8 @@ use aql_conformance::dump::{self, Cause, MAX_LINE, Position, Problem};
 use aql_core::Packet;
 
 use crate::Outcome;
-use crate::forms::{barrier, bytes_of, dispatch, dispatch_line, fault_dump, hex_forms, ring};
+use crate::forms::{dispatch_line, fault_dump, hex_forms};
+use crate::packets::{barrier, bytes_of, dispatch, ring};
 
 #[track_caller]
 fn assert_problem(input: impl AsRef<[u8]>, packets: &[Packet], position: Position, cause: Cause) {

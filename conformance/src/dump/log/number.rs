@@ -27,10 +27,12 @@ impl Cursor<'_, '_> {
         if radix == 10 && key.notation == Notation::Hex {
             return Err(bad);
         }
+        if self.eat("(nil)") {
+            return Ok(0);
+        }
         self.skip_space();
         let mut digits = self.digits(radix);
-        // Logs print no leading zeros, so a zero does not go on.
-        while self.peek() == Some(b'\n') && digits.value != Some(0) {
+        while self.peek() == Some(b'\n') {
             match self.continuation(digits, key, then)? {
                 Some(joined) => digits = joined,
                 None => break,
@@ -56,7 +58,7 @@ impl Cursor<'_, '_> {
             cursor.eat("0x").then_some(())?;
             // A zero that ends its line may be followed by unrelated text that starts with x.
             let is_broken = cursor.at.column == 1;
-            (!is_broken || cursor.peek()?.is_ascii_hexdigit()).then_some(())
+            (!is_broken || matches!(cursor.peek()?, b'0'..=b'9' | b'a'..=b'f' | b'(')).then_some(())
         };
         // HIP's fault dumps double the prefix of the kernarg address.
         self.attempt(eat_once)
@@ -92,7 +94,9 @@ impl Cursor<'_, '_> {
         }
         let tail = self.digits(head.radix);
         let joined = head.followed_by(tail);
-        if tail.count == 0 || joined.value.is_none() {
+        // Only a pointer that is padded to its full width has leading zeros.
+        let is_whole_zero = head.value == Some(0) && joined.count != 16;
+        if tail.count == 0 || joined.value.is_none() || is_whole_zero {
             Ok(None)
         } else if then == Then::List || self.record_goes_on(key, head.radix) {
             Ok(Some(joined))
