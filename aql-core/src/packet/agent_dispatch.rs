@@ -7,7 +7,7 @@ use crate::{DeviceAddress, Header, Packet, PacketType, SignalHandle};
 ///
 /// ROCm's GPUs have no such functions; soft queues and [gem5](crate::gem5) do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
+#[repr(C, align(8))]
 pub struct AgentDispatch {
     pub(crate) header: U16,
     pub(crate) function: U16,

@@ -7,7 +7,7 @@ macro_rules! barrier {
     ($(#[$doc:meta])* $type:ident) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
-        #[repr(C)]
+        #[repr(C, align(8))]
         pub struct $type {
             pub(crate) header: U16,
             pub(crate) reserved0: U16,

@@ -5,7 +5,7 @@ use crate::{Condition, SignalHandle, VendorFormat};
 
 /// An `hsa_amd_barrier_value_packet_t`: holds back the queue until `(signal & mask) condition value`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
+#[repr(C, align(8))]
 pub struct BarrierValue {
     pub(crate) header: U16,
     pub(crate) format: u8,

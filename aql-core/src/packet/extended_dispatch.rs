@@ -10,7 +10,7 @@ use crate::{
 /// AMD's extended kernel dispatch, of gfx12.5 and later: a grid of clusters of workgroups, which
 /// can wait for one signal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
+#[repr(C, align(8))]
 pub struct ExtendedDispatch {
     header: U16,
     format: u8,

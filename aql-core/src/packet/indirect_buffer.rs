@@ -11,7 +11,7 @@ use crate::{
 ///
 /// The buffer must be in executable memory, and stay unchanged until the packet completes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
+#[repr(C, align(8))]
 pub struct Pm4IndirectBuffer {
     pub(crate) header: U16,
     pub(crate) format: u8,

@@ -8,7 +8,7 @@ use crate::{
 
 /// An `hsa_kernel_dispatch_packet_t`: runs a kernel over a grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
+#[repr(C, align(8))]
 pub struct KernelDispatch {
     pub(crate) header: U16,
     pub(crate) setup: U16,
