@@ -7,7 +7,7 @@ use aql_core::{Packet, PacketId, PacketType};
 use super::{Consumer, PacketSource};
 use crate::ring::is_after;
 use crate::sync::bus;
-use crate::{ConsumerRing, Slot};
+use crate::{ConsumerRing, Slot, Slots};
 
 /// How [`ReadAhead`] copies slots: by DMA, say, or with wide loads.
 pub trait Burst {
@@ -34,7 +34,8 @@ impl Burst for WordByWord {
 /// A [`Consumer`] that fetches up to `N` packets in two trips across the bus.
 ///
 /// The first trip loads `N` headers, none of which waits for another. The second copies the slots
-/// that were published. A body is never read along with its header, so it cannot be stale.
+/// that were published. A body is never read along with its header, so it cannot be stale. It looks that
+/// far only while packets come in runs: polling an idle ring costs one load.
 ///
 /// ```
 /// use aql_core::BarrierAnd;
@@ -91,12 +92,13 @@ impl<R: ConsumerRing, B: Burst, const N: usize> ReadAhead<R, B, N> {
             fetched,
         } = &mut self.consumer;
         let slots = ring.slots();
-        let types: [_; N] =
-            core::array::from_fn(|i| slots.get(fetched.wrapping_add(i as u64)).peek());
-        let published = types
-            .iter()
-            .take_while(|&&seen| seen != PacketType::Invalid)
-            .count();
+        // Loads of slots that are not ready delay the packet that is, so the reach grows in steps.
+        let published = match self.filled {
+            0 => count_published::<1>(slots, *fetched),
+            1 => count_published::<2>(slots, *fetched).min(N),
+            _ => count_published::<N>(slots, *fetched),
+        };
+        (self.filled, self.taken) = (0, 0);
 
         // Slots that are not retired yet still hold the packets of one lap ago.
         let fresh = u64::from(slots.size().get()) - fetched.get().wrapping_sub(retired.get());
@@ -109,9 +111,19 @@ impl<R: ConsumerRing, B: Burst, const N: usize> ReadAhead<R, B, N> {
             bus::fence(Acquire);
             self.burst.copy(run, packets);
             *fetched = fetched.wrapping_add(count as u64);
-            (self.filled, self.taken) = (count, 0);
+            self.filled = count;
         }
     }
+}
+
+/// How many of the `N` packets from `first` are published, up to the first that is not.
+#[inline]
+fn count_published<const N: usize>(slots: Slots<'_>, first: PacketId) -> usize {
+    let types: [_; N] = core::array::from_fn(|i| slots.get(first.wrapping_add(i as u64)).peek());
+    types
+        .iter()
+        .take_while(|&&seen| seen != PacketType::Invalid)
+        .count()
 }
 
 impl<R: ConsumerRing, B: Burst, const N: usize> PacketSource for ReadAhead<R, B, N> {

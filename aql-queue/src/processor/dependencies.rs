@@ -49,6 +49,10 @@ impl Dependencies {
         signals: &[SignalHandle],
         device: &mut D,
     ) -> Result<bool, Status> {
+        // Markers are the commonest packets, and this spares them the loop.
+        if signals.iter().fold(0, |any, signal| any | signal.get()) == 0 {
+            return Ok(true);
+        }
         while let Some(&signal) = signals.get(usize::from(self.seen)) {
             if !signal.is_null() && device.load_signal(signal)? != 0 {
                 return Ok(false);
