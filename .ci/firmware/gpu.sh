@@ -1,6 +1,7 @@
 # Builds the resident GPU agent and its launcher. Running them takes an NVIDIA Hopper GPU.
 cd conformance/firmware
-export CARGO_TARGET_NVPTX64_NVIDIA_CUDA_RUSTFLAGS=-Ctarget-cpu=sm_90
+# PTX 8.6 has an acquire fence that does not wait for the bus.
+export CARGO_TARGET_NVPTX64_NVIDIA_CUDA_RUSTFLAGS="-Ctarget-cpu=sm_90 -Ctarget-feature=+ptx86"
 gpu=(-q --locked --profile gpu -Zbuild-std=core -p aql-firmware-gpu --target nvptx64-nvidia-cuda)
 ptx=$(realpath -m "${CARGO_TARGET_DIR:-target}/agent.ptx")
 cargo_build_std rustc "${gpu[@]}" -- --emit "asm=$ptx"

@@ -1,7 +1,6 @@
 //! The machine behind a queue's packet processor.
 
 use core::marker::PhantomData;
-use core::sync::atomic::{Ordering, fence};
 use core::task::Poll;
 
 use aql_core::{AgentDispatch, Decoded, DeviceAddress, FenceScope, PacketId, SignalHandle, Status};
@@ -43,7 +42,7 @@ impl<'a, B> Device<'a, B> {
         self.window.get(address).ok_or(Status::MEMORY_FAULT)
     }
 
-    pub(crate) fn signal(&self, signal: SignalHandle) -> Result<&Signal, Status> {
+    pub(crate) fn signal(&self, signal: SignalHandle) -> Result<&'static Signal, Status> {
         self.window.signal(signal).ok_or(Status::MEMORY_FAULT)
     }
 
@@ -79,18 +78,18 @@ impl<B: Board> aql_queue::Device for Device<'_, B> {
     }
 
     fn load_signal(&mut self, signal: SignalHandle) -> Result<i64, Status> {
+        B::drain();
         self.signal(signal).map(Signal::load)
     }
 
     fn complete(&mut self, _: PacketId, signal: SignalHandle) -> Result<(), Status> {
-        self.signal(signal).map(|signal| signal.add(-1))
+        self.signal(signal).map(|signal| B::add(signal, -1))
     }
 
-    // Nothing here is cached, and headers and signals were loaded with acquire order. A chip with
-    // a cache that the host cannot snoop would invalidate it now.
+    // Nothing here is cached. Headers and signals are loaded with acquire order, and signals change
+    // with release order. A chip with a cache that the host cannot snoop would invalidate it here,
     fn acquire(&mut self, _: FenceScope) {}
 
-    fn release(&mut self, _: FenceScope) {
-        fence(Ordering::Release);
-    }
+    // and write it back here.
+    fn release(&mut self, _: FenceScope) {}
 }

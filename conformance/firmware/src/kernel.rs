@@ -8,6 +8,7 @@ use aql_core::{
     DeviceAddress, Geometry, KernelDispatch, Packet, PacketId, SignalHandle, Status, Workgroups,
 };
 use aql_kernels::{Kernel, Machine, Outcome};
+use aql_queue::Device as _;
 use aql_window::Word;
 
 use crate::Board;
@@ -121,11 +122,13 @@ impl<B: Board> Machine for Running<'_, '_, B> {
     }
 
     fn signal_load(&mut self, signal: SignalHandle) -> Result<i64, Status> {
-        self.device.signal(signal).map(|signal| signal.load())
+        self.device.load_signal(signal)
     }
 
     fn signal_add(&mut self, signal: SignalHandle, amount: i64) -> Result<(), Status> {
-        self.device.signal(signal).map(|signal| signal.add(amount))
+        self.device
+            .signal(signal)
+            .map(|signal| B::add(signal, amount))
     }
 
     fn group_memory(&mut self) -> &mut [u8] {

@@ -11,19 +11,19 @@ use core::time::Duration;
 
 use aql_core::{AgentLimits, DeviceAddress, Status};
 use aql_queue::{Activity, Burst, Consumer, NoDoorbell, Processor, ReadAhead, SharedRing};
-use aql_window::{Capabilities, Command, Description, Operation, Window, Word};
+use aql_window::{Capabilities, Command, Description, Operation, Signal, Window, Word};
 
 use crate::device::Device;
 use crate::kernel::Dispatch;
 pub use crate::kernel::Segments;
 
-const MAX_QUEUES: usize = 16;
+const MAX_QUEUES: usize = 12;
 /// The dispatches that one queue can have running.
 const IN_FLIGHT: usize = 4;
 /// The packets fetched at once.
-const READ_AHEAD: usize = 16;
-/// The polls from one look at the mailbox to the next, since a look is a trip across the bus.
-const MAILBOX_INTERVAL: u32 = 32;
+const READ_AHEAD: usize = 32;
+/// The time from one look at the mailbox to the next, since a look is a trip across the bus.
+const MAILBOX_INTERVAL: Duration = Duration::from_micros(200);
 
 /// What differs from one chip to the next.
 pub trait Board {
@@ -42,6 +42,14 @@ pub trait Board {
     fn read(words: &[Word], bytes: &mut [u8]) {
         Word::read_all(words, bytes);
     }
+
+    /// Adds to a signal with release order. Additions may take effect later, but in order.
+    fn add(signal: &'static Signal, amount: i64) {
+        signal.add(amount);
+    }
+
+    /// Waits until every addition has taken effect.
+    fn drain() {}
 }
 
 /// The agent.
@@ -50,7 +58,7 @@ pub struct Agent<B: Board> {
     limits: AgentLimits,
     segments: &'static mut Segments,
     queues: heapless::Vec<Queue<B>, MAX_QUEUES>,
-    polls: u32,
+    last_look: Duration,
 }
 
 struct Queue<B: Board> {
@@ -91,17 +99,17 @@ impl<B: Board> Agent<B> {
             limits: description.limits(),
             segments,
             queues: heapless::Vec::new(),
-            polls: 0,
+            last_look: Duration::ZERO,
         }
     }
 
     /// Gives each queue a turn. Unless the result is `Running` or `Progressed`, the caller may nap.
     pub fn poll(&mut self) -> Activity {
-        self.polls = self.polls.wrapping_add(1);
-        let mut activity = Activity::Idle;
-        if self.polls.is_multiple_of(MAILBOX_INTERVAL) {
+        let (now, mut activity) = (B::now(), Activity::Idle);
+        if now.abs_diff(self.last_look) >= MAILBOX_INTERVAL {
+            self.last_look = now;
             let header = self.window.header();
-            header.heartbeat.store(self.polls);
+            header.heartbeat.store(now.subsec_micros());
             header.serve(|command| {
                 activity = Activity::Progressed;
                 self.carry_out(command)
@@ -112,7 +120,10 @@ impl<B: Board> Agent<B> {
             let outcome = queue.processor.poll(&mut device);
             match &outcome {
                 Ok(seen) => activity = activity.max(*seen),
-                Err(fault) => queue.shared.report(fault),
+                Err(fault) => {
+                    B::drain();
+                    queue.shared.report(fault);
+                }
             }
             outcome.is_ok()
         });
@@ -120,6 +131,7 @@ impl<B: Board> Agent<B> {
     }
 
     fn carry_out(&mut self, command: Command) -> Result<(), Status> {
+        B::drain();
         match command.operation() {
             Operation::RESET => self.queues.clear(),
             Operation::CREATE_QUEUE => self.create_queue(command.queue())?,

@@ -11,23 +11,24 @@ pub(super) struct Heap {
 }
 
 impl Heap {
-    /// Every block begins and ends on a multiple of this.
-    pub(super) const GRAIN: u64 = 256;
-
     pub(super) fn new(all: Range<u64>) -> Self {
         Self {
             free: BTreeMap::from([(all.start, all.end)]),
         }
     }
 
-    pub(super) fn take(&mut self, size: u64) -> Option<Range<u64>> {
-        let size = size.max(1).checked_next_multiple_of(Self::GRAIN)?;
-        let (&start, &end) = self.free.iter().find(|&(start, end)| end - start >= size)?;
-        self.free.remove(&start);
-        if start + size < end {
-            self.free.insert(start + size, end);
-        }
-        Some(start..start + size)
+    /// A block of at least `size` bytes, which begins and ends on a multiple of `alignment`.
+    pub(super) fn take(&mut self, size: u64, alignment: u64) -> Option<Range<u64>> {
+        let size = size.max(1).checked_next_multiple_of(alignment)?;
+        let (free, block) = self.free.iter().find_map(|(&start, &end)| {
+            let first = start.checked_next_multiple_of(alignment)?;
+            (end.checked_sub(first)? >= size).then(|| (start..end, first..first + size))
+        })?;
+        self.free.remove(&free.start);
+        let rest = [(free.start, block.start), (block.end, free.end)];
+        self.free
+            .extend(rest.into_iter().filter(|(start, end)| start < end));
+        Some(block)
     }
 
     pub(super) fn give_back(&mut self, block: Range<u64>) {
@@ -45,15 +46,16 @@ mod tests {
 
     #[test]
     fn blocks_tile_the_heap_and_merge_again() {
-        let mut heap = Heap::new(256..1280);
-        let [a, b, c] = [1, 257, 256].map(|size| heap.take(size).unwrap());
-        assert_eq!([&a, &b, &c], [&(256..512), &(512..1024), &(1024..1280)]);
-        assert_eq!(heap.take(1), None);
+        let mut heap = Heap::new(64..1024);
+        let [a, b, c] =
+            [(1, 64), (257, 256), (256, 64)].map(|(size, to)| heap.take(size, to).unwrap());
+        assert_eq!([&a, &b, &c], [&(64..128), &(256..768), &(768..1024)]);
+        assert_eq!(heap.take(129, 64), None);
 
         heap.give_back(a);
         heap.give_back(c);
-        assert_eq!((heap.take(512), heap.take(u64::MAX)), (None, None));
+        assert_eq!((heap.take(512, 64), heap.take(u64::MAX, 64)), (None, None));
         heap.give_back(b);
-        assert_eq!(heap.take(1024), Some(256..1280));
+        assert_eq!(heap.take(960, 64), Some(64..1024));
     }
 }

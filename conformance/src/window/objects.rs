@@ -1,7 +1,7 @@
 //! Signals, memory and kernels.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering, fence};
+use std::sync::atomic::AtomicU32;
 
 use aql_core::{AmdSignal, DeviceAddress, KernelObject, SignalHandle, SignalKind};
 use aql_kernels::Kernel;
@@ -18,7 +18,7 @@ pub(super) struct WindowSignal(Block);
 
 impl WindowSignal {
     pub(super) fn new(session: &Arc<Session>, initial: i64) -> Result<Self, Error> {
-        let signal = Self(Block::new(session, size_of::<Signal>() as u64)?);
+        let signal = Self(Block::new(session, size_of::<Signal>() as u64, 64)?);
         signal.shared().kind.set(&SignalKind::USER.get().into());
         signal.store(initial);
         Ok(signal)
@@ -43,9 +43,7 @@ impl DriverSignal for WindowSignal {
     }
 
     fn add(&self, delta: i64) {
-        fence(Ordering::Release);
         self.shared().add(delta);
-        fence(Ordering::Acquire);
     }
 
     fn compare_exchange(&self, current: i64, new: i64) -> i64 {
@@ -70,7 +68,7 @@ pub(super) struct WindowMemory {
 impl WindowMemory {
     pub(super) fn new(session: &Arc<Session>, len: usize) -> Result<Self, Error> {
         Ok(Self {
-            block: Block::new(session, len as u64)?,
+            block: Block::new(session, len as u64, 256)?,
             len,
         })
     }

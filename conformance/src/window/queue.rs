@@ -37,8 +37,8 @@ impl WindowQueue {
         features: QueueFeatures,
         errors: ErrorSink,
     ) -> Result<Self, Error> {
-        let control = Block::new(session, size_of::<Queue>() as u64)?;
-        let slots = Block::new(session, size.bytes())?;
+        let control = Block::new(session, size_of::<Queue>() as u64, 64)?;
+        let slots = Block::new(session, size.bytes(), 64)?;
         let shared: &Queue = &control.view()[0];
         let field = |offset: usize| control.address().get() + offset as u64;
 

@@ -175,13 +175,13 @@ pub(super) struct Block {
 }
 
 impl Block {
-    /// At least `size` zeroed bytes.
-    pub(super) fn new(session: &Arc<Session>, size: u64) -> Result<Self, Error> {
+    /// At least `size` zeroed bytes, on a multiple of `alignment`.
+    pub(super) fn new(session: &Arc<Session>, size: u64, alignment: u64) -> Result<Self, Error> {
         session.check()?;
         let range = session
             .heap
             .lock()
-            .take(size)
+            .take(size, alignment)
             .ok_or_else(|| Error::Runtime {
                 operation: format!("allocating {size} bytes of the window").into(),
                 status: Status::OUT_OF_RESOURCES,
@@ -204,7 +204,7 @@ impl Block {
         DeviceAddress::new(self.range.start)
     }
 
-    /// The block as values of `T`, which must need no more alignment than the heap gives.
+    /// The block as values of `T`, which must need no more alignment than it was given.
     pub(super) fn view<T: Shared>(&self) -> &[T] {
         let count = (self.range.end - self.range.start) as usize / size_of::<T>();
         self.session

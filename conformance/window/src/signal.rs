@@ -1,6 +1,7 @@
 //! Signals in AMD's layout. They raise no interrupt: the host polls.
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed};
+#[cfg(target_has_atomic = "64")]
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use zerocopy::little_endian::I64;
 
@@ -28,13 +29,13 @@ impl Signal {
         i64::from_le(self.value.load(Acquire))
     }
 
-    /// Adds to the value atomically, with no order: a release fence comes first if one is due.
+    /// Adds to the value atomically. It acquires and releases.
     #[inline]
     pub fn add(&self, amount: i64) {
         if cfg!(target_endian = "little") {
-            self.value.fetch_add(amount, Relaxed);
+            self.value.fetch_add(amount, AcqRel);
         } else {
-            self.value.update(Relaxed, Relaxed, |old| {
+            self.value.update(AcqRel, Acquire, |old| {
                 i64::from_le(old).wrapping_add(amount).to_le()
             });
         }
@@ -43,14 +44,12 @@ impl Signal {
     /// Stores the value with release order.
     #[inline]
     pub fn store(&self, value: i64) {
-        self.value
-            .store(value.to_le(), core::sync::atomic::Ordering::Release);
+        self.value.store(value.to_le(), Release);
     }
 
     /// Stores `new` if the value is `current`, and gives the value seen. It acquires and releases.
     #[inline]
     pub fn compare_exchange(&self, current: i64, new: i64) -> i64 {
-        use core::sync::atomic::Ordering::AcqRel;
         let (Ok(seen) | Err(seen)) =
             self.value
                 .compare_exchange(current.to_le(), new.to_le(), AcqRel, Acquire);
@@ -66,7 +65,7 @@ impl Signal {
         self.halves.load()
     }
 
-    /// Adds to the value, with no order: a release fence comes first if one is due.
+    /// Adds to the value. It acquires and releases.
     ///
     /// No update is lost, whoever else adds. But while a carry passes from one half to the other,
     /// a reader can see a value that is off by 2^32.
@@ -82,7 +81,7 @@ use halves::Halves;
 #[cfg(any(test, not(target_has_atomic = "64")))]
 mod halves {
     use core::sync::atomic::AtomicU32;
-    use core::sync::atomic::Ordering::{Acquire, Relaxed};
+    use core::sync::atomic::Ordering::{AcqRel, Acquire};
 
     #[derive(Debug, Default)]
     #[repr(C)]
@@ -107,7 +106,7 @@ mod halves {
         pub(super) fn add(&self, amount: i64) {
             let carries = |half: &AtomicU32, amount: u32| {
                 let sum = |old| u32::from_le(old).overflowing_add(amount);
-                sum(half.update(Relaxed, Relaxed, |old| sum(old).0.to_le())).1
+                sum(half.update(AcqRel, Acquire, |old| sum(old).0.to_le())).1
             };
             let carry = carries(&self.low, amount as u32);
             let high = ((amount >> 32) as u32).wrapping_add(carry.into());

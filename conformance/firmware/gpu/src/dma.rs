@@ -6,7 +6,7 @@ use core::arch::{asm, global_asm};
 /// The bytes that one copy instruction moves, and their alignment.
 const UNIT: usize = 16;
 /// The bytes moved in one trip.
-const STAGE: usize = 1024;
+const STAGE: usize = 2048;
 
 /// Copies each of `from` to its place in `to`, past the L1 cache.
 ///

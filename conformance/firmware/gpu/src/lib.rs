@@ -1,10 +1,11 @@
-//! The agent as one thread of an NVIDIA Hopper GPU, with its window in the host's memory.
+//! The agent as a resident kernel on an NVIDIA Hopper GPU, with its window in the host's memory.
 //!
 //! This is test equipment: it puts a real PCIe link between producer and processor.
 #![no_std]
 #![feature(abi_ptx, asm_experimental_arch)]
 
 mod dma;
+mod signal_unit;
 
 use core::arch::{asm, global_asm};
 use core::time::Duration;
@@ -12,7 +13,7 @@ use core::time::Duration;
 use aql_core::{DeviceAddress, Packet};
 use aql_firmware::{Agent, Board, Segments};
 use aql_queue::{Burst, Slot};
-use aql_window::{Capabilities, Window, Word};
+use aql_window::{Capabilities, Signal, Window, Word};
 
 /// The polls from one look at the stop flag to the next.
 const STOP_INTERVAL: u32 = 4096;
@@ -24,9 +25,22 @@ global_asm!(".shared .align 64 .b8 agent[{}];", const size_of::<Agent<Hopper>>()
 ///
 /// # Safety
 ///
-/// Launch one thread, once. `window` must suit [`Window::new`], and have no other agent.
+/// Launch one block of 33 threads, once. `window` must suit [`Window::new`], and have no other agent.
 #[unsafe(no_mangle)]
 pub unsafe extern "ptx-kernel" fn serve(window: *mut u8, size: usize, stop: &Word, limit_s: u64) {
+    let thread: u32;
+    // SAFETY: every thread starts the unit, and then each of the two roles goes to one of them.
+    unsafe {
+        asm!("mov.u32 {}, %tid.x;", out(reg32) thread);
+        signal_unit::start();
+    }
+    // Threads of one warp would take turns, so the two come from different ones.
+    match thread {
+        0 => {}
+        32 => return signal_unit::run(),
+        _ => return,
+    }
+
     static mut SEGMENTS: Segments = Segments::ZEROED;
     let segments = &raw mut SEGMENTS;
     let agent: *mut Agent<Hopper>;
@@ -43,6 +57,7 @@ pub unsafe extern "ptx-kernel" fn serve(window: *mut u8, size: usize, stop: &Wor
             agent.poll();
         }
     }
+    signal_unit::stop();
 }
 
 #[derive(Default)]
@@ -67,6 +82,14 @@ impl Board for Hopper {
     fn read(words: &[Word], bytes: &mut [u8]) {
         // SAFETY: the words lie in the window, and any bytes are a `[u8; 4]`.
         unsafe { dma::copy(words, bytes.as_chunks_mut::<4>().0) }
+    }
+
+    fn add(signal: &'static Signal, amount: i64) {
+        signal_unit::add(signal, amount);
+    }
+
+    fn drain() {
+        signal_unit::drain();
     }
 }
 

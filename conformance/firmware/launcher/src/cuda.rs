@@ -81,7 +81,7 @@ impl Cuda {
         Ok(address)
     }
 
-    /// Starts one thread of a kernel.
+    /// Starts one block of a kernel.
     ///
     /// # Safety
     ///
@@ -89,13 +89,14 @@ impl Cuda {
     pub(crate) unsafe fn launch<const N: usize>(
         &self,
         kernel: Function,
+        threads: u32,
         arguments: [u64; N],
     ) -> Result<()> {
         let pointers = arguments.each_ref();
         // SAFETY: the signature is that of cuda.h, and the caller vouches for the kernel.
         unsafe {
             call!(self, cuLaunchKernel(
-                kernel.0 => Handle, 1 => u32, 1 => u32, 1 => u32, 1 => u32, 1 => u32, 1 => u32, 0 => u32,
+                kernel.0 => Handle, 1 => u32, 1 => u32, 1 => u32, threads => u32, 1 => u32, 1 => u32, 0 => u32,
                 null_mut() => Handle, pointers.as_ptr() => *const &u64, null() => *const Handle
             ))
         }

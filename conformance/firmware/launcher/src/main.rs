@@ -20,6 +20,8 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 const WINDOW_SIZE: usize = 64 << 20;
 /// The kernel ends by itself after this, whatever becomes of the launcher.
 const LIFETIME: Duration = Duration::from_secs(3600);
+/// The block that `serve` asks for.
+const THREADS: u32 = 33;
 const EMPTY_KERNEL: &str =
     ".version 7.8\n.target sm_90\n.address_size 64\n.visible .entry empty() { ret; }";
 
@@ -72,6 +74,7 @@ fn serve(cuda: &Cuda, ptx: &str, file: &File, command: &mut Command) -> Result<E
         let stop = cuda.share(STOP.0.as_ptr().cast(), size_of::<Page>())?;
         cuda.launch(
             agent,
+            THREADS,
             [window, WINDOW_SIZE as u64, stop, LIFETIME.as_secs()],
         )?;
     }
@@ -94,7 +97,7 @@ fn time_empty_kernel(cuda: &Cuda) -> Result<Duration> {
         let start = Instant::now();
         for _ in 0..ROUNDS {
             // SAFETY: the kernel takes nothing and does nothing.
-            unsafe { cuda.launch(empty, []) }?;
+            unsafe { cuda.launch(empty, 1, []) }?;
             cuda.synchronize()?;
         }
         *mean = start.elapsed() / ROUNDS;
