@@ -1,0 +1,117 @@
+//! What stops a queue.
+
+use aql_core::{
+    AgentDispatch, AgentLimits, BarrierAnd, FenceScope, Geometry, Header, KernelDispatch,
+    KernelObject, Packet, PacketId, PacketType, SignalHandle, Status, UnknownVendor, VendorFormat,
+};
+use aql_queue::{PacketSource, Processor, Retirement};
+
+use super::rig::Event::{Completed, Launched};
+use super::rig::{OWN_FORMAT, Puppet, Rig};
+use super::{KERNEL, gates, kernel, plain};
+
+const UNMAPPED: SignalHandle = SignalHandle::new(0xBAD0);
+
+fn bad_packets() -> [(Packet, Status); 10] {
+    let format = Status::INVALID_PACKET_FORMAT;
+    let undefined_scope =
+        |packet: Packet| packet.with_header(packet.header().with_release(FenceScope::Undefined));
+    let dispatch = |kernel| KernelDispatch::new(kernel, Geometry::SINGLE);
+    [
+        (
+            kernel().with_header(Header::new(PacketType::from_bits(0xFF))),
+            format,
+        ),
+        (Packet::from_bytes([0; 64]), format),
+        (plain(UnknownVendor::new(VendorFormat::new(0x7F))), format),
+        (plain(AgentDispatch::new(1)), format),
+        (undefined_scope(kernel()), format),
+        (
+            undefined_scope(plain(UnknownVendor::new(OWN_FORMAT))),
+            format,
+        ),
+        (
+            plain(dispatch(KernelObject::NULL)),
+            Status::INVALID_CODE_OBJECT,
+        ),
+        (
+            plain(dispatch(KERNEL).with_group_segment_size(!0)),
+            Status::INVALID_ALLOCATION,
+        ),
+        (
+            plain(BarrierAnd::new().with_dependencies([UNMAPPED])),
+            Status::MEMORY_FAULT,
+        ),
+        (
+            plain(BarrierAnd::new()).with_completion_signal(UNMAPPED),
+            Status::MEMORY_FAULT,
+        ),
+    ]
+}
+
+#[test]
+fn a_bad_packet_stops_the_queue_for_good_and_stays_at_the_read_index() {
+    let marker = plain(BarrierAnd::new());
+    for retirement in [Retirement::AtLaunch, Retirement::AtCompletion] {
+        for (packet, status) in bad_packets() {
+            let mut rig = Rig::with(AgentLimits::DEFAULT, retirement, &[marker, packet, marker]);
+            for _ in 0..3 {
+                let fault = rig.poll().unwrap_err();
+                assert_eq!(
+                    (fault.id.get(), fault.packet, fault.status),
+                    (1, packet, status)
+                );
+            }
+            assert_eq!(
+                (rig.read_index(), rig.device.events),
+                (1, vec![Completed(0)])
+            );
+        }
+    }
+}
+
+#[test]
+fn a_refused_launch_stops_the_queue() {
+    let mut rig = Rig::new(&[kernel(), kernel()]);
+    rig.device.answers.insert(0, Err(Status::OUT_OF_RESOURCES));
+    let fault = rig.poll().unwrap_err();
+    assert_eq!(
+        (fault.id.get(), fault.status),
+        (0, Status::OUT_OF_RESOURCES)
+    );
+    assert_eq!((rig.poll(), rig.device.events), (Err(fault), vec![]));
+}
+
+#[test]
+fn a_failed_job_is_never_reported_as_complete() {
+    let mut rig = Rig::new(&[kernel(), kernel(), kernel(), gates()[0]]);
+    assert_eq!(rig.settle().1, [Launched(0), Launched(1), Launched(2)]);
+    rig.finish(0);
+    rig.device.ended.insert(1, Err(Status::EXCEPTION));
+    rig.finish(2);
+    rig.set(1, 0);
+    let fault = rig.poll().unwrap_err();
+    assert_eq!((fault.id.get(), fault.status), (1, Status::EXCEPTION));
+    assert_eq!(rig.poll(), Err(fault));
+    assert_eq!(
+        (rig.read_index(), rig.device.events),
+        (1, vec![Completed(0)])
+    );
+}
+
+#[test]
+fn a_source_that_hands_over_a_free_slot_stops_the_queue() {
+    struct Careless;
+
+    impl PacketSource for Careless {
+        fn fetch(&mut self) -> Option<(PacketId, Packet)> {
+            Some((PacketId::new(0), Packet::INVALID))
+        }
+
+        fn retire(&mut self, _: PacketId) {}
+    }
+
+    let mut processor = Processor::<_, _, 1>::new(Careless, AgentLimits::DEFAULT);
+    let fault = processor.poll(&mut Puppet::default()).unwrap_err();
+    assert_eq!(fault.status, Status::INVALID_PACKET_FORMAT);
+}

@@ -1,0 +1,154 @@
+//! A processor on a device that does only what a test tells it to.
+
+use std::collections::HashMap;
+use std::task::Poll;
+
+use aql_core::{
+    AgentLimits, Decoded, FenceScope, Packet, PacketId, SignalHandle, Status, UnknownVendor,
+    VendorFormat,
+};
+use aql_queue::{
+    Activity, Consumer, Device, Fault, Launch, Processor, Retirement, Ring, SharedRing,
+};
+
+use crate::bench::{Bench, submit};
+
+pub(super) const IN_FLIGHT: usize = 3;
+/// The format that the device claims.
+pub(super) const OWN_FORMAT: VendorFormat = VendorFormat::new(0x40);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Event {
+    Acquired(FenceScope),
+    Launched(u64),
+    Released(FenceScope),
+    Completed(u64),
+}
+
+#[derive(Default)]
+pub(super) struct Puppet {
+    pub(super) events: Vec<Event>,
+    pub(super) launched: Vec<Packet>,
+    /// A signal that is not here is a memory fault.
+    pub(super) signals: HashMap<SignalHandle, i64>,
+    /// The answer to the launch of a packet, if it is not `Running`.
+    pub(super) answers: HashMap<u64, Result<Launch<u64>, Status>>,
+    /// How jobs have ended.
+    pub(super) ended: HashMap<u64, Result<(), Status>>,
+}
+
+impl Device for Puppet {
+    type Job = u64;
+
+    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<Launch<u64>, Status> {
+        let answer = self
+            .answers
+            .remove(&id.get())
+            .unwrap_or(Ok(Launch::Running(id.get())))?;
+        if answer != Launch::Busy {
+            self.events.push(Event::Launched(id.get()));
+            self.launched.push(packet.encode());
+        }
+        Ok(answer)
+    }
+
+    fn recognize(&self, packet: &UnknownVendor) -> Option<SignalHandle> {
+        (packet.format() == OWN_FORMAT).then(|| packet.build().completion_signal())
+    }
+
+    fn poll(&mut self, job: &mut u64) -> Result<Poll<()>, Status> {
+        self.ended
+            .remove(job)
+            .map_or(Ok(Poll::Pending), |end| end.map(Poll::Ready))
+    }
+
+    fn load_signal(&mut self, signal: SignalHandle) -> Result<i64, Status> {
+        self.signals
+            .get(&signal)
+            .copied()
+            .ok_or(Status::MEMORY_FAULT)
+    }
+
+    fn complete(&mut self, id: PacketId, signal: SignalHandle) -> Result<(), Status> {
+        *self.signals.get_mut(&signal).ok_or(Status::MEMORY_FAULT)? -= 1;
+        self.events.push(Event::Completed(id.get()));
+        Ok(())
+    }
+
+    fn acquire(&mut self, scope: FenceScope) {
+        self.events.push(Event::Acquired(scope));
+    }
+
+    fn release(&mut self, scope: FenceScope) {
+        self.events.push(Event::Released(scope));
+    }
+}
+
+pub(super) struct Rig {
+    pub(super) device: Puppet,
+    processor: Processor<Consumer<SharedRing>, u64, IN_FLIGHT>,
+    bench: Box<Bench>,
+}
+
+/// One of the 8 signals that every rig has. They start at 1.
+pub(super) const fn signal(number: u64) -> SignalHandle {
+    SignalHandle::new(64 * (number + 1))
+}
+
+impl Rig {
+    /// With limits that allow every kind of packet that the gfx12.5 dialect has.
+    pub(super) fn new(packets: &[Packet]) -> Self {
+        Self::retiring(Retirement::AtCompletion, packets)
+    }
+
+    pub(super) fn retiring(retirement: Retirement, packets: &[Packet]) -> Self {
+        let mut limits = AgentLimits::for_target("gfx1250".parse().unwrap());
+        (limits.agent_dispatch, limits.barrier_value) = (true, true);
+        Self::with(limits, retirement, packets)
+    }
+
+    pub(super) fn with(limits: AgentLimits, retirement: Retirement, packets: &[Packet]) -> Self {
+        let bench = Box::new(Bench::new(128, 0));
+        let signals = (0..8).map(|number| (signal(number), 1)).collect();
+        let rig = Self {
+            device: Puppet {
+                signals,
+                ..Puppet::default()
+            },
+            processor: Processor::new(bench.consumer(), limits).with_retirement(retirement),
+            bench,
+        };
+        rig.submit(packets);
+        rig
+    }
+
+    pub(super) fn submit(&self, packets: &[Packet]) {
+        submit(&self.bench.single(), packets).unwrap();
+    }
+
+    pub(super) fn set(&mut self, number: u64, value: i64) {
+        self.device.signals.insert(signal(number), value);
+    }
+
+    pub(super) fn finish(&mut self, job: u64) {
+        self.device.ended.insert(job, Ok(()));
+    }
+
+    pub(super) fn poll(&mut self) -> Result<Activity, Fault> {
+        self.processor.poll(&mut self.device)
+    }
+
+    /// Polls until nothing moves. Gives the reason, and what the device saw meanwhile.
+    pub(super) fn settle(&mut self) -> (Activity, Vec<Event>) {
+        loop {
+            let activity = self.poll().unwrap();
+            if activity != Activity::Progressed {
+                return (activity, std::mem::take(&mut self.device.events));
+            }
+        }
+    }
+
+    pub(super) fn read_index(&self) -> u64 {
+        self.bench.read_index().get()
+    }
+}
