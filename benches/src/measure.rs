@@ -1,0 +1,141 @@
+//! Timing two sides fairly on a machine that is never quite still.
+
+use std::time::Duration;
+
+use crate::{Error, Outcome};
+
+/// How long to measure.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    /// The samples of each side, of which the median counts.
+    pub rounds: usize,
+    /// The samples of each setting, from which a side's best is chosen.
+    pub trials: usize,
+    /// The packets in one sample of a stream.
+    pub packets: u32,
+}
+
+impl Effort {
+    /// For figures.
+    pub const FULL: Self = Self {
+        rounds: 21,
+        trials: 5,
+        packets: 2_000_000,
+    };
+    /// For showing that the cases work. Its times mean nothing.
+    pub const QUICK: Self = Self {
+        rounds: 1,
+        trials: 1,
+        packets: 10_000,
+    };
+}
+
+/// One side's result.
+#[derive(Clone, Debug)]
+pub struct Timing {
+    /// The median time for a packet, in nanoseconds.
+    pub ns: f64,
+    /// The setting that gave it, if there was a choice.
+    pub setting: String,
+}
+
+/// One side with one setting.
+pub(crate) struct Entrant<'a> {
+    setting: String,
+    /// Gives nanoseconds for a packet.
+    sample: Box<dyn FnMut() -> Result<f64, Error> + 'a>,
+}
+
+impl<'a> Entrant<'a> {
+    pub(crate) fn new(
+        setting: impl Into<String>,
+        sample: impl FnMut() -> Result<f64, Error> + 'a,
+    ) -> Self {
+        Self {
+            setting: setting.into(),
+            sample: Box::new(sample),
+        }
+    }
+}
+
+/// Chooses each side's best setting, and then times those two afresh.
+pub(crate) fn race<'a>(
+    effort: Effort,
+    ours: Vec<Entrant<'a>>,
+    peer: Vec<Entrant<'a>>,
+) -> Result<Outcome, Error> {
+    let mut finalists = [best(effort, ours)?, best(effort, peer)?];
+    let times = in_turn(effort.rounds, &mut finalists)?;
+    let [ours, peer] = [0, 1].map(|side| Timing {
+        ns: times[side],
+        setting: finalists[side].setting.clone(),
+    });
+    Ok(Outcome::Measured { ours, peer })
+}
+
+fn best(effort: Effort, mut entrants: Vec<Entrant<'_>>) -> Result<Entrant<'_>, Error> {
+    let times = in_turn(effort.trials, &mut entrants)?;
+    let fastest = entrants
+        .into_iter()
+        .zip(times)
+        .min_by(|a, b| a.1.total_cmp(&b.1));
+    Ok(fastest.ok_or("a side has no setting")?.0)
+}
+
+/// Each entrant's median. They take turns, so that a disturbance falls on all alike.
+fn in_turn(rounds: usize, entrants: &mut [Entrant<'_>]) -> Result<Vec<f64>, Error> {
+    let mut samples = vec![Vec::new(); entrants.len()];
+    for _ in 0..rounds {
+        for (entrant, samples) in entrants.iter_mut().zip(&mut samples) {
+            samples.push((entrant.sample)()?);
+        }
+    }
+    Ok(samples.into_iter().map(median).collect())
+}
+
+pub(crate) fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+/// The median of several bursts, each too short to be interrupted often.
+pub(crate) fn bursts(
+    packets: usize,
+    mut burst: impl FnMut() -> Result<Duration, Error>,
+) -> Result<f64, Error> {
+    let samples = (0..9).map(|_| Ok(per_packet(burst()?, packets)));
+    samples.collect::<Result<_, _>>().map(median)
+}
+
+pub(crate) fn per_packet(elapsed: Duration, packets: usize) -> f64 {
+    elapsed.as_secs_f64() * 1e9 / packets as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_side_runs_its_best_setting_and_an_outlier_does_not_count() {
+        let steady = |name, ns| Entrant::new(name, move || Ok(ns));
+        let mut noisy = [1.0, 50.0, 50.0].into_iter().cycle();
+        let lucky_once = Entrant::new("lucky", move || Ok(noisy.next().unwrap()));
+        let effort = Effort {
+            rounds: 3,
+            trials: 3,
+            packets: 0,
+        };
+        let outcome = race(
+            effort,
+            vec![lucky_once, steady("ours", 4.0)],
+            vec![steady("fast", 3.0), steady("slow", 9.0)],
+        );
+        let Ok(Outcome::Measured { ours, peer }) = outcome else {
+            panic!("{outcome:?}")
+        };
+        assert_eq!(
+            (&*ours.setting, ours.ns, &*peer.setting, peer.ns),
+            ("ours", 4.0, "fast", 3.0)
+        );
+    }
+}
