@@ -48,6 +48,21 @@ pub unsafe trait ProducerRing: Ring {
     /// `last` must be below the write index.
     unsafe fn ring_doorbell(&self, last: PacketId);
 
+    /// Stores the write index, and rings for the packet before it. Behind a trait object this is
+    /// one call instead of two.
+    ///
+    /// # Safety
+    ///
+    /// As for [`set_write_index`](Self::set_write_index), and `end` must raise the index.
+    #[inline]
+    unsafe fn announce(&self, end: PacketId) {
+        // SAFETY: the caller alone raises the write index, and the id rung is below it.
+        unsafe {
+            self.set_write_index(end);
+            self.ring_doorbell(last_before(end));
+        }
+    }
+
     /// Drains this core's write-combining buffers, if the slots are in memory that has them.
     /// It is called between bodies and headers, and again after the headers.
     fn fence(&self);
@@ -142,6 +157,12 @@ unsafe impl<R: ProducerRing + ?Sized> ProducerRing for &R {
     }
 
     #[inline]
+    unsafe fn announce(&self, end: PacketId) {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { R::announce(self, end) }
+    }
+
+    #[inline]
     fn fence(&self) {
         R::fence(self);
     }
@@ -173,4 +194,10 @@ unsafe impl<R: ConsumerRing + ?Sized> ConsumerRing for &R {
 #[inline]
 pub(crate) fn is_after(a: PacketId, b: PacketId) -> bool {
     a.get().wrapping_sub(b.get()).cast_signed() > 0
+}
+
+/// The id before `end`: a doorbell takes the last packet's id, not the write index.
+#[inline]
+pub(crate) fn last_before(end: PacketId) -> PacketId {
+    PacketId::new(end.get().wrapping_sub(1))
 }

@@ -97,7 +97,37 @@ impl Slot {
         zerocopy::transmute!(Words { head, second, tail })
     }
 
+    /// Writes bytes 4 to 63, in four stores instead of eight. The number of stores is what bounds
+    /// the speed of a batch.
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(loom)))]
+    #[inline]
+    pub(crate) fn write_body(&self, packet: &Packet) {
+        use core::arch::x86_64::__m128i;
+
+        let [_, a, b, c, d, ..]: [u32; 16] = zerocopy::transmute!(*packet);
+        let first: __m128i = zerocopy::transmute!([a, b, c, d]);
+        let [_, second, third, fourth]: [__m128i; 4] = zerocopy::transmute!(*packet);
+        // SAFETY: the stores stay within the slot's body, which is all atomics, and do what a few
+        // relaxed stores to each of its words would. They are ordinary stores, so the release of
+        // the header orders them. A reader that does not wait for that is promised no whole word.
+        unsafe {
+            core::arch::asm!(
+                "movups [{slot} + 4], {}",
+                "movaps [{slot} + 16], {}",
+                "movaps [{slot} + 32], {}",
+                "movaps [{slot} + 48], {}",
+                in(xmm_reg) first,
+                in(xmm_reg) second,
+                in(xmm_reg) third,
+                in(xmm_reg) fourth,
+                slot = in(reg) core::ptr::from_ref(self),
+                options(nostack, preserves_flags),
+            );
+        }
+    }
+
     /// Writes bytes 4 to 63.
+    #[cfg(not(all(target_arch = "x86_64", target_feature = "sse2", not(loom))))]
     #[inline]
     pub(crate) fn write_body(&self, packet: &Packet) {
         let words = Words::of(packet);

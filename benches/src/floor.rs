@@ -3,12 +3,11 @@
 use std::hint::black_box;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::time::{Duration, Instant};
 
 use aql_core::Packet;
 use aql_queue::{Consumer, ConsumerRing, SharedIndex, Slot};
 
-use crate::measure::{Entrant, bursts, race};
+use crate::measure::{BURST, BURSTS, Entrant, lap, laps, race};
 use crate::{Effort, Error, Outcome, RamRing, dispatch};
 
 pub(crate) fn run(effort: Effort) -> Result<Outcome, Error> {
@@ -23,13 +22,9 @@ pub(crate) fn run(effort: Effort) -> Result<Outcome, Error> {
         |packet: &Packet| unsafe { producer.try_submit(std::slice::from_ref(packet)) }.is_ok();
     race(
         effort,
+        vec![Entrant::new("", || laps(|| fill(&mut ours, submit)))],
         vec![Entrant::new("", || {
-            bursts(RamRing::SLOTS, || fill(&mut ours, submit))
-        })],
-        vec![Entrant::new("", || {
-            bursts(RamRing::SLOTS, || {
-                fill(&mut theirs, |packet| by_hand.submit(packet))
-            })
+            laps(|| fill(&mut theirs, |packet| by_hand.submit(packet)))
         })],
     )
 }
@@ -39,18 +34,23 @@ pub(crate) fn run(effort: Effort) -> Result<Outcome, Error> {
 fn fill(
     consumer: &mut Consumer<impl ConsumerRing>,
     submit: impl Fn(&Packet) -> bool,
-) -> Result<Duration, Error> {
+) -> Result<f64, Error> {
     let packet = dispatch();
-    let start = Instant::now();
-    let fitted = (0..RamRing::SLOTS).all(|_| submit(black_box(&packet)));
-    let elapsed = start.elapsed();
+    let ns = lap(|| {
+        let fitted = (0..BURST).all(|_| submit(black_box(&packet)));
+        if fitted {
+            Ok(())
+        } else {
+            Err("the ring was full".into())
+        }
+    })?;
 
     let mut intact = 0;
     consumer.drain(usize::MAX, |_, seen| intact += usize::from(*seen == packet));
-    if !fitted || intact != RamRing::SLOTS {
-        return Err(format!("{intact} of {} packets arrived", RamRing::SLOTS).into());
+    if intact != BURST * BURSTS {
+        return Err(format!("{intact} of {} packets arrived", BURST * BURSTS).into());
     }
-    Ok(elapsed)
+    Ok(ns)
 }
 
 struct ByHand<'a> {

@@ -1,8 +1,9 @@
 //! Timing two sides fairly on a machine that is never quite still.
 
-use std::time::Duration;
+use std::iter;
+use std::time::{Duration, Instant};
 
-use crate::{Error, Outcome};
+use crate::{Error, Outcome, RamRing};
 
 /// How long to measure.
 #[derive(Clone, Copy, Debug)]
@@ -98,13 +99,29 @@ pub(crate) fn median(mut samples: Vec<f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
-/// The median of several bursts, each too short to be interrupted often.
-pub(crate) fn bursts(
-    packets: usize,
-    mut burst: impl FnMut() -> Result<Duration, Error>,
-) -> Result<f64, Error> {
-    let samples = (0..9).map(|_| Ok(per_packet(burst()?, packets)));
-    samples.collect::<Result<_, _>>().map(median)
+/// The packets that one thread submits between two readings of the clock: few enough that most
+/// bursts are not interrupted, and a multiple of every batch size.
+pub(crate) const BURST: usize = 640;
+/// The bursts that fit in a ring.
+pub(crate) const BURSTS: usize = RamRing::SLOTS / BURST;
+
+/// The median time for a packet, over `BURSTS` calls of `burst`.
+pub(crate) fn lap(mut burst: impl FnMut() -> Result<(), Error>) -> Result<f64, Error> {
+    let mut samples = [0.0; BURSTS];
+    for sample in &mut samples {
+        let start = Instant::now();
+        burst()?;
+        *sample = per_packet(start.elapsed(), BURST);
+    }
+    Ok(median(samples.into()))
+}
+
+/// The median of several laps, of which the first find the caches cold.
+pub(crate) fn laps(lap: impl FnMut() -> Result<f64, Error>) -> Result<f64, Error> {
+    iter::repeat_with(lap)
+        .take(7)
+        .collect::<Result<_, _>>()
+        .map(median)
 }
 
 pub(crate) fn per_packet(elapsed: Duration, packets: usize) -> f64 {

@@ -24,6 +24,7 @@ use aql_core::{Packet, PacketId};
 
 use self::error::find_invalid;
 pub use self::error::{ChunkError, ReserveError, SubmitError, WriteError};
+use self::protocol::Miss;
 pub use self::protocol::Protocol;
 pub use self::reservation::{Published, Reservation};
 pub use self::single::Single;
@@ -86,30 +87,11 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
     pub fn reserve(
         &self,
         count: usize,
-        mut wait: impl FnMut() -> ControlFlow<()>,
+        wait: impl FnMut() -> ControlFlow<()>,
     ) -> Result<Reservation<'_, R, P>, ReserveError> {
-        let size = self.ring.slots().size();
-        let Some(slots) = u32::try_from(count)
-            .ok()
-            .filter(|&slots| slots <= size.get())
-        else {
-            return Err(ReserveError::NeverFits {
-                requested: count,
-                size,
-            });
-        };
-        let first = loop {
-            if slots == 0 {
-                break self.ring.write_index();
-            }
-            // SAFETY: the constructors pair the protocol with its ring, and `slots` is in range.
-            match unsafe { self.protocol.claim(&self.ring, slots) } {
-                Err(ReserveError::Full) if wait().is_continue() => {}
-                outcome => break outcome?,
-            }
-        };
-        // SAFETY: the ids were just claimed.
-        Ok(unsafe { Reservation::new(self, first, slots) })
+        let first = self.claim(count, wait)?;
+        // SAFETY: the ids were just claimed, so their number fits.
+        Ok(unsafe { Reservation::new(self, first, count as u32) })
     }
 
     /// Submits all of `packets` with one doorbell if there is room now, and gives the first one's id.
@@ -117,7 +99,7 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
     /// # Safety
     ///
     /// As for [`Reservation::push`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn try_submit(&self, packets: &[Packet]) -> Result<PacketId, SubmitError> {
         // SAFETY: the caller's promise is passed on.
         unsafe { self.submit(packets, || ControlFlow::Break(())) }
@@ -129,7 +111,7 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
     /// # Safety
     ///
     /// As for [`Reservation::push`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn submit(
         &self,
         packets: &[Packet],
@@ -138,10 +120,17 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
         if let Some(index) = find_invalid(packets) {
             return Err(SubmitError::InvalidPacket { index });
         }
-        let mut slots = self.reserve(packets.len(), wait)?;
-        let first = slots.next_id();
-        slots.write(packets);
-        slots.commit();
+        let first = self.claim(packets.len(), wait)?;
+        if !packets.is_empty() {
+            self.write(first, packets);
+            // The fence drains only this core, and another one may ring for us.
+            self.ring.fence();
+            // SAFETY: the ids are those of the claim, and are published.
+            unsafe {
+                self.protocol
+                    .finish(&self.ring, first, packets.len() as u32)
+            };
+        }
         Ok(first)
     }
 
@@ -171,5 +160,73 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
             submitted += chunk.len();
         }
         Ok(())
+    }
+
+    /// Claims `count` ids and gives the first. All but one plain attempt is kept out of line.
+    #[inline(always)]
+    fn claim(
+        &self,
+        count: usize,
+        wait: impl FnMut() -> ControlFlow<()>,
+    ) -> Result<PacketId, ReserveError> {
+        if (1..=self.ring.slots().size().get() as usize).contains(&count) {
+            // SAFETY: the constructors pair the protocol with its ring, and `count` is in range.
+            match unsafe { self.protocol.claim(&self.ring, count as u32) } {
+                Ok(first) => return Ok(first),
+                Err(Miss::Race) => stand_back(),
+                Err(Miss::Limit) => {}
+            }
+        }
+        self.claim_slowly(count, wait)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn claim_slowly(
+        &self,
+        requested: usize,
+        mut wait: impl FnMut() -> ControlFlow<()>,
+    ) -> Result<PacketId, ReserveError> {
+        let size = self.ring.slots().size();
+        let count = match u32::try_from(requested) {
+            Ok(0) => return Ok(self.ring.write_index()),
+            Ok(count) if count <= size.get() => count,
+            _ => return Err(ReserveError::NeverFits { requested, size }),
+        };
+        loop {
+            // SAFETY: the constructors pair the protocol with its ring, and `count` is in range.
+            match unsafe { self.protocol.claim(&self.ring, count) } {
+                Ok(first) => return Ok(first),
+                Err(Miss::Race) => stand_back(),
+                // SAFETY: as above.
+                Err(Miss::Limit) => match unsafe { self.protocol.raise_limit(&self.ring, count) } {
+                    Err(ReserveError::Full) if wait().is_continue() => {}
+                    outcome => outcome?,
+                },
+            }
+        }
+    }
+
+    /// Publishes `packets` from `first` on. The ids must be claimed, and no packet may be INVALID.
+    #[inline(always)]
+    fn write(&self, first: PacketId, packets: &[Packet]) {
+        let slots = self.ring.slots();
+        let slot = |offset: usize| slots.get(first.wrapping_add(offset as u64));
+        for (offset, packet) in packets.iter().enumerate() {
+            slot(offset).write_body(packet);
+        }
+        self.ring.fence();
+        for (offset, packet) in packets.iter().enumerate() {
+            slot(offset).publish(packet);
+        }
+    }
+}
+
+/// Pauses after a lost race, for about a microsecond on a desktop core. The winner meanwhile submits
+/// a run of packets with the counters in its own cache; taking turns would move them for each one.
+#[cold]
+fn stand_back() {
+    for _ in 0..64 {
+        core::hint::spin_loop();
     }
 }

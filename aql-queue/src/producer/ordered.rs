@@ -12,7 +12,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use aql_core::{PacketId, QueueSize};
 
-use super::protocol::{Protocol, Steps, announce, check_read_index, limit};
+use super::protocol::{Miss, Protocol, Steps, check_read_index, limit};
 use super::{Producer, ReserveError};
 use crate::ProducerRing;
 use crate::ring::is_after;
@@ -125,56 +125,43 @@ impl<R: ProducerRing, M: AsRef<[Mark]>> Producer<R, Ordered<M>> {
     }
 }
 
-impl<M: AsRef<[Mark]>> Ordered<M> {
-    /// Loads both indices, and checks that the ids before `end` can be claimed.
-    fn raise_limit(&self, ring: &impl ProducerRing, end: PacketId) -> Result<(), ReserveError> {
-        let claims = &self.claims.0;
-        let read = ring.read_index();
-        check_read_index(read, PacketId::new(claims.next.load(Relaxed)))?;
-        // Pairs with the release in `finish`: a mark is emptied before its next lap uses it.
-        let visible = PacketId::new(self.visible.0.load(Acquire));
-        // An eager agent can retire a slot whose mark is still in use.
-        let fresh = limit(
-            ring,
-            if is_after(read, visible) {
-                visible
-            } else {
-                read
-            },
-        );
-        if is_after(end, fresh) {
-            return Err(ReserveError::Full);
-        }
-        // Pairs with the acquire in `claim`. A stale store only makes the bound too small.
-        claims.limit.store(fresh.get(), Release);
-        Ok(())
-    }
-}
-
 impl<R: ProducerRing, M: AsRef<[Mark]>> Protocol<R> for Ordered<M> {}
 
 impl<R: ProducerRing, M: AsRef<[Mark]>> Steps<R> for Ordered<M> {
     #[inline]
-    unsafe fn claim(&self, ring: &R, count: u32) -> Result<PacketId, ReserveError> {
+    unsafe fn claim(&self, _: &R, count: u32) -> Result<PacketId, Miss> {
         let claims = &self.claims.0;
-        let mut first = claims.next.load(Relaxed);
-        loop {
-            let end = PacketId::new(first).wrapping_add(count.into());
-            // Pairs with the release in `raise_limit`, and passes on what its loads ordered.
-            if is_after(end, PacketId::new(claims.limit.load(Acquire))) {
-                self.raise_limit(ring, end)?;
-            }
-            match claims
-                .next
-                .compare_exchange(first, end.get(), Relaxed, Relaxed)
-            {
-                Ok(_) => return Ok(PacketId::new(first)),
-                Err(seen) => first = seen,
-            }
+        let first = PacketId::new(claims.next.load(Relaxed));
+        let end = first.wrapping_add(count.into());
+        // Pairs with the release in `raise_limit`, and passes on what its loads ordered.
+        if is_after(end, PacketId::new(claims.limit.load(Acquire))) {
+            return Err(Miss::Limit);
         }
+        let exchange = claims
+            .next
+            .compare_exchange(first.get(), end.get(), Relaxed, Relaxed);
+        exchange.map(|_| first).map_err(|_| Miss::Race)
     }
 
-    #[inline]
+    unsafe fn raise_limit(&self, ring: &R, count: u32) -> Result<(), ReserveError> {
+        let claims = &self.claims.0;
+        let (read, next) = (ring.read_index(), PacketId::new(claims.next.load(Relaxed)));
+        check_read_index(read, next)?;
+        // Pairs with the release in `finish`: a mark is emptied before its next lap uses it.
+        let visible = PacketId::new(self.visible.0.load(Acquire));
+        // An eager agent can retire a slot whose mark is still in use.
+        let oldest = if is_after(read, visible) {
+            visible
+        } else {
+            read
+        };
+        let fresh = limit(ring, oldest, next.wrapping_add(count.into()))?;
+        // Pairs with the acquire in `claim`. A stale store only makes the bound too small.
+        claims.limit.store(fresh.get(), Release);
+        Ok(())
+    }
+
+    #[inline(always)]
     unsafe fn finish(&self, ring: &R, first: PacketId, count: u32) {
         let (marks, size) = (self.marks.as_ref(), ring.slots().size());
         // SAFETY: a slot index is below the size, and both constructors ensure that many marks.
@@ -203,7 +190,7 @@ impl<R: ProducerRing, M: AsRef<[Mark]>> Steps<R> for Ordered<M> {
             // Pairs with the acquire in `raise_limit`.
             self.visible.0.store(end.get(), Release);
             // SAFETY: all before `end` is published, and the baton makes us the only caller.
-            unsafe { announce(ring, end) };
+            unsafe { ring.announce(end) };
             // The release pairs with the next holder's acquires of the baton. The acquire pairs
             // with the release of a length.
             match mark(end).compare_exchange(EMPTY, BATON, Release, Acquire) {

@@ -12,12 +12,19 @@ pub trait Protocol<R: ProducerRing>: Steps<R> {}
 
 #[expect(unnameable_types, reason = "it seals `Protocol`")]
 pub trait Steps<R> {
-    /// Claims `count` ids whose slots are retired, and gives the first.
+    /// Makes one attempt to claim `count` ids below the cached limit, and gives the first.
     ///
     /// # Safety
     ///
     /// `self` must have been made for `ring`, and `count` must be from 1 to its size.
-    unsafe fn claim(&self, ring: &R, count: u32) -> Result<PacketId, ReserveError>;
+    unsafe fn claim(&self, ring: &R, count: u32) -> Result<PacketId, Miss>;
+
+    /// Works out the limit afresh, and checks that it leaves room for `count` ids.
+    ///
+    /// # Safety
+    ///
+    /// `self` must have been made for `ring`.
+    unsafe fn raise_limit(&self, ring: &R, count: u32) -> Result<(), ReserveError>;
 
     /// Tells the agent of a claim, now or when the claims before it are finished.
     ///
@@ -27,10 +34,29 @@ pub trait Steps<R> {
     unsafe fn finish(&self, ring: &R, first: PacketId, count: u32);
 }
 
-/// The first id that cannot be claimed while the slot of `oldest` is in use.
+/// Why an attempt to claim failed.
+#[derive(Debug)]
+#[expect(unnameable_types, reason = "only `Steps` uses it")]
+pub enum Miss {
+    /// The cached limit is too low.
+    Limit,
+    /// Another producer came first.
+    Race,
+}
+
+/// The first id that cannot be claimed while the slot of `oldest` is in use, if that leaves room
+/// for the ids before `end`.
 #[inline]
-pub(super) fn limit(ring: &impl Ring, oldest: PacketId) -> PacketId {
-    oldest.wrapping_add(ring.slots().size().get().into())
+pub(super) fn limit(
+    ring: &impl Ring,
+    oldest: PacketId,
+    end: PacketId,
+) -> Result<PacketId, ReserveError> {
+    let limit = oldest.wrapping_add(ring.slots().size().get().into());
+    if is_after(end, limit) {
+        return Err(ReserveError::Full);
+    }
+    Ok(limit)
 }
 
 /// Checks a read index against the count of claims. `reserved` must have been loaded after `read`.
@@ -40,24 +66,4 @@ pub(super) fn check_read_index(read: PacketId, reserved: PacketId) -> Result<(),
         return Err(ReserveError::ReadIndexAhead { read, reserved });
     }
     Ok(())
-}
-
-/// The id before `end`: a doorbell takes the last packet's id, not the write index.
-#[inline]
-pub(super) fn last_before(end: PacketId) -> PacketId {
-    PacketId::new(end.get().wrapping_sub(1))
-}
-
-/// Moves the write index to `end` and rings.
-///
-/// # Safety
-///
-/// Everything before `end` must be published. Calls must not overlap, and `end` must only grow.
-#[inline]
-pub(super) unsafe fn announce(ring: &impl ProducerRing, end: PacketId) {
-    // SAFETY: we alone raise the write index, and the id rung is below it.
-    unsafe {
-        ring.set_write_index(end);
-        ring.ring_doorbell(last_before(end));
-    }
 }

@@ -88,17 +88,8 @@ impl<'a, R: ProducerRing, P: Protocol<R>> Reservation<'a, R, P> {
 
     /// `packets` must fit, and none may be INVALID.
     #[inline]
-    pub(super) fn write(&mut self, packets: &[Packet]) {
-        let ring = &self.producer.ring;
-        let (slots, start) = (ring.slots(), self.next_id());
-        let slot = |offset: usize| slots.get(start.wrapping_add(offset as u64));
-        for (offset, packet) in packets.iter().enumerate() {
-            slot(offset).write_body(packet);
-        }
-        ring.fence();
-        for (offset, packet) in packets.iter().enumerate() {
-            slot(offset).publish(packet);
-        }
+    fn write(&mut self, packets: &[Packet]) {
+        self.producer.write(self.next_id(), packets);
         self.written += packets.len() as u32;
     }
 

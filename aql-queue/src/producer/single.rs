@@ -4,7 +4,7 @@ use core::cell::Cell;
 
 use aql_core::PacketId;
 
-use super::protocol::{Protocol, Steps, announce, check_read_index, limit};
+use super::protocol::{Miss, Protocol, Steps, check_read_index, limit};
 use super::{Producer, ReserveError};
 use crate::ProducerRing;
 use crate::ring::is_after;
@@ -22,8 +22,8 @@ pub struct Single {
     limit: Cell<PacketId>,
     /// The write index.
     visible: Cell<PacketId>,
-    /// The number of open reservations.
-    open: Cell<u32>,
+    /// How many ids after the write index are committed.
+    held_back: Cell<u64>,
 }
 
 impl Single {
@@ -32,7 +32,22 @@ impl Single {
             next: Cell::new(first),
             limit: Cell::new(first),
             visible: Cell::new(first),
-            open: Cell::new(0),
+            held_back: Cell::new(0),
+        }
+    }
+
+    /// Notes a commit that is out of turn, or follows one. Gives the new write index, if it moves.
+    #[cold]
+    fn reorder(&self, first: PacketId, count: u32) -> Option<PacketId> {
+        let (visible, committed) = (self.visible.get(), self.held_back.get() + u64::from(count));
+        if visible.wrapping_add(committed) == self.next.get() {
+            self.held_back.set(0);
+            Some(self.next.get())
+        } else if first == visible {
+            Some(first.wrapping_add(count.into()))
+        } else {
+            self.held_back.set(committed);
+            None
         }
     }
 }
@@ -56,34 +71,35 @@ impl<R: ProducerRing> Protocol<R> for Single {}
 
 impl<R: ProducerRing> Steps<R> for Single {
     #[inline]
-    unsafe fn claim(&self, ring: &R, count: u32) -> Result<PacketId, ReserveError> {
+    unsafe fn claim(&self, _: &R, count: u32) -> Result<PacketId, Miss> {
         let first = self.next.get();
         let end = first.wrapping_add(count.into());
         if is_after(end, self.limit.get()) {
-            let read = ring.read_index();
-            check_read_index(read, first)?;
-            self.limit.set(limit(ring, read));
-            if is_after(end, self.limit.get()) {
-                return Err(ReserveError::Full);
-            }
+            return Err(Miss::Limit);
         }
         self.next.set(end);
-        self.open.set(self.open.get().wrapping_add(1));
         Ok(first)
+    }
+
+    unsafe fn raise_limit(&self, ring: &R, count: u32) -> Result<(), ReserveError> {
+        let (read, next) = (ring.read_index(), self.next.get());
+        check_read_index(read, next)?;
+        self.limit
+            .set(limit(ring, read, next.wrapping_add(count.into()))?);
+        Ok(())
     }
 
     #[inline]
     unsafe fn finish(&self, ring: &R, first: PacketId, count: u32) {
-        self.open.set(self.open.get().wrapping_sub(1));
-        let end = if self.open.get() == 0 {
-            self.next.get()
-        } else if first == self.visible.get() {
-            first.wrapping_add(count.into())
+        let end = if first == self.visible.get() && self.held_back.get() == 0 {
+            Some(first.wrapping_add(count.into()))
         } else {
-            return;
+            self.reorder(first, count)
         };
-        self.visible.set(end);
-        // SAFETY: no open reservation lies before `end`, and there is no other producer.
-        unsafe { announce(ring, end) }
+        if let Some(end) = end {
+            self.visible.set(end);
+            // SAFETY: no open reservation lies before `end`, and there is no other producer.
+            unsafe { ring.announce(end) }
+        }
     }
 }

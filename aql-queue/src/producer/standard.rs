@@ -4,10 +4,10 @@ use core::sync::atomic::Ordering::{Acquire, Release};
 
 use aql_core::PacketId;
 
-use super::protocol::{Protocol, Steps, check_read_index, last_before, limit};
+use super::protocol::{Miss, Protocol, Steps, check_read_index, limit};
 use super::{Producer, ReserveError};
 use crate::SharedWriteIndex;
-use crate::ring::is_after;
+use crate::ring::{is_after, last_before};
 use crate::sync::chip::AtomicU64;
 
 /// Producers claim slots on the shared write index, as HSA specifies, so foreign ones can join in.
@@ -47,28 +47,26 @@ impl<R: SharedWriteIndex> Protocol<R> for Standard {}
 
 impl<R: SharedWriteIndex> Steps<R> for Standard {
     #[inline]
-    unsafe fn claim(&self, ring: &R, count: u32) -> Result<PacketId, ReserveError> {
-        let mut first = ring.write_index();
-        loop {
-            let end = first.wrapping_add(count.into());
-            // Pairs with the release below, and passes on what that thread's read index ordered.
-            if is_after(end, PacketId::new(self.limit.load(Acquire))) {
-                let read = ring.read_index();
-                // `first` will not do here: the agent may have passed it since it was loaded.
-                check_read_index(read, ring.write_index())?;
-                let fresh = limit(ring, read);
-                if is_after(end, fresh) {
-                    return Err(ReserveError::Full);
-                }
-                // Pairs with the acquire above. A stale store only makes the bound too small.
-                self.limit.store(fresh.get(), Release);
-            }
-            // SAFETY: `end` is after `first`.
-            match unsafe { ring.compare_exchange_write_index(first, end) } {
-                Ok(()) => return Ok(first),
-                Err(seen) => first = seen,
-            }
+    unsafe fn claim(&self, ring: &R, count: u32) -> Result<PacketId, Miss> {
+        let first = ring.write_index();
+        let end = first.wrapping_add(count.into());
+        // Pairs with the release in `raise_limit`, and passes on what its read index ordered.
+        if is_after(end, PacketId::new(self.limit.load(Acquire))) {
+            return Err(Miss::Limit);
         }
+        // SAFETY: `end` is after `first`.
+        let exchange = unsafe { ring.compare_exchange_write_index(first, end) };
+        exchange.map(|()| first).map_err(|_| Miss::Race)
+    }
+
+    unsafe fn raise_limit(&self, ring: &R, count: u32) -> Result<(), ReserveError> {
+        // In the other order, the agent could pass the write index that we had loaded.
+        let (read, next) = (ring.read_index(), ring.write_index());
+        check_read_index(read, next)?;
+        let fresh = limit(ring, read, next.wrapping_add(count.into()))?;
+        // Pairs with the acquire in `claim`. A stale store only makes the bound too small.
+        self.limit.store(fresh.get(), Release);
+        Ok(())
     }
 
     #[inline]

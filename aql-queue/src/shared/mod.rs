@@ -169,6 +169,8 @@ unsafe impl<D: Doorbell> ProducerRing for SharedRing<D> {
     #[inline]
     fn fence(&self) {
         if self.memory == RingMemory::WriteCombined {
+            // Beside the fence a jump costs nothing, and coherent memory is spared one.
+            core::hint::cold_path();
             fence::write_combining();
         }
     }

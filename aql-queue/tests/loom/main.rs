@@ -34,10 +34,13 @@ enum Bound {
 }
 
 /// Runs every execution within `bound`, and says how many of them returned true.
-/// `LOOM_MAX_PREEMPTIONS` overrides the bound.
+/// `LOOM_MAX_PREEMPTIONS` overrides a number of preemptions.
 fn explore(bound: Bound, model: impl Fn() -> bool + Send + Sync + 'static) -> u64 {
     let mut builder = loom::model::Builder::new();
-    let bound = builder.preemption_bound.map_or(bound, Bound::Preemptions);
+    let bound = match (bound, builder.preemption_bound) {
+        (Bound::Preemptions(_), Some(most)) => Bound::Preemptions(most),
+        _ => bound,
+    };
     builder.preemption_bound = match bound {
         Bound::Preemptions(most) => Some(most),
         Bound::Exhaustive => None,

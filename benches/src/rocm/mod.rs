@@ -3,17 +3,14 @@
 mod textbook;
 
 use std::hint::black_box;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use aql_core::{BarrierAnd, FenceScope, Packet};
 use hsa_backend::{Access, Agent, Protocol, Queue, QueueHandle, Signal, Until, rocm};
 
 use self::textbook::Textbook;
-use crate::measure::{bursts, median};
+use crate::measure::{BURST, BURSTS, lap, laps, median};
 use crate::{Effort, Error, Outcome, RamRing, TIMEOUT, Timing};
-
-/// All but the last 64 slots, which leaves room for the gate.
-const BURST: usize = RamRing::SLOTS - 64;
 
 pub(crate) fn run<P: Protocol, const BATCH: usize>(
     access: Access,
@@ -80,12 +77,12 @@ fn submit_each<P: Protocol, const BATCH: usize>(
     let batch = [*packet; BATCH];
     for _ in 0..count / BATCH {
         // SAFETY: the packets name only the gate's signals, which outlive the queue.
-        unsafe { queue.submit_packets(black_box(&batch), TIMEOUT) }?;
+        unsafe { queue.submit_packets(black_box::<&[Packet; BATCH]>(&batch), TIMEOUT) }?;
     }
     Ok(())
 }
 
-/// Holds the agent at a barrier during a burst, so that the time is the host's alone.
+/// Holds the agent at a barrier during a lap, so that the time is the host's alone.
 struct Gate {
     closed: Signal,
     unfinished: Signal,
@@ -113,18 +110,14 @@ impl Gate {
         let counted = barrier
             .with_completion_signal(self.unfinished.handle())
             .build();
-        bursts(BURST, || -> Result<Duration, Error> {
+        laps(|| {
             self.closed.store(1);
-            self.unfinished.store(BURST as i64);
+            self.unfinished.store((BURST * BURSTS) as i64);
             submit_one(&gate)?;
-
-            let start = Instant::now();
-            submit_burst(&counted)?;
-            let elapsed = start.elapsed();
-
+            let ns = lap(|| submit_burst(&counted))?;
             self.closed.store(0);
             queue.wait(&self.unfinished, Until::ZERO, TIMEOUT)?;
-            // The read index may trail the signal, and the next burst needs the whole ring.
+            // The read index may trail the signal, and the next lap needs the whole ring.
             let finished = Instant::now();
             while queue.read_index() != queue.write_index() {
                 if finished.elapsed() > TIMEOUT {
@@ -132,7 +125,7 @@ impl Gate {
                 }
                 std::thread::yield_now();
             }
-            Ok(elapsed)
+            Ok(ns)
         })
     }
 }

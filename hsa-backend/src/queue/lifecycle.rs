@@ -30,6 +30,11 @@ impl State {
     }
 
     #[inline]
+    pub(super) fn is_running(&self) -> bool {
+        self.stopped.get().is_none()
+    }
+
+    #[inline]
     pub(super) fn check(&self) -> Result<(), WaitError> {
         self.stopped.get().map_or(Ok(()), |why| Err(why.clone()))
     }

@@ -100,15 +100,35 @@ impl<P: Protocol> Queue<P> {
     /// The agent will follow the packets' addresses. Their signals, kernargs, code and buffers must
     /// be this agent's, and stay alive until they complete or the queue is inactivated or dropped.
     /// Whatever they run must itself be sound.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn submit_packets(
         &self,
         packets: &[Packet],
         deadline: impl Into<Deadline>,
     ) -> Result<PacketId, SubmitError> {
+        if self.core.state.is_running()
+            // SAFETY: the caller's promise is passed on.
+            && let Ok(first) = unsafe { self.producer.try_submit(packets) }
+        {
+            return Ok(first);
+        }
+        // SAFETY: as above. The failed attempt submitted nothing.
+        unsafe { self.submit_patiently(packets, deadline.into()) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`submit_packets`](Self::submit_packets).
+    #[cold]
+    #[inline(never)]
+    unsafe fn submit_patiently(
+        &self,
+        packets: &[Packet],
+        deadline: Deadline,
+    ) -> Result<PacketId, SubmitError> {
         self.check()?;
         // SAFETY: the caller's promise is passed on.
-        let submitted = unsafe { self.producer.submit(packets, self.policy(deadline.into())) };
+        let submitted = unsafe { self.producer.submit(packets, self.policy(deadline)) };
         submitted.map_err(|error| self.explain(error))
     }
 

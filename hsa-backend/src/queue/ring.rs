@@ -94,8 +94,15 @@ unsafe impl ProducerRing for QueueRing {
     }
 
     #[inline]
+    unsafe fn announce(&self, end: PacketId) {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { route!(self.announce(end)) }
+    }
+
+    #[inline]
     fn fence(&self) {
         if self.memory == RingMemory::WriteCombined {
+            std::hint::cold_path();
             route!(self.fence());
         }
     }
