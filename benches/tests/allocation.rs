@@ -109,7 +109,7 @@ fn a_launch_allocates_only_while_it_warms_up() {
 }
 
 #[test]
-fn the_mock_holds_no_more_memory_after_ten_times_the_packets() {
+fn the_mock_holds_no_more_memory_after_four_times_the_packets() {
     let mock = stepped();
     let launcher = Launcher::new(&mock).unwrap();
     let live_after = |launches: usize| {
@@ -123,7 +123,8 @@ fn the_mock_holds_no_more_memory_after_ten_times_the_packets() {
         }
         LIVE_BYTES.get()
     };
-    let (early, late) = (live_after(1000), live_after(9000));
+    // The mock remembers the last 4,096 signals that were destroyed.
+    let (early, late) = (live_after(5000), live_after(15_000));
     assert!(late <= early, "it grew from {early} to {late} bytes");
     assert_eq!(mock.mistakes(), []);
 }

@@ -128,7 +128,7 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
             // SAFETY: the ids are those of the claim, and are published.
             unsafe {
                 self.protocol
-                    .finish(&self.ring, first, packets.len() as u32)
+                    .finish(&self.ring, first, packets.len() as u32);
             };
         }
         Ok(first)

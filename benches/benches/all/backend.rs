@@ -14,12 +14,12 @@ pub(crate) fn register(criterion: &mut Criterion) {
     let launcher = Launcher::new(&mock).unwrap();
     let batch = launcher.record(64).unwrap();
     criterion.bench_function("typed/launch", |bencher| {
-        host_side(bencher, &mock, 256, || launcher.launch().unwrap())
+        host_side(bencher, &mock, 256, || launcher.launch().unwrap());
     });
     criterion.bench_function("typed/replay-64", |bencher| {
         host_side(bencher, &mock, 8, || {
             launcher.queue.submit(&batch, TIMEOUT).unwrap()
-        })
+        });
     });
 
     let threaded = Launcher::new(&Mock::new()).unwrap();
@@ -28,7 +28,7 @@ pub(crate) fn register(criterion: &mut Criterion) {
         ("round-trip/sleep", WaitMode::Sleep),
     ] {
         criterion.bench_function(name, |bencher| {
-            bencher.iter(|| threaded.launch().unwrap().wait_as(mode, TIMEOUT).unwrap())
+            bencher.iter(|| threaded.launch().unwrap().wait_as(mode, TIMEOUT).unwrap());
         });
     }
     sustained(criterion);

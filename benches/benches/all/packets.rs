@@ -30,9 +30,9 @@ pub(crate) fn register(criterion: &mut Criterion) {
     });
     group.bench_function("decode", |bencher| bencher.iter(decode));
     group.bench_function("fault", |bencher| {
-        bencher.iter(|| decode().fault(black_box(&limits)))
+        bencher.iter(|| decode().fault(black_box(&limits)));
     });
     group.bench_function("validate", |bencher| {
-        bencher.iter(|| decode().validate(black_box(&limits)).len())
+        bencher.iter(|| decode().validate(black_box(&limits)).len());
     });
 }
