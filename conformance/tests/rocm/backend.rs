@@ -4,14 +4,18 @@ use std::thread;
 use std::time::Duration;
 
 use aql_core::pm4::{IndirectBuffer, WriteData};
-use aql_core::{AgentDispatch, BarrierAnd, Pm4IndirectBuffer, QueueType, SignalKind, Status};
+use aql_core::{
+    AgentDispatch, BarrierAnd, DeviceAddress, Pm4IndirectBuffer, QueueType, SignalKind, Status,
+};
 use aql_queue::RingMemory;
 use hsa_backend::{
     Access, Agent, Arg, Error, Handlers, Launch, MemoryKind, Signal, Until, WaitError, WaitMode,
 };
 
 use crate::process::Process;
-use crate::{TIMEOUT, eventually, gpu, grid, is_rocr_5, kernel, run, run_alone, runtime, submit};
+use crate::{
+    TIMEOUT, eventually, function, gpu, grid, is_rocr_5, kernel, run, run_alone, runtime, submit,
+};
 
 fn add_vectors(agent: &Agent, kind: MemoryKind) {
     const COUNT: u32 = 1000;
@@ -187,6 +191,28 @@ emulated! {
         Process::new().run(|| {
             let queue = gpu().queue().build().unwrap();
             assert_eq!((queue.driver().memory(), queue.driver().doorbell_kind()), (RingMemory::Coherent, SignalKind::DOORBELL));
+        });
+    }
+
+    fn a_ring_in_device_memory_is_fenced() {
+        type Visit = extern "C" fn(u64, &mut Vec<u64>) -> u32;
+        extern "C" fn push(region: u64, regions: &mut Vec<u64>) -> u32 {
+            regions.push(region);
+            0
+        }
+        // These runtimes put only a soft queue's ring there. A GPU's first region is its memory.
+        Process::new().set("BAR", "large").run(|| {
+            let (agent, mut regions, mut queue) = (gpu(), Vec::new(), 0);
+            let doorbell = agent.signal(0).unwrap();
+            // SAFETY: these are the functions' signatures, and the queue is never destroyed.
+            let view = unsafe {
+                let list = function::<unsafe extern "C" fn(u64, Visit, &mut Vec<u64>) -> u32>("hsa_agent_iterate_regions");
+                let create = function::<unsafe extern "C" fn(u64, u32, u32, u32, u64, &mut u64) -> u32>("hsa_soft_queue_create");
+                assert_eq!(list(agent.driver().raw_handle(), push, &mut regions), 0);
+                assert_eq!(create(regions[0], 64, 0, 1, doorbell.handle().get(), &mut queue), 0);
+                agent.borrow_queue(DeviceAddress::new(queue)).unwrap()
+            };
+            assert_eq!(view.driver().memory(), RingMemory::WriteCombined);
         });
     }
 

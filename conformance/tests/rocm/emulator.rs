@@ -1,27 +1,13 @@
 //! The emulator as a guest in other people's processes.
 
 use std::fs;
-use std::mem::ManuallyDrop;
 use std::process::{Command, Output};
 
 use aql_core::{BarrierAnd, DeviceAddress, KernelObject};
 use hsa_backend::MemoryKind;
-use libloading::Library;
 
 use crate::process::{Process, variable};
-use crate::{dispatch, gpu, kernel, run, run_alone, try_runtime};
-
-/// # Safety
-///
-/// `T` must be the type of ROCr's function of this name.
-unsafe fn function<T: Copy>(name: &str) -> T {
-    // SAFETY: the variable names ROCr, which stays loaded, and the caller vouches for the type.
-    unsafe {
-        *ManuallyDrop::new(Library::new(variable("ROCR_LIBRARY")).unwrap())
-            .get(name)
-            .unwrap()
-    }
-}
+use crate::{dispatch, function, gpu, kernel, run, run_alone, try_runtime};
 
 #[track_caller]
 fn quiet_output(command: &mut Command) -> String {

@@ -20,11 +20,13 @@ mod process;
 mod startup;
 mod traps;
 
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 use aql_core::{DeviceAddress, Geometry, KernelDispatch, Packet};
 use hsa_backend::rocm::{Runtime, Unavailable};
 use hsa_backend::{Agent, Buffer, Kernel, MemoryKind, Queue, QueueError, Until, WaitError};
+use libloading::Library;
 
 /// Only a hang takes this long.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -40,6 +42,18 @@ fn try_runtime() -> Result<&'static Runtime, Unavailable> {
 
 fn runtime() -> &'static Runtime {
     try_runtime().unwrap()
+}
+
+/// # Safety
+///
+/// `T` must be the type of ROCr's function of this name.
+unsafe fn function<T: Copy>(name: &str) -> T {
+    // SAFETY: the variable names ROCr, which stays loaded, and the caller vouches for the type.
+    unsafe {
+        *ManuallyDrop::new(Library::new(process::variable("ROCR_LIBRARY")).unwrap())
+            .get(name)
+            .unwrap()
+    }
 }
 
 fn gpu() -> Agent {

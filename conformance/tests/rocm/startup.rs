@@ -1,5 +1,7 @@
 //! Finding the runtime and its GPUs, and saying why there are none.
 
+use std::process::Command;
+
 use hsa_backend::rocm::{Runtime, Unavailable};
 use hsa_backend::{Capabilities, DeviceKind, MemoryKind, Rounding};
 
@@ -65,6 +67,25 @@ emulated! {
             Process::new().set("RENDER_ERROR", "EACCES").set("GFX", gpus).run(|| {
                 assert!(matches!(unavailable("/dev/dri/renderD128"), Unavailable::PermissionDenied { .. }));
             });
+        }
+    }
+
+    fn the_command_exits_3_and_never_falls_back_to_the_mock() {
+        let rocr = variable("ROCR_LIBRARY");
+        for (library, error, message) in [
+            ("/nowhere/libhsa-runtime64.so.1", "", "ROCm is not installed"),
+            (&rocr, "ENOENT", "/dev/kfd does not exist"),
+            (&rocr, "EACCES", "no permission to open /dev/kfd"),
+        ] {
+            let output = Command::new(env!("CARGO_BIN_EXE_aql"))
+                .args(["conform", "--agent", "rocm", "--hsa-library", library])
+                .env("LD_PRELOAD", variable("EMULATOR"))
+                .env("KFD_EMULATOR_KFD_ERROR", error)
+                .output()
+                .unwrap();
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            assert_eq!((output.status.code(), &*output.stdout), (Some(3), &[][..]), "{stderr}");
+            assert!(stderr.contains(message), "{stderr}");
         }
     }
 
