@@ -4,6 +4,7 @@ CACHE=${AQL_CI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/aql-ci}
 RUST_VERSION=$(rustc -V | cut -d' ' -f2)
 HOST=$(rustc -vV | sed -n 's/^host: //p')
 LLVM=22
+PUBLISHED_LIBRARIES=(aql-core aql-queue hsa-backend aql-kernels aql-window aql-conformance)
 mkdir -p "$CACHE"
 
 fail() { echo "error: $*" >&2; exit 1; }

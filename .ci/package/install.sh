@@ -1,0 +1,28 @@
+# Each published crate packages, and `aql` works when installed either way. It takes what is committed.
+root=$PWD
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+# The builds share the dependencies that the other stages have compiled.
+export CARGO_TARGET_DIR=$root/target
+install=(cargo install -q --debug --config 'profile.dev.debug="line-tables-only"' --config 'profile.dev.package."*".debug=false')
+
+runs_the_suite() {
+    (cd "$(mktemp -d -p "$scratch")" && "$1/bin/aql" conform --format json >report.json &&
+        [ "$(grep -o '"status": *"pass"' report.json | wc -l)" -ge 92 ]) || fail "$1/bin/aql does not pass the suite"
+}
+
+rm -f target/package/*.crate
+cargo package -q --locked --workspace --exclude aql-benches
+patches=()
+for crate in target/package/*.crate; do
+    folder=$scratch/$(basename "$crate" .crate)
+    tar -xzf "$crate" -C "$scratch"
+    [ -s "$folder/LICENSE-MIT" ] && [ -s "$folder/LICENSE-APACHE" ] || fail "$crate lacks a licence"
+    name=$(basename "${folder%-*}")
+    [ "$name" = aql-conformance ] || patches+=(--config "patch.crates-io.$name.path='$folder'")
+done
+"${install[@]}" "${patches[@]}" --root "$scratch/from-packages" --path "$scratch"/aql-conformance-*
+runs_the_suite "$scratch/from-packages"
+
+"${install[@]}" --locked --root "$scratch/from-git" --git "file://$root" --rev "$(git rev-parse HEAD)" aql-conformance
+runs_the_suite "$scratch/from-git"
