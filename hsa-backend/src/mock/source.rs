@@ -7,7 +7,7 @@ use aql_core::{Packet, PacketId};
 use aql_queue::{Consumer, ConsumerRing, PacketSource, Ring, Slots};
 
 use super::audit::is_after;
-use super::{MockRing, Quirks};
+use super::{MockRing, Obligation, Quirks};
 
 /// The consumer's hold on a ring.
 struct Held(Arc<MockRing>);
@@ -70,14 +70,21 @@ impl PacketSource for Source {
         }
         let (id, packet) = self.consumer.fetch()?;
         let Held(ring) = self.consumer.ring();
-        let packet = ring.as_delivered(id, packet);
-        ring.audit.fetching(id, &packet);
+        let delivered = ring.as_delivered(id, packet);
+        if delivered != packet {
+            ring.audit.note(
+                Obligation::HeaderLast,
+                id,
+                "its header overtook its body, for want of a fence",
+            );
+        }
+        ring.audit.fetching(id, &delivered);
         self.outstanding.push_back(Outstanding {
             id,
             packet,
             was_rung,
         });
-        Some((id, packet))
+        Some((id, delivered))
     }
 
     fn retire(&mut self, end: PacketId) {

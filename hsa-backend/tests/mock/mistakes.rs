@@ -242,4 +242,5 @@ fn a_write_combined_ring_needs_its_fences() {
         (2, 1),
         "the header ran with the old body"
     );
+    assert_eq!(mock.mistakes()[0].obligation, Obligation::HeaderLast);
 }
