@@ -1,0 +1,1 @@
+cargo test --locked --workspace --test faulty -- --ignored

@@ -1,0 +1,90 @@
+//! What a fault is, and how it gets into the mock.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use std::sync::{Arc, Mutex};
+
+use aql_conformance::Factory;
+use hsa_backend::Agent;
+use hsa_backend::driver::ErrorSink;
+use hsa_backend::mock::Mock;
+
+use crate::processor::{self, ProcessorHooks};
+use crate::queue::QueueHooks;
+use crate::runtime::{DriverHooks, FaultyDriver, SignalHooks};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Fault {
+    pub(crate) rule: &'static str,
+    /// It finishes "an agent that".
+    pub(crate) story: &'static str,
+    /// Words that the rule's failure must have. Where timing decides, `|` separates the choices.
+    pub(crate) symptom: &'static str,
+    pub(crate) inject: fn(&mut Hooks),
+}
+
+pub(crate) const fn fault(
+    rule: &'static str,
+    story: &'static str,
+    symptom: &'static str,
+    inject: fn(&mut Hooks),
+) -> Fault {
+    Fault {
+        rule,
+        story,
+        symptom,
+        inject,
+    }
+}
+
+/// Every call that a fault can replace.
+#[derive(Clone, Copy)]
+pub(crate) struct Hooks {
+    pub(crate) driver: DriverHooks,
+    pub(crate) signal: SignalHooks,
+    pub(crate) queue: QueueHooks,
+    pub(crate) processor: ProcessorHooks,
+}
+
+impl Hooks {
+    pub(crate) const HONEST: Self = Self {
+        driver: DriverHooks::HONEST,
+        signal: SignalHooks::HONEST,
+        queue: QueueHooks::HONEST,
+        processor: ProcessorHooks::HONEST,
+    };
+
+    /// For one run of one rule.
+    pub(crate) fn factory(self) -> Factory {
+        let world = Arc::new(World::default());
+        let shared = Arc::clone(&world);
+        let mock = Mock::builder()
+            .intercept(move |wiring| processor::wrap(wiring, self.processor, &shared));
+        Factory::mock(mock).map(move |honest| Agent::new(FaultyDriver::new(honest, self, &world)))
+    }
+}
+
+/// What the wrappers of one agent share.
+#[derive(Default)]
+pub(crate) struct World {
+    /// For a fault's own use.
+    pub(crate) memo: AtomicI64,
+    /// The mock, until its wrapper is dropped.
+    pub(crate) honest: Mutex<Option<Agent>>,
+    pub(crate) sinks: Mutex<Vec<ErrorSink>>,
+    bells: Mutex<HashMap<u64, Arc<Bell>>>,
+}
+
+/// What the two sides' wrappers of one queue share.
+#[derive(Default)]
+pub(crate) struct Bell {
+    /// The id after the one that was rung last.
+    pub(crate) latest: AtomicU64,
+    pub(crate) is_direct: AtomicBool,
+}
+
+impl World {
+    pub(crate) fn bell(&self, queue: u64) -> Arc<Bell> {
+        Arc::clone(self.bells.lock().unwrap().entry(queue).or_default())
+    }
+}
