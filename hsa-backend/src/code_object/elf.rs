@@ -30,13 +30,7 @@ impl<'a> Elf<'a> {
         }
         let table_size = u64::from(header.e_shnum(LE)) * u64::from(header.e_shentsize(LE));
         part(file, header.e_shoff(LE), table_size)?;
-        // The runtime's loader follows these, so they must lie within the file.
-        for segment in header
-            .program_headers(LE, file)
-            .map_err(CodeObjectError::malformed)?
-        {
-            part(file, segment.p_offset.get(LE), segment.p_filesz.get(LE))?;
-        }
+        check_segments(header, file)?;
 
         let (flags, metadata, function_sizes) = (header.e_flags(LE), Vec::new(), HashMap::new());
         let mut elf = Self {
@@ -80,6 +74,28 @@ impl<'a> Elf<'a> {
         }
         Ok(())
     }
+}
+
+/// The runtime's loader sizes its memory by the last segment, and copies each without checking.
+fn check_segments(header: &FileHeader64<LE>, file: &[u8]) -> Result<(), CodeObjectError> {
+    let mut loaded = 0;
+    for segment in header
+        .program_headers(LE, file)
+        .map_err(CodeObjectError::malformed)?
+    {
+        let (start, in_file) = (segment.p_vaddr.get(LE), segment.p_filesz.get(LE));
+        part(file, segment.p_offset.get(LE), in_file)?;
+        if segment.p_type.get(LE) == elf::PT_LOAD {
+            let in_memory = segment.p_memsz.get(LE);
+            let end = start
+                .checked_add(in_memory)
+                .filter(|_| start >= loaded && in_file <= in_memory);
+            loaded = end.ok_or_else(|| {
+                CodeObjectError::malformed("its segments overlap or are out of order")
+            })?;
+        }
+    }
+    Ok(())
 }
 
 /// Checks the fields that lie at the same offsets in every class of ELF file.
