@@ -2,14 +2,14 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use aql_core::{DeviceAddress, HsaQueue, SignalHandle};
 use parking_lot::Mutex;
 
 use crate::code_object::CodeObject;
 use crate::driver::Driver;
-use crate::queue::Core;
+use crate::queue::Listing;
 use crate::{
     AgentInfo, Batch, Buffer, Error, MemoryKind, Module, Queue, QueueBuilder, Signal, Standard,
 };
@@ -24,7 +24,7 @@ pub struct Agent(Arc<Shared>);
 struct Shared {
     driver: Box<dyn Driver>,
     /// `None` once the agent is shut down.
-    queues: Mutex<Option<Vec<Weak<Core>>>>,
+    queues: Mutex<Option<Vec<Listing>>>,
 }
 
 impl Agent {
@@ -53,9 +53,12 @@ impl Agent {
 
     /// The descriptors of the queues made from this agent and not yet dropped.
     pub fn live_queues(&self) -> Vec<HsaQueue> {
-        let queues = self.0.queues.lock().clone();
-        upgraded(queues)
-            .map(|queue| queue.driver.descriptor())
+        self.0
+            .queues
+            .lock()
+            .iter()
+            .flatten()
+            .map(|queue| queue.descriptor)
             .collect()
     }
 
@@ -137,8 +140,16 @@ impl Agent {
     ///
     /// Nothing new can be made afterwards. Signals and buffers can still be read.
     pub fn shut_down(&self) -> Result<(), Error> {
-        let queues = self.0.queues.lock().take();
-        let outcomes: Vec<_> = upgraded(queues).map(|queue| queue.inactivate()).collect();
+        // Claimed under the lock, so that a queue's drop knows whether it has company.
+        let mut queues = self.0.queues.lock();
+        let claims: Vec<_> = queues
+            .take()
+            .into_iter()
+            .flatten()
+            .map(Listing::claim)
+            .collect();
+        drop(queues);
+        let outcomes: Vec<_> = claims.into_iter().map(|inactivate| inactivate()).collect();
         self.0.driver.shut_down();
         outcomes.into_iter().collect()
     }
@@ -152,12 +163,21 @@ impl Agent {
             .ok_or(Error::ShutDown)
     }
 
-    pub(crate) fn enlist(&self, queue: &Arc<Core>) -> Result<(), Error> {
-        let mut queues = self.0.queues.lock();
-        let queues = queues.as_mut().ok_or(Error::ShutDown)?;
-        queues.retain(|queue| queue.strong_count() > 0);
-        queues.push(Arc::downgrade(queue));
-        Ok(())
+    pub(crate) fn enlist(&self, queue: Listing) -> Result<(), Error> {
+        self.0
+            .queues
+            .lock()
+            .as_mut()
+            .map(|queues| queues.push(queue))
+            .ok_or(Error::ShutDown)
+    }
+
+    pub(crate) fn delist(&self, is_it: impl Fn(&Listing) -> bool) {
+        self.0
+            .queues
+            .lock()
+            .iter_mut()
+            .for_each(|queues| queues.retain(|queue| !is_it(queue)));
     }
 
     /// Refuses a handle of the kind `what` if its `owner` is another agent.
@@ -168,13 +188,6 @@ impl Agent {
             Err(Error::ForeignHandle(what))
         }
     }
-}
-
-fn upgraded(queues: Option<Vec<Weak<Core>>>) -> impl Iterator<Item = Arc<Core>> {
-    queues
-        .into_iter()
-        .flatten()
-        .filter_map(|queue| queue.upgrade())
 }
 
 impl PartialEq for Agent {

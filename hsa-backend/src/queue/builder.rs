@@ -118,6 +118,7 @@ impl<P: Protocol> QueueBuilder<P> {
     /// Makes it a soft queue that you consume yourself, with [`QueueHandle::consumer`]. Producers
     /// ring by storing to `doorbell`.
     pub fn soft(mut self, doorbell: &Signal, features: QueueFeatures) -> Self {
+        self.options.handlers = None;
         self.options.request.soft = Some(SoftQueue {
             doorbell: doorbell.clone(),
             features,
@@ -152,7 +153,8 @@ impl Options {
             handlers,
         } = self;
         request.protocol = protocol;
-        if handlers.is_some() && request.soft.is_none() {
+        if handlers.is_some() {
+            // Never a user's doorbell: the server erases each ring, which another queue would miss.
             let features = QueueFeatures::AGENT_DISPATCH;
             request.soft = Some(SoftQueue {
                 doorbell: agent.signal(0)?,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use aql_core::{DeviceAddress, HsaQueue, PacketId, QueueSize};
 use aql_queue::{Consumer, ConsumerRing};
 
-use super::lifecycle::Core;
+use super::lifecycle::{Core, Listing};
 use super::ring::SoftRing;
 use crate::driver::DriverQueue;
 use crate::{Agent, Deadline, Error, Signal, Until, WaitError, WaitMode};
@@ -20,7 +20,7 @@ pub struct QueueHandle {
 impl QueueHandle {
     pub(super) fn new(core: Core) -> Result<Self, Error> {
         let core = Arc::new(core);
-        core.agent.enlist(&core)?;
+        core.agent.enlist(Listing::new(&core))?;
         Ok(Self { core })
     }
 
@@ -93,5 +93,15 @@ impl QueueHandle {
             SoftRing::new(Arc::clone(&self.core.driver)).filter(|_| self.core.server.is_none())?;
         // SAFETY: the caller's promise is passed on.
         Some(unsafe { Consumer::new(ring) })
+    }
+}
+
+impl Drop for QueueHandle {
+    fn drop(&mut self) {
+        self.core.agent.delist(|listing| listing.is_for(&self.core));
+        if Arc::strong_count(&self.core) > 1 {
+            // A shutdown holds the queue too, but the agent must have stopped before we return.
+            let _ = self.core.inactivate();
+        }
     }
 }

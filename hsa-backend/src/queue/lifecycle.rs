@@ -1,8 +1,9 @@
 //! A queue's life: how it stops, and what is freed when.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::{fmt, mem, thread};
 
+use aql_core::HsaQueue;
 use parking_lot::Mutex;
 
 use super::flight::Flight;
@@ -83,8 +84,8 @@ pub(super) enum Ownership {
 
 /// A queue, whatever its protocol.
 #[derive(Debug)]
-pub(crate) struct Core {
-    pub(crate) driver: Arc<dyn DriverQueue>,
+pub(super) struct Core {
+    pub(super) driver: Arc<dyn DriverQueue>,
     pub(super) state: Arc<State>,
     pub(super) server: Option<Server>,
     pub(super) ownership: Ownership,
@@ -92,7 +93,7 @@ pub(crate) struct Core {
 }
 
 impl Core {
-    pub(crate) fn inactivate(&self) -> Result<(), Error> {
+    pub(super) fn inactivate(&self) -> Result<(), Error> {
         if let Some(server) = &self.server {
             server.stop();
         }
@@ -122,6 +123,43 @@ impl Drop for Core {
         if !is_halted && !retained.is_idle() {
             // The agent may yet follow these addresses.
             mem::forget(retained);
+        }
+    }
+}
+
+/// A queue in its agent's list.
+pub(crate) struct Listing {
+    pub(crate) descriptor: HsaQueue,
+    state: Arc<State>,
+    /// Empty for a borrowed queue, whose owner may destroy it as soon as our handle is gone.
+    owned: Weak<Core>,
+}
+
+impl Listing {
+    pub(super) fn new(core: &Arc<Core>) -> Self {
+        let owned = if core.ownership == Ownership::Owned {
+            Arc::downgrade(core)
+        } else {
+            Weak::new()
+        };
+        Self {
+            descriptor: core.driver.descriptor(),
+            state: Arc::clone(&core.state),
+            owned,
+        }
+    }
+
+    pub(super) fn is_for(&self, core: &Core) -> bool {
+        Arc::ptr_eq(&self.state, &core.state)
+    }
+
+    /// Takes hold of the queue, and gives what inactivates it.
+    pub(crate) fn claim(self) -> impl FnOnce() -> Result<(), Error> {
+        let core = self.owned.upgrade();
+        move || {
+            let outcome = core.map_or(Ok(()), |core| core.inactivate());
+            self.state.stop(WaitError::Inactive);
+            outcome
         }
     }
 }

@@ -19,8 +19,8 @@ use parking_lot::Mutex;
 
 pub use self::builder::QueueBuilder;
 pub use self::handle::QueueHandle;
-pub(crate) use self::lifecycle::Core;
-use self::lifecycle::{Ownership, State};
+pub(crate) use self::lifecycle::Listing;
+use self::lifecycle::{Core, Ownership, State};
 pub use self::protocol::{Ordered, Protocol};
 pub use self::ring::{Access, QueueRing};
 pub use self::soft::Handlers;

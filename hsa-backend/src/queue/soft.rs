@@ -62,8 +62,6 @@ pub(super) struct Server {
 }
 
 impl Server {
-    /// The doorbell's value while nobody has rung. No packet id reaches it.
-    const SILENT: i64 = -1;
     /// How often a waiting barrier's dependencies are read.
     const RECHECK: Duration = Duration::from_micros(200);
 
@@ -103,9 +101,11 @@ impl Server {
         (limits.kernel_dispatch, limits.agent_dispatch, limits.pm4) = (false, true, false);
         let mut processor = Processor::<_, Infallible, 1>::new(consumer, limits);
         loop {
+            // While nobody rings, the doorbell holds a value that no packet near this one has.
+            let silent = processor.source().next_id().get().cast_signed() ^ i64::MIN;
             // An exchange, so that we see the packets of every ring that this one erases.
             let rung = bell.load();
-            if bell.compare_exchange(rung, Self::SILENT) != rung {
+            if bell.compare_exchange(rung, silent) != rung {
                 continue;
             }
             if host.stopping.load(Acquire) {
@@ -122,14 +122,14 @@ impl Server {
                     return errors.report(error);
                 }
             };
-            bell.wait(Until(Condition::Ne, Self::SILENT), nap, WaitMode::Sleep);
+            bell.wait(Until(Condition::Ne, silent), nap, WaitMode::Sleep);
         }
     }
 
     /// After this the server touches nothing that a packet names.
     pub(super) fn stop(&self) {
         self.stopping.store(true, Release);
-        self.doorbell.store(0);
+        self.doorbell.add(1);
         // A handler can stop its own queue. It is past its reads, and `Host` checks before it writes.
         if thread::current().id() == self.id {
             return;

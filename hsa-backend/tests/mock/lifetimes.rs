@@ -3,8 +3,9 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex};
 
-use hsa_backend::mock::{Mock, Quirks};
-use hsa_backend::{Arg, MemoryKind, Queue, WaitError};
+use aql_core::Condition;
+use hsa_backend::mock::{Interrupt, Mock, Quirks};
+use hsa_backend::{Arg, MemoryKind, Queue, Until, WaitError};
 
 use crate::support::*;
 
@@ -116,4 +117,30 @@ fn a_host_kernel_may_drop_its_own_queue() {
         .unwrap();
     drop((mock, kernel, batch));
     assert_eq!(submission.wait(LONG), Err(WaitError::Inactive));
+}
+
+#[test]
+fn a_dropped_queue_has_stopped_even_while_its_agent_lists_or_stops_its_queues() {
+    for round in 0..300 {
+        let mock = Mock::new();
+        let agent = mock.agent();
+        let (runs, mut batch) = (agent.signal(0).unwrap(), agent.batch());
+        let counter = runs.handle();
+        let kernel = mock.kernel(describe("k", &[]), move |group| {
+            group.add_to_signal(counter, 1).and(Err(Interrupt::Yield))
+        });
+        record(&mut batch, &kernel, &[]);
+        let queue = agent.queue().build().unwrap();
+        queue.submit(&batch, NOW).unwrap();
+        runs.wait(Until(Condition::Gte, 1), LONG).unwrap();
+        let at_drop = std::thread::scope(|scope| {
+            scope.spawn(|| match round % 2 {
+                0 => while !agent.live_queues().is_empty() {},
+                _ => agent.shut_down().unwrap(),
+            });
+            drop(queue);
+            runs.load()
+        });
+        assert_eq!(runs.load(), at_drop);
+    }
 }

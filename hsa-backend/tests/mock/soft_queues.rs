@@ -102,3 +102,16 @@ fn the_application_alone_consumes_a_bare_soft_queue() {
     assert_eq!(queue.read_index().get(), 3);
     assert_eq!(done.wait(Until::ZERO, NOW), Err(WaitError::TimedOut));
 }
+
+#[test]
+fn no_packet_id_is_taken_for_silence() {
+    let agent = Mock::new().agent();
+    for first in [u64::MAX - 1, (1 << 63) - 1] {
+        let builder = agent.queue().first_id(aql_core::PacketId::new(first));
+        let queue = builder
+            .serve(Handlers::new().on(0, |_| Ok(0)))
+            .build()
+            .unwrap();
+        (0..4).for_each(|_| call(&queue, 0).wait(LONG).unwrap());
+    }
+}
