@@ -76,9 +76,10 @@ impl<P: Protocol> Deref for Feed<'_, P> {
 
 impl<P: Protocol> Drop for Feed<'_, P> {
     fn drop(&mut self) {
-        // SAFETY: it is a step, and the bench outlives this queue.
-        let offer =
-            |last: &Step| unsafe { self.submit_packets(&[last.packet()], Duration::ZERO) }.is_ok();
+        let offer = |last: &Step| {
+            // SAFETY: it is a step, and the bench outlives this queue.
+            unsafe { self.submit_packets(&[last.packet()], Duration::ZERO) }.is_ok()
+        };
         self.bench.drain(self, offer);
     }
 }

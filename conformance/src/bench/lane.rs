@@ -59,6 +59,11 @@ impl Lane<'_> {
         self.size().get()
     }
 
+    /// A batch of this many always comes to fit, even if the read index lags.
+    pub(crate) fn half(&self) -> u32 {
+        self.slots().div_ceil(2)
+    }
+
     pub(crate) fn read(&self) -> u64 {
         self.queue.view().ring().read_index().get()
     }

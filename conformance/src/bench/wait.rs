@@ -156,8 +156,8 @@ impl Bench {
             *witness = self.summon_witness().unwrap_or(Witness::Absent);
         }
         if let Witness::Ready(queue, marker) = &*witness {
-            // SAFETY: the bench keeps the marker's signal for longer than this queue.
             let offer = |step: &Step| {
+                // SAFETY: the bench keeps the marker's signal for longer than this queue.
                 unsafe { queue.submit_packets(&[step.packet()], Duration::ZERO) }.is_ok()
             };
             let round_trip = |_| {

@@ -40,7 +40,7 @@ fn first_rings(b: &Bench, queue: impl Fn() -> QueueBuilder) -> Checked {
 fn batches(b: &Bench, queue: QueueBuilder) -> Checked {
     let lane = b.lane_from(queue)?;
     for count in [2, 5, 16] {
-        let markers = b.markers(lane.slots().min(count))?;
+        let markers = b.markers(lane.half().max(2).min(count))?;
         lane.submit(&markers)?;
         b.completes(&markers)?;
     }

@@ -30,7 +30,7 @@ rules! {
         "Packet ids keep working past 2^32";
 }
 
-/// Has threads race to `reserve` whole laps, and checks that their ranges tile each one.
+/// Has threads race to `reserve` half a lap at a time, and checks that their ranges tile it.
 ///
 /// The bodies are written beforehand, since the write index alone can send an agent to a slot.
 fn reservations_tile(
@@ -38,20 +38,20 @@ fn reservations_tile(
     lane: &Lane<'_>,
     reserve: impl Fn(u64) -> Checked<u64> + Sync,
 ) -> Checked {
-    let threads = lane.slots().min(4);
+    let threads = lane.half().min(4);
     let marker = b.marker()?;
-    for _ in b.rounds(8) {
-        marker.done.store(lane.slots().into());
-        let lap = lane.prepare((0..lane.slots()).map(|_| &marker))?;
+    for _ in b.rounds(16) {
+        marker.done.store(lane.half().into());
+        let ids = lane.prepare((0..lane.half()).map(|_| &marker))?;
         let ranges = b.threads(threads, |thread| {
-            let share = u64::from(lane.slots() / threads);
+            let share = u64::from(lane.half() / threads);
             let count = (1 + u64::from(thread) % 2).min(share);
             let claim = |_| reserve(count).map(|first| first..first + count);
             (0..share / count).map(claim).collect::<Checked<Vec<_>>>()
         })?;
         let mut ranges: Vec<Range<u64>> = ranges.concat();
         ranges.sort_by_key(|range| range.start);
-        let mut next = lap.start;
+        let mut next = ids.start;
         for range in ranges {
             ensure_eq(
                 "the start of the next reservation, in id order,",
@@ -60,8 +60,8 @@ fn reservations_tile(
             )?;
             next = range.end;
         }
-        ensure_eq("the write index", lane.write(), lap.end)?;
-        lane.release(lap);
+        ensure_eq("the write index", lane.write(), ids.end)?;
+        lane.release(ids);
         b.completes([&marker])?;
     }
     Ok(())

@@ -36,7 +36,7 @@ pub(super) fn waits_at_a_gap(b: &Bench) -> Checked {
 
 fn launches_in_id_order(b: &Bench) -> Checked {
     let lane = b.lane()?;
-    let markers = b.markers(lane.slots().min(16))?;
+    let markers = b.markers(lane.half().min(16))?;
     for _ in b.rounds(16) {
         markers.iter().for_each(|marker| marker.done.store(1));
         lane.submit(&markers)?;

@@ -156,11 +156,9 @@ fn writes_valid_packets(b: &Bench) -> Checked {
                 || "it has not".into(),
                 || Ok(feed.read_index() == end),
             )?;
-            for id in 0..feed.slots() {
+            for id in (0..feed.slots().into()).map(PacketId::new) {
                 // SAFETY: every slot is free, and stays INVALID.
-                unsafe {
-                    view.write_body(PacketId::new(id.into()), &Packet::from_bytes([0xA5; 64]))
-                };
+                unsafe { view.write_body(id, &Packet::from_bytes([0xA5; 64])) };
             }
             batch.clear();
             match kind {

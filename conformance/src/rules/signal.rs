@@ -108,7 +108,7 @@ fn decrements_atomically(b: &Bench) -> Checked {
         let lane = b.lane()?;
         for _ in 0..batches {
             change -= lane
-                .submit((0..lane.slots().min(8)).map(|_| &shared))?
+                .submit((0..lane.half().min(8)).map(|_| &shared))?
                 .count() as i64;
         }
         lane.run(&b.marker()?.barrier())?;

@@ -108,11 +108,7 @@ impl Runner {
             let identity = agent::identify(&factory, args)?;
             return Ok((Self::InProcess(factory, options), identity));
         }
-        let isolation = Isolation::new(
-            options.deadline(),
-            args.iteration_scale,
-            Arc::clone(&interrupt.flag),
-        );
+        let isolation = Isolation::new(options.deadline(), Arc::clone(&interrupt.flag));
         let identity = isolation.identify()?;
         Ok((Self::Isolated(isolation), identity))
     }

@@ -31,7 +31,7 @@ pub(crate) struct Args {
     skip: Vec<String>,
     /// Also run the rules that may hang or reset a GPU; never on one that is shared or drives a display
     #[arg(long)]
-    pub(super) hazardous: bool,
+    hazardous: bool,
     /// Reach indices and doorbells by plain loads and stores, not through the runtime
     #[arg(long)]
     pub(super) direct: bool,
@@ -46,7 +46,7 @@ pub(crate) struct Args {
     deadline_scale: f64,
     /// Multiply how often rules repeat their work
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = scale)]
-    pub(super) iteration_scale: f64,
+    iteration_scale: f64,
     /// Run all rules in this process; a crash then ends the run
     #[arg(long)]
     pub(super) in_process: bool,

@@ -1,8 +1,9 @@
 //! Running each rule in a process of its own, so that a crash or a hang fails that rule alone.
 //!
 //! The child is this program again, with the same arguments and `--child`. A mere fork would not do,
-//! as it loses the GPU driver's state. It answers with one line on its standard output. When its
-//! standard input closes, because the parent is interrupted or dead, it opens its gates and ends.
+//! as it loses the GPU driver's state. It answers with one line on its standard output, and until
+//! then prints empty ones to show that its own deadlines are being kept. When its standard input
+//! closes, because the parent is interrupted or dead, it opens its gates and ends.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
@@ -24,6 +25,8 @@ use crate::cli::{self, Error, Exit};
 const MARK: &str = "aql-answer: ";
 /// The task that is not a rule.
 const IDENTIFY: &str = "identify";
+/// How often the parent looks for an interrupt.
+const TICK: Duration = Duration::from_millis(20);
 
 /// The child's side.
 pub(super) fn serve(
@@ -52,7 +55,14 @@ pub(super) fn serve(
             .find(|rule| rule.id == task),
         factory,
     ) {
-        (Some(rule), Ok(factory)) => answer(&rule.run(&factory, options)),
+        (Some(rule), Ok(factory)) => {
+            thread::spawn(|| {
+                while writeln!(io::stdout()).is_ok() {
+                    thread::sleep(Duration::from_millis(500));
+                }
+            });
+            answer(&rule.run(&factory, options))
+        }
         (Some(_), Err(why)) => answer(&Outcome::Fail(Failure::new("the agent opens", why))),
         (None, factory) => answer(&factory.and_then(|factory| agent::identify(&factory, args))),
     }
@@ -60,23 +70,15 @@ pub(super) fn serve(
 
 /// The parent's side.
 pub(super) struct Isolation {
-    /// How long a child may take. Its own deadlines come first, unless the whole process is stuck.
-    limit: Duration,
-    /// How long it may take to end, once it has answered or been told to.
-    grace: Duration,
+    /// How long a child may stay silent, and how long it may take to end.
+    patience: Duration,
     interrupt: Arc<AtomicBool>,
 }
 
 impl Isolation {
-    pub(super) fn new(
-        deadline: Duration,
-        iteration_scale: f64,
-        interrupt: Arc<AtomicBool>,
-    ) -> Self {
-        let grace = deadline + Duration::from_secs(2);
+    pub(super) fn new(deadline: Duration, interrupt: Arc<AtomicBool>) -> Self {
         Self {
-            limit: grace.mul_f64(10.0 * iteration_scale.max(1.0)),
-            grace,
+            patience: deadline * 2 + Duration::from_secs(5),
             interrupt,
         }
     }
@@ -113,44 +115,35 @@ impl Isolation {
         let stdout = child.stdout.take();
         thread::spawn(move || stdout.map(|stdout| relay(stdout, &sender)));
 
-        let (start, mut line) = (Instant::now(), None);
-        while start.elapsed() < self.limit && !self.interrupt.load(Relaxed) {
-            match lines.recv_timeout(Duration::from_millis(20)) {
-                // Something that the child started may keep the pipe open after it has died.
-                Err(mpsc::RecvTimeoutError::Timeout) if matches!(child.try_wait(), Ok(None)) => {}
-                received => {
-                    line = received.ok();
-                    break;
-                }
+        let (mut silence, mut answer) = (Duration::ZERO, None);
+        while answer.is_none() && silence < self.patience {
+            if self.interrupt.load(Relaxed) {
+                drop(child.stdin.take());
+            }
+            match lines.recv_timeout(TICK) {
+                Ok(line) => (silence, answer) = (Duration::ZERO, line),
+                // Counted, not read from the clock, so that suspending the whole run does no harm.
+                Err(mpsc::RecvTimeoutError::Timeout) => silence += TICK,
+                Err(mpsc::RecvTimeoutError::Disconnected) => break,
             }
         }
-        let status = self.reap(child);
-        let line = line.or_else(|| lines.recv_timeout(Duration::from_secs(1)).ok());
-        let answer = line.and_then(|line| serde_json::from_str(&line).ok());
-        let trouble = match status {
-            _ if start.elapsed() >= self.limit => Some(format!(
-                "the process was stopped after {:.1?}",
-                start.elapsed()
-            )),
-            None => Some("the process would not end, and was killed".into()),
+        let answer = answer.and_then(|line| serde_json::from_str(&line).ok());
+        let trouble = match wait(&mut child, self.patience.saturating_sub(silence)) {
             Some(status) if !status.success() => Some(format!("the process ended with {status}")),
             Some(_) => answer
                 .is_none()
                 .then(|| "the process ended without a result".into()),
+            None => {
+                let _ = child.kill();
+                // One that is stuck in the GPU's driver may never die.
+                wait(&mut child, self.patience);
+                Some(format!(
+                    "the process hung, and was killed after {:.1?}",
+                    self.patience
+                ))
+            }
         };
         (answer, trouble)
-    }
-
-    /// Tells the child to end, and kills it if it does not.
-    fn reap(&self, mut child: Child) -> Option<ExitStatus> {
-        drop(child.stdin.take());
-        let status = wait(&mut child, self.grace);
-        if status.is_none() {
-            let _ = child.kill();
-            // One that is stuck in the GPU's driver may never die.
-            wait(&mut child, self.grace);
-        }
-        status
     }
 }
 
@@ -165,14 +158,13 @@ fn spawn(task: &str) -> io::Result<Child> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
 }
 
-/// Sends on the answer, and copies any other output to standard error.
-fn relay(stdout: ChildStdout, answers: &mpsc::Sender<String>) {
+/// Sends on each line's answer, if it holds one, and copies any other output to standard error.
+fn relay(stdout: ChildStdout, lines: &mpsc::Sender<Option<String>>) {
     for line in BufReader::new(stdout).split(b'\n').map_while(Result::ok) {
         let line = String::from_utf8_lossy(&line);
         match line.strip_prefix(MARK) {
-            Some(answer) => _ = answers.send(answer.into()),
-            None if line.is_empty() => {}
-            None => cli::report("agent", line),
+            None if !line.is_empty() => cli::report("agent", line),
+            answer => _ = lines.send(answer.map(Into::into)),
         }
     }
 }
@@ -182,9 +174,9 @@ fn wait(child: &mut Child, limit: Duration) -> Option<ExitStatus> {
     loop {
         let waited = start.elapsed();
         match child.try_wait() {
-            Ok(None) if waited < limit => thread::sleep(
-                (waited / 4).clamp(Duration::from_micros(200), Duration::from_millis(20)),
-            ),
+            Ok(None) if waited < limit => {
+                thread::sleep((waited / 4).clamp(Duration::from_micros(200), TICK));
+            }
             status => return status.ok().flatten(),
         }
     }

@@ -77,7 +77,7 @@ fn escape(text: &str) -> String {
             '>' => escaped += "&gt;",
             '"' => escaped += "&quot;",
             _ if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') => {
-                escaped.extend(c.escape_default())
+                escaped.extend(c.escape_default());
             }
             _ => escaped.push(c),
         }
