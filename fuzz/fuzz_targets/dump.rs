@@ -18,7 +18,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
     let is_text = |byte: &u8| matches!(byte, b' '..=b'~' | b'\n');
     if let Ok(text) = str::from_utf8(input)
-        && !input.is_empty() && !text.starts_with("%PDF-")
+        && !input.is_empty()
+        && !text.starts_with("%PDF-")
         && input.iter().all(is_text)
     {
         let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
