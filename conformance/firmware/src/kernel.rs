@@ -9,7 +9,7 @@ use aql_core::{
 };
 use aql_kernels::{Kernel, Machine, Outcome};
 use aql_queue::Device as _;
-use aql_window::Word;
+use aql_window::{KERNEL_STRIDE, Word};
 
 use crate::Board;
 use crate::device::Device;
@@ -43,7 +43,7 @@ pub(crate) struct Dispatch {
 
 impl Dispatch {
     pub(crate) fn new(id: PacketId, packet: KernelDispatch, now: Duration) -> Result<Self, Status> {
-        let number = packet.kernel_object().get().try_into().ok();
+        let number = u32::try_from(packet.kernel_object().get() / KERNEL_STRIDE).ok();
         let kernel = number
             .and_then(Kernel::from_number)
             .ok_or(Status::INVALID_CODE_OBJECT)?;

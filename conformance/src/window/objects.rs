@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU32;
 
 use aql_core::{AmdSignal, DeviceAddress, KernelObject, SignalHandle, SignalKind};
 use aql_kernels::Kernel;
-use aql_window::Signal;
+use aql_window::{KERNEL_STRIDE, Signal};
 use hsa_backend::Error;
 use hsa_backend::code_object::KernelInfo;
 use hsa_backend::driver::{DriverMemory, DriverModule, DriverSignal};
@@ -99,6 +99,6 @@ impl DriverModule for Twins {
                 .into(),
             )
         })?;
-        Ok(KernelObject::new(twin.number().into()))
+        Ok(KernelObject::new(u64::from(twin.number()) * KERNEL_STRIDE))
     }
 }

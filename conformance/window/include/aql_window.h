@@ -13,7 +13,7 @@
 #define AQL_WINDOW_ALIGNMENT 4096u /* of the window's base and of its size */
 
 enum aql_window_capability {
-    AQL_WINDOW_KERNELS = 1 << 0,            /* a kernel object is an aql_window_kernel */
+    AQL_WINDOW_KERNELS = 1 << 0,            /* it runs every aql_window_kernel */
     AQL_WINDOW_CONCURRENT_KERNELS = 1 << 1, /* a waiting kernel holds back no later dispatch */
     AQL_WINDOW_BARRIER_VALUE = 1 << 2,      /* AMD's vendor format 2 */
     AQL_WINDOW_CHECKSUM = 1 << 3,           /* AQL_WINDOW_CHECKSUM_FUNCTION */
@@ -30,7 +30,9 @@ enum aql_window_operation {
     AQL_WINDOW_DESTROY_QUEUE = 3 /* abandon its work, and touch nothing that it named again */
 };
 
-/* The kernels of kernels.cl in the aql-kernels crate. */
+/* The kernels of kernels.cl in the aql-kernels crate. A dispatch's kernel object is one of these
+ * numbers times the stride, and not an address. */
+#define AQL_WINDOW_KERNEL_STRIDE 64u
 enum aql_window_kernel {
     AQL_WINDOW_KERNEL_NOP = 1,
     AQL_WINDOW_KERNEL_FILL = 2,

@@ -11,7 +11,7 @@ bitflags::bitflags! {
     /// anything else, and a host ignores bits that it does not know.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Capabilities: u32 {
-        /// It runs kernel dispatches whose kernel object is the number of one of the suite's kernels.
+        /// It runs the suite's kernels, which a dispatch names [by number](crate::KERNEL_STRIDE).
         const KERNELS = 1 << 0;
         /// A kernel that waits does not hold back a later dispatch without the barrier bit.
         const CONCURRENT_KERNELS = 1 << 1;

@@ -43,3 +43,7 @@ pub use queue::{CHECKSUM_FUNCTION, FaultReport, Queue, checksum};
 pub use signal::Signal;
 pub use window::{Shared, Window};
 pub use word::{Record, Word};
+
+/// A dispatch's kernel object is this times the number of one of the suite's kernels. That gives it
+/// the alignment of a descriptor, but it is not an address.
+pub const KERNEL_STRIDE: u64 = 64;

@@ -46,6 +46,7 @@ fn facts() -> Vec<(String, u64)> {
     };
     constant("magic", MAGIC);
     constant("version", VERSION);
+    constant("kernel_stride", KERNEL_STRIDE as u32);
     constant("reset", Operation::RESET.0);
     constant("create_queue", Operation::CREATE_QUEUE.0);
     constant("destroy_queue", Operation::DESTROY_QUEUE.0);
