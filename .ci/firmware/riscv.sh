@@ -21,7 +21,7 @@ for target in riscv32imac-unknown-none-elf riscv64gc-unknown-none-elf; do
     passed=$(grep -o '"status": *"pass"' "$report" | wc -l)
     echo "$target: $passed rules passed, and none failed"
     [ "$passed" -ge 60 ] || fail "fewer than 60 rules passed"
-    grep -q '"id": *"INDEX-09", *"status": *"pass"' "$report" || fail "no queue crossed packet id 2^32"
+    grep -q '"id": *"INDEX-09".*"status": *"pass"' "$report" || fail "no queue crossed packet id 2^32"
     "$host/examples/window_traffic" "$window" 200000
 
     kill "$qemu"
