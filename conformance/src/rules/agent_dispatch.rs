@@ -73,6 +73,7 @@ fn gem5_steals_a_signal(b: &Bench) -> Checked {
     /// How many kernels the agent may have run before these. Their ids come first.
     const EARLIER: i32 = 4096;
     need_gem5(b)?;
+    b.need_queues(2)?;
     let (lane, flag, result) = (b.lane()?, b.flag()?, b.buffer(MemoryKind::FineGrained, 8)?);
     let (first, second, running) = (b.nop()?, b.nop()?, b.spin(&flag)?);
     // The markers keep packet ids and kernel ids apart.
