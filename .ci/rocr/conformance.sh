@@ -49,6 +49,9 @@ KFD_EMULATOR_ATOMICS=off KFD_EMULATOR_DELAY_US=300 KFD_EMULATOR_READ_LAG_US=500 
     passes 76 gfx90a gfx90a "$ROCR_6" --agent rocm --in-process & runs+=($!)
 finish
 
+KFD_EMULATOR_BAR=large HSA_ALLOCATE_QUEUE_DEV_MEM=1 conform gfx906 "$ROCR_6" --agent rocm --hazardous --rule AMD-07 |
+    grep '^1 passed' || fail "the rules do not hold for a ring in device memory"
+
 # A GPU that never answers fails one rule, and then the run stops.
 status=0
 KFD_EMULATOR_DELAY_US=4000000000 conform gfx906 "$ROCR_6" --agent rocm --deadline-scale 0.05 >"$logs/dead" || status=$?
