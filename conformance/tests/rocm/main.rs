@@ -21,6 +21,7 @@ mod startup;
 mod traps;
 
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 use std::time::Duration;
 
 use aql_core::{DeviceAddress, Geometry, KernelDispatch, Packet};
@@ -85,7 +86,7 @@ fn kernargs(agent: &Agent, arguments: &[u64]) -> Buffer {
 }
 
 /// Runs one packet to its end. The emulator checks every address, so any packet is safe.
-fn run(queue: &Queue, packet: impl Into<Packet>) -> Result<(), QueueError> {
+fn run(queue: &Queue, packet: impl Into<Packet>) -> Result<(), Arc<QueueError>> {
     let done = queue.agent().signal(1).unwrap();
     submit(queue, packet.into().with_completion_signal(done.handle()));
     match queue.wait(&done, Until::ZERO, TIMEOUT) {
@@ -94,7 +95,7 @@ fn run(queue: &Queue, packet: impl Into<Packet>) -> Result<(), QueueError> {
     }
 }
 
-fn run_alone(agent: &Agent, packet: impl Into<Packet>) -> Result<(), QueueError> {
+fn run_alone(agent: &Agent, packet: impl Into<Packet>) -> Result<(), Arc<QueueError>> {
     run(&agent.queue().build().unwrap(), packet)
 }
 
@@ -104,11 +105,11 @@ fn submit(queue: &Queue, packet: impl Into<Packet>) {
 }
 
 #[track_caller]
-fn failure(error: WaitError) -> QueueError {
+fn failure(error: WaitError) -> Arc<QueueError> {
     let WaitError::Failed(error) = error else {
         panic!("the queue did not fail: {error}")
     };
-    (*error).clone()
+    error
 }
 
 #[track_caller]

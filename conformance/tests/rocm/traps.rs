@@ -1,5 +1,6 @@
 //! Mistakes that only hardware would punish, each made on purpose to show that the emulator does.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -32,7 +33,7 @@ fn offset(buffer: &Buffer, bytes: u64) -> DeviceAddress {
 }
 
 #[track_caller]
-fn assert_faults_at(outcome: Result<(), QueueError>, address: DeviceAddress) {
+fn assert_faults_at(outcome: Result<(), Arc<QueueError>>, address: DeviceAddress) {
     let error = outcome.unwrap_err();
     assert_eq!(
         (error.status, error.address),
