@@ -79,6 +79,11 @@ unsafe impl<const N: usize> ProducerRing for LocalRing<N> {
 
     #[inline]
     fn fence(&self) {}
+
+    #[inline]
+    fn needs_fence(&self) -> bool {
+        false
+    }
 }
 
 // SAFETY: every producer is on this chip, where the exchange is atomic.

@@ -33,6 +33,7 @@ pub unsafe trait Ring {
 ///
 /// An agent that sees the effect of `set_write_index` or `ring_doorbell` must also see every write
 /// that happened before the call. A later release store must not overtake either of them.
+/// `needs_fence` may be false only if release order keeps a header behind its body.
 pub unsafe trait ProducerRing: Ring {
     /// Stores the write index.
     ///
@@ -66,6 +67,12 @@ pub unsafe trait ProducerRing: Ring {
     /// Drains this core's write-combining buffers, if the slots are in memory that has them.
     /// It is called between bodies and headers, and again after the headers.
     fn fence(&self);
+
+    /// Whether [`fence`](Self::fence) does anything. If not, a batch is written in one pass.
+    #[inline]
+    fn needs_fence(&self) -> bool {
+        true
+    }
 }
 
 /// A write index that foreign producers update too.
@@ -165,6 +172,11 @@ unsafe impl<R: ProducerRing + ?Sized> ProducerRing for &R {
     #[inline]
     fn fence(&self) {
         R::fence(self);
+    }
+
+    #[inline]
+    fn needs_fence(&self) -> bool {
+        R::needs_fence(self)
     }
 }
 

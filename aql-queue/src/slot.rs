@@ -104,9 +104,10 @@ impl Slot {
     pub(crate) fn write_body(&self, packet: &Packet) {
         use core::arch::x86_64::__m128i;
 
-        let [_, a, b, c, d, ..]: [u32; 16] = zerocopy::transmute!(*packet);
-        let first: __m128i = zerocopy::transmute!([a, b, c, d]);
-        let [_, second, third, fourth]: [__m128i; 4] = zerocopy::transmute!(*packet);
+        let bytes = packet.as_bytes().as_ptr();
+        // SAFETY: each read ends within the packet's 64 bytes.
+        let load = |offset| unsafe { bytes.add(offset).cast::<__m128i>().read_unaligned() };
+        let [first, second, third, fourth] = [4, 16, 32, 48].map(load);
         // SAFETY: the stores stay within the slot's body, which is all atomics, and do what a few
         // relaxed stores to each of its words would. They are ordinary stores, so the release of
         // the header orders them. A reader that does not wait for that is promised no whole word.

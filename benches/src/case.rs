@@ -2,7 +2,7 @@
 
 use hsa_backend::{Access, Ordered, Single};
 
-use crate::{Effort, Error, Timing, floor, rocm, stream};
+use crate::{Error, Method, Timing, floor, rocm, stream};
 
 /// One way to submit, and the peer that it is timed against.
 #[derive(Clone, Copy, Debug)]
@@ -13,7 +13,7 @@ pub struct Case {
     pub peer: &'static str,
     /// The least that the peer's time over ours is meant to be.
     pub target: f64,
-    run: fn(Effort) -> Result<Outcome, Error>,
+    run: fn(Method) -> Result<Outcome, Error>,
 }
 
 /// What came of a case in which no packet was lost.
@@ -36,17 +36,17 @@ const CROSSBEAM: &str = "crossbeam ArrayQueue";
 impl Case {
     /// Every case.
     pub const ALL: [Self; 9] = [
-        Self::new("rocm-default", TEXTBOOK, 1.5, |effort| {
-            rocm::run::<Ordered, 1>(Access::Runtime, effort)
+        Self::new("rocm-default", TEXTBOOK, 1.5, |method| {
+            rocm::run::<Ordered, 1>(Access::Runtime, method)
         }),
-        Self::new("rocm-direct", TEXTBOOK, 2.0, |effort| {
-            rocm::run::<Ordered, 1>(Access::Direct, effort)
+        Self::new("rocm-direct", TEXTBOOK, 2.0, |method| {
+            rocm::run::<Ordered, 1>(Access::Direct, method)
         }),
-        Self::new("rocm-single", TEXTBOOK, 5.0, |effort| {
-            rocm::run::<Single, 1>(Access::Direct, effort)
+        Self::new("rocm-single", TEXTBOOK, 5.0, |method| {
+            rocm::run::<Single, 1>(Access::Direct, method)
         }),
-        Self::new("rocm-batch", TEXTBOOK, 10.0, |effort| {
-            rocm::run::<Ordered, 64>(Access::Runtime, effort)
+        Self::new("rocm-batch", TEXTBOOK, 10.0, |method| {
+            rocm::run::<Ordered, 64>(Access::Runtime, method)
         }),
         Self::new("floor", "the same steps by hand", 0.9, floor::run),
         Self::new("stream-1", CROSSBEAM, 1.2, stream::one_ordered),
@@ -64,7 +64,7 @@ impl Case {
         name: &'static str,
         peer: &'static str,
         target: f64,
-        run: fn(Effort) -> Result<Outcome, Error>,
+        run: fn(Method) -> Result<Outcome, Error>,
     ) -> Self {
         Self {
             name,
@@ -75,7 +75,7 @@ impl Case {
     }
 
     /// Times both sides. It is an error if a packet does not arrive.
-    pub fn run(&self, effort: Effort) -> Result<Outcome, Error> {
-        (self.run)(effort)
+    pub fn run(&self, method: Method) -> Result<Outcome, Error> {
+        (self.run)(method)
     }
 }

@@ -8,9 +8,9 @@ use aql_core::Packet;
 use aql_queue::{Consumer, ConsumerRing, SharedIndex, Slot};
 
 use crate::measure::{BURST, BURSTS, Entrant, lap, laps, race};
-use crate::{Effort, Error, Outcome, RamRing, dispatch};
+use crate::{Error, Method, Outcome, RamRing, dispatch};
 
-pub(crate) fn run(effort: Effort) -> Result<Outcome, Error> {
+pub(crate) fn run(method: Method) -> Result<Outcome, Error> {
     let rings = [RamRing::new(), RamRing::new()];
     // SAFETY: the rings outlive their ends, and the second one's producer is dropped unused.
     let ((producer, mut ours), (_, mut theirs)) =
@@ -21,7 +21,7 @@ pub(crate) fn run(effort: Effort) -> Result<Outcome, Error> {
     let submit =
         |packet: &Packet| unsafe { producer.try_submit(std::slice::from_ref(packet)) }.is_ok();
     race(
-        effort,
+        method,
         vec![Entrant::new("", || laps(|| fill(&mut ours, submit)))],
         vec![Entrant::new("", || {
             laps(|| fill(&mut theirs, |packet| by_hand.submit(packet)))

@@ -9,7 +9,7 @@ mod stream;
 
 pub use case::{Case, Outcome};
 pub use fixtures::{Launcher, RamRing, TIMEOUT, dispatch};
-pub use measure::{Effort, Timing};
+pub use measure::{Cache, Method, Timing};
 
 /// Why a case has no figure.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;

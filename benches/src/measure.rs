@@ -5,29 +5,42 @@ use std::time::{Duration, Instant};
 
 use crate::{Error, Outcome, RamRing};
 
-/// How long to measure.
+/// Where the slots of a ROCm queue are when a lap starts, for both sides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cache {
+    /// In this core's cache, so that the time is that of the code.
+    Warm,
+    /// Wherever the agent left them.
+    Cold,
+}
+
+/// How to measure.
 #[derive(Clone, Copy, Debug)]
-pub struct Effort {
+pub struct Method {
     /// The samples of each side, of which the median counts.
     pub rounds: usize,
     /// The samples of each setting, from which a side's best is chosen.
     pub trials: usize,
     /// The packets in one sample of a stream.
     pub packets: u32,
+    /// The state of the ring in the rocm cases.
+    pub cache: Cache,
 }
 
-impl Effort {
+impl Method {
     /// For figures.
     pub const FULL: Self = Self {
         rounds: 21,
         trials: 5,
         packets: 2_000_000,
+        cache: Cache::Warm,
     };
     /// For showing that the cases work. Its times mean nothing.
     pub const QUICK: Self = Self {
         rounds: 1,
         trials: 1,
         packets: 10_000,
+        ..Self::FULL
     };
 }
 
@@ -61,12 +74,12 @@ impl<'a> Entrant<'a> {
 
 /// Chooses each side's best setting, and then times those two afresh.
 pub(crate) fn race<'a>(
-    effort: Effort,
+    method: Method,
     ours: Vec<Entrant<'a>>,
     peer: Vec<Entrant<'a>>,
 ) -> Result<Outcome, Error> {
-    let mut finalists = [best(effort, ours)?, best(effort, peer)?];
-    let times = in_turn(effort.rounds, &mut finalists)?;
+    let mut finalists = [best(method, ours)?, best(method, peer)?];
+    let times = in_turn(method.rounds, &mut finalists)?;
     let [ours, peer] = [0, 1].map(|side| Timing {
         ns: times[side],
         setting: finalists[side].setting.clone(),
@@ -74,8 +87,8 @@ pub(crate) fn race<'a>(
     Ok(Outcome::Measured { ours, peer })
 }
 
-fn best(effort: Effort, mut entrants: Vec<Entrant<'_>>) -> Result<Entrant<'_>, Error> {
-    let times = in_turn(effort.trials, &mut entrants)?;
+fn best(method: Method, mut entrants: Vec<Entrant<'_>>) -> Result<Entrant<'_>, Error> {
+    let times = in_turn(method.trials, &mut entrants)?;
     let fastest = entrants
         .into_iter()
         .zip(times)
@@ -137,13 +150,13 @@ mod tests {
         let steady = |name, ns| Entrant::new(name, move || Ok(ns));
         let mut noisy = [1.0, 50.0, 50.0].into_iter().cycle();
         let lucky_once = Entrant::new("lucky", move || Ok(noisy.next().unwrap()));
-        let effort = Effort {
+        let method = Method {
             rounds: 3,
             trials: 3,
-            packets: 0,
+            ..Method::QUICK
         };
         let outcome = race(
-            effort,
+            method,
             vec![lucky_once, steady("ours", 4.0)],
             vec![steady("fast", 3.0), steady("slow", 9.0)],
         );

@@ -211,13 +211,24 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
     #[inline(always)]
     fn write(&self, first: PacketId, packets: &[Packet]) {
         let slots = self.ring.slots();
-        let slot = |offset: usize| slots.get(first.wrapping_add(offset as u64));
-        for (offset, packet) in packets.iter().enumerate() {
-            slot(offset).write_body(packet);
-        }
-        self.ring.fence();
-        for (offset, packet) in packets.iter().enumerate() {
-            slot(offset).publish(packet);
+        let placed = || {
+            let slot = move |offset: usize| slots.get(first.wrapping_add(offset as u64));
+            packets
+                .iter()
+                .enumerate()
+                .map(move |(offset, packet)| (slot(offset), packet))
+        };
+        if self.ring.needs_fence() {
+            // Beside the fence a jump costs nothing, and coherent memory is spared one.
+            core::hint::cold_path();
+            placed().for_each(|(slot, packet)| slot.write_body(packet));
+            self.ring.fence();
+            placed().for_each(|(slot, packet)| slot.publish(packet));
+        } else {
+            for (slot, packet) in placed() {
+                slot.write_body(packet);
+                slot.publish(packet);
+            }
         }
     }
 }

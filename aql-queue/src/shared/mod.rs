@@ -168,11 +168,15 @@ unsafe impl<D: Doorbell> ProducerRing for SharedRing<D> {
 
     #[inline]
     fn fence(&self) {
-        if self.memory == RingMemory::WriteCombined {
-            // Beside the fence a jump costs nothing, and coherent memory is spared one.
+        if self.needs_fence() {
             core::hint::cold_path();
             fence::write_combining();
         }
+    }
+
+    #[inline]
+    fn needs_fence(&self) -> bool {
+        self.memory == RingMemory::WriteCombined
     }
 }
 

@@ -223,6 +223,10 @@ unsafe impl ProducerRing for World {
     }
 
     fn fence(&self) {}
+
+    fn needs_fence(&self) -> bool {
+        self.0.memory.ring().needs_fence()
+    }
 }
 
 // SAFETY: as for `Ring`.

@@ -5,7 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Mutex;
 
 use aql_core::{Packet, PacketId, PacketType, QueueSize};
-use aql_queue::{Mark, Producer, ReserveError, Ring, StaticRing, SubmitError, WriteError};
+use aql_queue::{
+    Mark, NoDoorbell, Producer, ProducerRing, ReserveError, Ring, RingMemory, SharedRing,
+    StaticRing, SubmitError, WriteError,
+};
 
 use crate::bench::{Bench, Call, drain, packets, submit};
 use crate::numbered::{FILLER, numbered};
@@ -255,6 +258,17 @@ fn standard_producers_share_a_ring_with_one_that_has_run_ahead() {
     // A producer that adds first and waits later can be any distance ahead.
     bench.write.store(PacketId::new(100));
     assert_eq!(submit(&ours, &packets(2..3)), Err(FULL));
+}
+
+#[test]
+fn only_memory_that_is_known_to_be_coherent_goes_unfenced() {
+    let bench = Bench::new(1, 0);
+    // SAFETY: the bench is ordinary memory, and outlives the views.
+    let [unknown, coherent] = unsafe {
+        let ring = SharedRing::attach(bench.pointers(), NoDoorbell).unwrap();
+        [ring, ring.with_memory(RingMemory::Coherent)]
+    };
+    assert!(unknown.needs_fence() && !coherent.needs_fence());
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use aql_benches::{Case, Effort, Error, Outcome};
+use aql_benches::{Cache, Case, Error, Method, Outcome};
 use clap::builder::PossibleValuesParser;
 use clap::{Parser, ValueEnum};
 use serde::Serialize;
@@ -21,6 +21,9 @@ struct Options {
     /// How to print the results
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
+    /// Leaves the ring of the rocm cases wherever the agent had it, not in this core's cache
+    #[arg(long)]
+    cold: bool,
     /// Only shows that the cases work; the times mean nothing
     #[arg(long)]
     quick: bool,
@@ -94,11 +97,14 @@ impl Row {
 }
 
 fn run(options: &Options) -> Result<(), Error> {
-    let effort = if options.quick {
-        Effort::QUICK
+    let mut method = if options.quick {
+        Method::QUICK
     } else {
-        Effort::FULL
+        Method::FULL
     };
+    if options.cold {
+        method.cache = Cache::Cold;
+    }
     let chosen =
         |case: &&Case| options.case.is_empty() || options.case.iter().any(|name| name == case.name);
     let (mut out, mut rows) = (io::stdout().lock(), Vec::new());
@@ -110,7 +116,7 @@ fn run(options: &Options) -> Result<(), Error> {
     }
     for case in Case::ALL.iter().filter(chosen) {
         let outcome = case
-            .run(effort)
+            .run(method)
             .map_err(|error| format!("{}: {error}", case.name))?;
         let row = Row::new(case, outcome);
         match options.format {

@@ -2,19 +2,23 @@
 
 mod textbook;
 
-use std::hint::black_box;
-use std::time::Instant;
+use std::hint::{self, black_box};
+use std::time::{Duration, Instant};
 
-use aql_core::{BarrierAnd, FenceScope, Packet};
+use aql_core::{BarrierAnd, FenceScope, Packet, PacketId};
 use hsa_backend::{Access, Agent, Protocol, Queue, QueueHandle, Signal, Until, rocm};
 
 use self::textbook::Textbook;
 use crate::measure::{BURST, BURSTS, lap, laps, median};
-use crate::{Effort, Error, Outcome, RamRing, TIMEOUT, Timing};
+use crate::{Cache, Error, Method, Outcome, RamRing, TIMEOUT, Timing};
+
+/// For a while after its last work, an emulated GPU polls its doorbell without a pause and takes
+/// the cache line from us, as no register does. Each lap waits this long for it to stop.
+const SETTLE: Duration = Duration::from_millis(1);
 
 pub(crate) fn run<P: Protocol, const BATCH: usize>(
     access: Access,
-    effort: Effort,
+    method: Method,
 ) -> Result<Outcome, Error> {
     let agent = match rocm::open(0) {
         Ok(agent) => agent,
@@ -33,10 +37,10 @@ pub(crate) fn run<P: Protocol, const BATCH: usize>(
             )));
         }
     };
-    let gate = Gate::new(&agent)?;
+    let gate = Gate::new(&agent, method.cache)?;
 
     let (mut ours, mut peer) = (Vec::new(), Vec::new());
-    for _ in 0..effort.rounds {
+    for _ in 0..method.rounds {
         // Our producer keeps private counters, so it cannot follow the peer: each round has a queue.
         let builder = agent.queue().size(RamRing::SLOTS as u32).protocol::<P>();
         let queue = match builder.access(access).build() {
@@ -86,13 +90,15 @@ fn submit_each<P: Protocol, const BATCH: usize>(
 struct Gate {
     closed: Signal,
     unfinished: Signal,
+    cache: Cache,
 }
 
 impl Gate {
-    fn new(agent: &Agent) -> Result<Self, Error> {
+    fn new(agent: &Agent, cache: Cache) -> Result<Self, Error> {
         Ok(Self {
             closed: agent.signal(0)?,
             unfinished: agent.signal(0)?,
+            cache,
         })
     }
 
@@ -114,6 +120,16 @@ impl Gate {
             self.closed.store(1);
             self.unfinished.store((BURST * BURSTS) as i64);
             submit_one(&gate)?;
+            let closed = Instant::now();
+            while closed.elapsed() < SETTLE {
+                hint::spin_loop();
+            }
+            if self.cache == Cache::Warm {
+                let slots = queue.driver().slots();
+                for id in 0..slots.size().get() {
+                    black_box(slots.get(PacketId::new(id.into())).snapshot());
+                }
+            }
             let ns = lap(|| submit_burst(&counted))?;
             self.closed.store(0);
             queue.wait(&self.unfinished, Until::ZERO, TIMEOUT)?;

@@ -11,7 +11,7 @@ use crossbeam_queue::ArrayQueue;
 use self::traffic::{Backoff, Tally, Traffic};
 use crate::fixtures::Ends;
 use crate::measure::{Entrant, race};
-use crate::{Effort, Error, Outcome, RamRing};
+use crate::{Error, Method, Outcome, RamRing};
 
 /// The most packets that a consumer takes before it gives their slots back.
 const DRAIN: usize = 256;
@@ -19,25 +19,25 @@ const DRAIN: usize = 256;
 /// A queue, and how it is used.
 type Contender = (&'static str, fn(Traffic) -> Result<f64, Error>);
 
-pub(crate) fn one_ordered(effort: Effort) -> Result<Outcome, Error> {
-    compare(effort, ordered::<1>, &[("", crossbeam::<1>)])
+pub(crate) fn one_ordered(method: Method) -> Result<Outcome, Error> {
+    compare(method, ordered::<1>, &[("", crossbeam::<1>)])
 }
 
-pub(crate) fn single(effort: Effort) -> Result<Outcome, Error> {
+pub(crate) fn single(method: Method) -> Result<Outcome, Error> {
     compare(
-        effort,
+        method,
         unshared,
         &[("pop; ", rtrb_by_packet), ("read_chunk; ", rtrb_by_chunk)],
     )
 }
 
-pub(crate) fn eight_standard(effort: Effort) -> Result<Outcome, Error> {
-    compare(effort, standard::<8>, &[("", crossbeam::<8>)])
+pub(crate) fn eight_standard(method: Method) -> Result<Outcome, Error> {
+    compare(method, standard::<8>, &[("", crossbeam::<8>)])
 }
 
-pub(crate) fn eight_ordered(effort: Effort) -> Result<Outcome, Error> {
+pub(crate) fn eight_ordered(method: Method) -> Result<Outcome, Error> {
     compare(
-        effort,
+        method,
         ordered::<8>,
         &[
             ("std; ", std_mutex::<8>),
@@ -47,7 +47,7 @@ pub(crate) fn eight_ordered(effort: Effort) -> Result<Outcome, Error> {
 }
 
 fn compare(
-    effort: Effort,
+    method: Method,
     ours: fn(Traffic) -> Result<f64, Error>,
     peers: &[Contender],
 ) -> Result<Outcome, Error> {
@@ -55,7 +55,7 @@ fn compare(
         let each = |&(name, run): &Contender| {
             Backoff::ALL.map(|backoff| {
                 let traffic = Traffic {
-                    packets: effort.packets,
+                    packets: method.packets,
                     backoff,
                 };
                 Entrant::new(format!("{name}{backoff}"), move || run(traffic))
@@ -63,7 +63,7 @@ fn compare(
         };
         contenders.iter().flat_map(each).collect()
     };
-    race(effort, entrants(&[("", ours)]), entrants(peers))
+    race(method, entrants(&[("", ours)]), entrants(peers))
 }
 
 #[inline]

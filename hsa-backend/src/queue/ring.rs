@@ -101,10 +101,15 @@ unsafe impl ProducerRing for QueueRing {
 
     #[inline]
     fn fence(&self) {
-        if self.memory == RingMemory::WriteCombined {
+        if self.needs_fence() {
             std::hint::cold_path();
             route!(self.fence());
         }
+    }
+
+    #[inline]
+    fn needs_fence(&self) -> bool {
+        self.memory == RingMemory::WriteCombined
     }
 }
 
