@@ -20,10 +20,11 @@ fn main() -> Result {
     let marker = BarrierAnd::new()
         .with_completion_signal(left.handle())
         .build();
-    // SAFETY: the packet's only address is the signal, which outlives the queue.
-    let produce = || {
-        (0..PACKETS).try_for_each(|_| unsafe { queue.submit_packets(&[marker], TIMEOUT) }.map(drop))
+    let submit = |_| {
+        // SAFETY: the packet's only address is the signal, which outlives the queue.
+        unsafe { queue.submit_packets(&[marker], TIMEOUT) }.map(drop)
     };
+    let produce = || (0..PACKETS).try_for_each(submit);
     thread::scope(|scope| {
         let producers: Vec<_> = (0..THREADS).map(|_| scope.spawn(produce)).collect();
         producers

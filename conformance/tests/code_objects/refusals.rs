@@ -147,3 +147,13 @@ fn the_command_lists_every_entry_of_a_bundle() {
         "{text}"
     );
 }
+
+#[test]
+fn a_segment_that_the_loader_would_copy_out_of_bounds_is_refused() {
+    /// Where the second loadable segment's address is, after the ELF header and two other entries.
+    const ADDRESS: usize = 64 + 2 * 56 + 16;
+    for address in [0, 1 << 32, u64::MAX] {
+        let error = CodeObject::parse(&patched(ADDRESS, &address.to_le_bytes())).unwrap_err();
+        assert!(error.to_string().contains("segments overlap"), "{error}");
+    }
+}

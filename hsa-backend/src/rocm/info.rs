@@ -42,7 +42,11 @@ pub(super) fn read(api: &Api, library: &Path, agent: sys::Agent, pools: &Pools) 
         .map_or(AgentLimits::DEFAULT, AgentLimits::for_target);
     limits.workgroup_max_dim = get!(HSA_AGENT_INFO_WORKGROUP_MAX_DIM);
     limits.workgroup_max_size = get!(HSA_AGENT_INFO_WORKGROUP_MAX_SIZE);
-    limits.grid_max_dim = get!(HSA_AGENT_INFO_GRID_MAX_DIM);
+    // Every GPU takes 2^32 - 1 work-items on each axis. ROCm 7 reports HIP's limits here instead,
+    // which count workgroups.
+    if !is_gpu {
+        limits.grid_max_dim = get!(HSA_AGENT_INFO_GRID_MAX_DIM);
+    }
     limits.grid_max_size = get!(HSA_AGENT_INFO_GRID_MAX_SIZE).into();
     limits.group_segment_max_size = pools::group_bytes(api, agent).unwrap_or(0) as u32;
     limits.kernel_dispatch = features.contains(QueueFeatures::KERNEL_DISPATCH);

@@ -2,8 +2,9 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::AtomicU32;
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::{Duration, Instant};
 
 use aql_core::{Condition, DeviceAddress};
 
@@ -17,6 +18,8 @@ use crate::{DeviceKind, Error, MemoryKind, Until, WaitMode, words};
 const STAGING_BYTES: usize = 4 << 20;
 /// How often a copy looks whether the GPU has stopped.
 const FAULT_CHECK: Duration = Duration::from_millis(20);
+/// How long one transfer may take. A kernel that fills the GPU can hold it up.
+const COPY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// An allocation from a pool. It starts on a page boundary.
 #[derive(Debug)]
@@ -24,6 +27,8 @@ struct Block {
     agent: RocmAgent,
     address: usize,
     len: usize,
+    /// A copy that was given up on may yet touch it, so it is never freed.
+    is_in_limbo: AtomicBool,
 }
 
 impl Block {
@@ -44,6 +49,7 @@ impl Block {
             agent,
             address: address.expose_provenance(),
             len,
+            is_in_limbo: false.into(),
         })
     }
 
@@ -54,8 +60,10 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        // SAFETY: the block is ours, and this is its last use.
-        unsafe { (self.agent.api().hsa_amd_memory_pool_free)(self.pointer(0)) };
+        if !*self.is_in_limbo.get_mut() {
+            // SAFETY: the block is ours, and this is its last use.
+            unsafe { (self.agent.api().hsa_amd_memory_pool_free)(self.pointer(0)) };
+        }
     }
 }
 
@@ -111,6 +119,11 @@ impl Staging {
         let mut staging = agent.device.staging.lock();
         faults::check("copying")?;
         work(match &mut *staging {
+            Some(staging) if staging.buffer.0.is_in_limbo.load(Relaxed) => {
+                return Err(Error::Driver(
+                    "an earlier copy on this GPU never finished".into(),
+                ));
+            }
             Some(staging) => staging,
             empty => empty.insert(Self {
                 buffer: HostMemory::new(agent, MemoryKind::FineGrained, STAGING_BYTES)?,
@@ -141,10 +154,11 @@ impl Staging {
             };
             words::check(offset, len, block.len).map(|()| (block.pointer(offset), owner))
         };
+        let blocks = [to.0, from.0, &self.buffer.0];
         let ((to, to_agent), (from, from_agent)) = (locate(to)?, locate(from)?);
         self.done.store(1);
         // SAFETY: both ranges are in blocks that the GPU can reach. They stay borrowed until the
-        // copy has finished, or the GPU has stopped.
+        // copy has finished, or else are never freed.
         let code = unsafe {
             (runtime.api.hsa_amd_memory_async_copy)(
                 to,
@@ -158,18 +172,36 @@ impl Staging {
             )
         };
         check(code, || format!("copying {len} bytes"))?;
+        match self.finish() {
+            Ok(0) => Ok(()),
+            Ok(_) => Err(Error::Driver(
+                format!("the GPU failed to copy {len} bytes").into(),
+            )),
+            Err(error) => {
+                blocks
+                    .iter()
+                    .for_each(|block| block.is_in_limbo.store(true, Relaxed));
+                Err(error)
+            }
+        }
+    }
+
+    /// Waits for the transfer to end, and gives its signal's value, which is negative if it failed.
+    fn finish(&self) -> Result<i64, Error> {
+        let start = Instant::now();
         loop {
-            match self
+            let is_late = start.elapsed() > COPY_TIMEOUT;
+            let value = self
                 .done
-                .wait(Until(Condition::Lt, 1), FAULT_CHECK, WaitMode::Sleep)
-            {
-                0 => return Ok(()),
-                1.. => faults::check("copying")?,
-                _ => {
-                    return Err(Error::Driver(
-                        format!("the GPU failed to copy {len} bytes").into(),
-                    ));
-                }
+                .wait(Until(Condition::Lt, 1), FAULT_CHECK, WaitMode::Sleep);
+            if value < 1 {
+                return Ok(value);
+            }
+            faults::check("copying")?;
+            if is_late {
+                return Err(Error::Driver(
+                    format!("the GPU did not finish a copy in {COPY_TIMEOUT:?}").into(),
+                ));
             }
         }
     }

@@ -30,9 +30,12 @@
 //!   process fails, and so does every later attempt to create one, to load code or to copy.
 //! - Such a fault no longer aborts the process, whoever caused it.
 //! - A child process cannot use what it inherits by `fork`.
-//! - ROCr can crash if a queue is [inactivated](crate::QueueHandle::inactivate) at the moment that
-//!   it fails, and can hang if it is dropped at the moment of a memory fault. Both are safe once the
-//!   error has been reported, and so is dropping a queue that fails for any other reason.
+//! - After a timeout, drop the queue: do not [inactivate](crate::QueueHandle::inactivate) it. ROCr
+//!   can crash if a queue is inactivated after it has failed but before the error is reported, and a
+//!   GPU core dump can put seconds between the two.
+//! - ROCr can hang if a queue is dropped between a memory fault and its report.
+//! - A copy to or from device memory gives up when the GPU takes a minute over one transfer. Every
+//!   later copy on that GPU then fails too.
 
 mod agent;
 mod faults;

@@ -4,6 +4,7 @@ use std::ptr;
 
 use aql_core::HsaQueue;
 use aql_queue::RingMemory;
+use parking_lot::Mutex;
 
 use super::agent::RocmAgent;
 use super::faults;
@@ -45,6 +46,9 @@ impl QueuePointer {
     }
 
     pub(super) fn inactivate(&self) -> Result<(), Error> {
+        // A second call returns at once, even if the first has yet to take the queue off the GPU.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock();
         // SAFETY: the queue is live.
         let code = unsafe { (self.agent.api().hsa_queue_inactivate)(self.pointer) };
         check(code, || "inactivating a queue")

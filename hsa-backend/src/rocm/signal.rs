@@ -7,12 +7,17 @@ use std::sync::atomic::Ordering::Acquire;
 use std::time::Duration;
 
 use aql_core::{AmdSignal, SignalHandle, Status};
+use parking_lot::RwLock;
 
 use super::Runtime;
 use super::agent::RocmAgent;
 use super::sys::{self, check};
 use crate::driver::DriverSignal;
 use crate::{Error, Until, WaitMode};
+
+/// ROCr's add reads the signal again after changing its value. A soft queue completes borrowed
+/// signals, whose owner may by then have seen the 0, so destroying one waits for such adds.
+static COMPLETIONS: RwLock<()> = RwLock::new(());
 
 /// Whether dropping a value destroys the runtime's object.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -130,6 +135,7 @@ impl DriverSignal for RocmSignal {
     }
 
     fn add(&self, delta: i64) {
+        let _completing = (self.ownership == Ownership::Borrowed).then(|| COMPLETIONS.read());
         // SAFETY: the signal is live.
         unsafe { (self.agent.api().hsa_signal_add_scacq_screl)(self.raw, delta) }
     }
@@ -177,6 +183,7 @@ impl DriverSignal for RocmSignal {
 impl Drop for RocmSignal {
     fn drop(&mut self) {
         if self.ownership == Ownership::Owned {
+            drop(COMPLETIONS.write());
             // SAFETY: the signal is ours, and this is its last use.
             unsafe { (self.agent.api().hsa_signal_destroy)(self.raw) };
         }

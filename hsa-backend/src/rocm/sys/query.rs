@@ -71,8 +71,10 @@ impl Api {
         // SAFETY: every `Attribute` is smaller than the room.
         let code = unsafe { owner.get(self, attribute.number, room.0.as_mut_ptr().cast()) };
         let (value, rest) = T::read_from_prefix(&room.0).ok()?;
+        // An NPU agent writes 4 bytes for narrower attributes, even for those that it lacks.
+        let slack = size_of::<u32>().saturating_sub(size_of::<T>());
         debug_assert!(
-            rest.iter().all(|&byte| byte == UNTOUCHED),
+            rest.iter().skip(slack).all(|&byte| byte == UNTOUCHED),
             "attribute {:#x} is wider",
             attribute.number
         );
