@@ -17,3 +17,11 @@ pub type Error = Box<dyn std::error::Error + Send + Sync>;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/ring.md")]
 mod ring {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/runtimes.md")]
+mod runtimes {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+mod readme {}

@@ -18,7 +18,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
         // The trait already settles the signatures of its methods.
         let is_implied =
-            line.contains("fn ") && item.parent_id().is_some_and(|id| trait_impls.contains(&id));
+            !line.starts_with("impl") && item.parent_id().is_some_and(|id| trait_impls.contains(&id));
         if !is_implied && !NOISE.iter().any(|noise| line.contains(noise)) {
             println!("{line}");
         }

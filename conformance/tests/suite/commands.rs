@@ -143,3 +143,14 @@ fn what_cannot_run_is_explained() {
         );
     }
 }
+
+#[test]
+fn completions_know_the_subcommands_and_their_options() {
+    for shell in ["bash", "zsh", "fish"] {
+        let output = aql(&format!("completions {shell}")).output().unwrap();
+        let script = String::from_utf8(output.stdout).unwrap();
+        assert!(
+            output.status.success() && script.contains("decode") && script.contains("hazardous")
+        );
+    }
+}

@@ -2,6 +2,7 @@
 
 mod agents;
 mod cli;
+mod completions;
 mod conform;
 mod decode;
 mod kernels;
@@ -9,7 +10,7 @@ mod rules;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Tests and explains HSA AQL queues.
 #[derive(Debug, Parser)]
@@ -26,6 +27,7 @@ enum Command {
     Agents(agents::Args),
     Decode(decode::Args),
     Kernels(kernels::Args),
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -35,5 +37,6 @@ fn main() -> ExitCode {
         Command::Agents(args) => agents::run(&args),
         Command::Decode(args) => decode::run(&args),
         Command::Kernels(args) => kernels::run(&args),
+        Command::Completions(args) => completions::run(&args, Aql::command()),
     })
 }
