@@ -25,3 +25,7 @@ mod runtimes {}
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/firmware.md")]
+mod firmware {}

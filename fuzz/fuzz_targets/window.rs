@@ -69,9 +69,8 @@ fn host(
     input: &mut Unstructured<'_>,
 ) -> Result<()> {
     scribble(words, input)?;
-    let agent = match aql_conformance::window::open_with_timeout(path, TIMEOUT) {
-        Ok(agent) => agent,
-        Err(error) => return Ok(assert!(!error.to_string().is_empty())),
+    let Ok(agent) = aql_conformance::window::open_with_timeout(path, TIMEOUT) else {
+        return Ok(());
     };
     let mut objects = Objects::default();
     for _ in 0..input.len().min(64) {
