@@ -10,7 +10,8 @@ use hsa_backend::{Launch, MemoryKind};
 fn main() -> Result {
     let agent = common::open_agent(|mock| mock.register("nop", |_| Ok(())))?;
     let code = aql_kernels::code_object(&agent.info().isa).ok_or("no code object for this GPU")?;
-    let kernel = agent.load(code)?.kernel("nop")?;
+    // SAFETY: the code object is as clang built it.
+    let kernel = unsafe { agent.load(code) }?.kernel("nop")?;
     let commands = agent.allocate(MemoryKind::Executable, 512)?;
     let (marks, done) = (
         agent.allocate(MemoryKind::FineGrained, 8)?,

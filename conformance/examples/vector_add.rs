@@ -27,7 +27,8 @@ fn vector_add(group: &mut Workgroup<'_>) -> std::result::Result<(), Interrupt> {
 fn main() -> Result {
     let agent = common::open_agent(|mock| mock.register("vector_add", vector_add))?;
     let code = aql_kernels::code_object(&agent.info().isa).ok_or("no code object for this GPU")?;
-    let kernel = agent.load(code)?.kernel("vector_add")?;
+    // SAFETY: the code object is as clang built it.
+    let kernel = unsafe { agent.load(code) }?.kernel("vector_add")?;
 
     let ramp = |slope: f32| -> Vec<f32> { (0..COUNT).map(|x| slope * x as f32).collect() };
     let vector = || agent.allocate(MemoryKind::Device, COUNT as usize * size_of::<f32>());

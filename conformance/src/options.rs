@@ -79,7 +79,11 @@ impl Options {
     }
 
     /// Uses your own build of the suite's kernels: a code object, or an offload bundle.
-    pub fn with_kernels(self, code: impl Into<Arc<[u8]>>) -> Self {
+    ///
+    /// # Safety
+    ///
+    /// The rules load and run it, so it must be a faithful build of those kernels.
+    pub unsafe fn with_kernels(self, code: impl Into<Arc<[u8]>>) -> Self {
         Self {
             kernels: Some(code.into()),
             ..self

@@ -86,22 +86,31 @@ impl Agent {
     }
 
     /// Loads a code object, or the one for this agent from a clang offload bundle.
-    pub fn load(&self, bytes: &[u8]) -> Result<Module, Error> {
+    ///
+    /// # Safety
+    ///
+    /// As with a shared library, the bytes must be trusted. A wrong target, a truncated file and
+    /// most damage are errors, but ROCr's loader follows symbols and relocations without checking.
+    pub unsafe fn load(&self, bytes: &[u8]) -> Result<Module, Error> {
         let code = CodeObject::select(bytes, &self.info().isa)?;
-        Ok(Module::new(
-            self.clone(),
-            self.running()?.load(&code)?,
-            code.kernels().to_vec(),
-        ))
+        // SAFETY: the caller's promise is passed on.
+        let loaded = unsafe { self.running()?.load(&code) }?;
+        Ok(Module::new(self.clone(), loaded, code.kernels().to_vec()))
     }
 
     /// Reads a file and [loads](Self::load) it.
-    pub fn load_file(&self, path: impl AsRef<Path>) -> Result<Module, Error> {
+    ///
+    /// # Safety
+    ///
+    /// As for [`load`](Self::load).
+    pub unsafe fn load_file(&self, path: impl AsRef<Path>) -> Result<Module, Error> {
         let path = path.as_ref();
-        self.load(&std::fs::read(path).map_err(|cause| Error::File {
+        let bytes = std::fs::read(path).map_err(|cause| Error::File {
             path: path.into(),
             cause,
-        })?)
+        })?;
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.load(&bytes) }
     }
 
     /// An empty batch for this agent's queues.

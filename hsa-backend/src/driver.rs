@@ -49,7 +49,11 @@ pub unsafe trait Driver: Any + Debug + Send + Sync {
     fn allocate(&self, kind: MemoryKind, len: usize) -> Result<Box<dyn DriverMemory>, Error>;
 
     /// Loads a code object that was built for the agent's ISA.
-    fn load(&self, code: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
+    ///
+    /// # Safety
+    ///
+    /// As for [`Agent::load`](crate::Agent::load).
+    unsafe fn load(&self, code: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
         let _ = code;
         Err(Error::Unsupported("kernels".into()))
     }

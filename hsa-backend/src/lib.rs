@@ -21,8 +21,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! - Running a kernel and submitting raw packets are `unsafe`. Everything else is safe: a [`Queue`]
-//!   keeps what a [`Batch`] names alive until it has finished, and handles drop in any order.
+//! - Loading code, running a kernel and using raw packets or handles are `unsafe`. The rest is safe: a
+//!   [`Queue`] keeps what a [`Batch`] names alive until it has finished, and handles drop in any order.
 //! - Every wait takes a [`Deadline`], and ends when its queue fails. A bad packet or a memory fault
 //!   is a [`QueueError`], and never aborts the process.
 //! - The HSA runtime is opened at run time, so this crate builds where ROCm is not installed.

@@ -131,7 +131,9 @@ impl Bench {
                 "a build of the kernels for {isa:?}, given with --kernels"
             ))
         };
-        Ok(self.agent.load(code.ok_or_else(missing)?)?)
+        let code = code.ok_or_else(missing)?;
+        // SAFETY: it is our own build, or one that the caller of `with_kernels` vouched for.
+        Ok(unsafe { self.agent.load(code) }?)
     }
 
     pub(crate) fn kernel(&self, kernel: Kernel) -> Checked<hsa_backend::Kernel> {

@@ -86,7 +86,7 @@ unsafe impl Driver for WindowDriver {
         Ok(Box::new(WindowMemory::new(&self.session()?, len)?))
     }
 
-    fn load(&self, _: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
+    unsafe fn load(&self, _: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
         if !self.info.limits.kernel_dispatch {
             return Err(Error::Unsupported("kernels".into()));
         }

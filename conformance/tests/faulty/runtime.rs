@@ -125,8 +125,9 @@ unsafe impl Driver for FaultyDriver {
         })
     }
 
-    fn load(&self, code: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
-        self.honest.driver().load(code)
+    unsafe fn load(&self, code: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.honest.driver().load(code) }
     }
 
     unsafe fn borrow_signal(&self, signal: SignalHandle) -> Result<Box<dyn DriverSignal>, Error> {

@@ -201,7 +201,9 @@ emulated! {
 
                 assert_eq!(agent.queue().build().unwrap_err().status(), Some(Status::MEMORY_FAULT));
                 let code = aql_kernels::code_object(&agent.info().isa).unwrap();
-                assert_eq!(agent.load(code).unwrap_err().status(), Some(Status::MEMORY_FAULT));
+                // SAFETY: the code object is the suite's own.
+                let loaded = unsafe { agent.load(code) };
+                assert_eq!(loaded.unwrap_err().status(), Some(Status::MEMORY_FAULT));
             });
         }
     }

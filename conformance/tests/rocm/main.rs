@@ -63,7 +63,8 @@ fn gpu() -> Agent {
 
 fn kernel(agent: &Agent, name: &str) -> Kernel {
     let code = aql_kernels::code_object(&agent.info().isa).unwrap();
-    agent.load(code).unwrap().kernel(name).unwrap()
+    // SAFETY: the code object is the suite's own.
+    unsafe { agent.load(code) }.unwrap().kernel(name).unwrap()
 }
 
 fn grid(items: u32) -> Geometry {

@@ -66,7 +66,7 @@ unsafe impl Driver for MockDriver {
         Ok(Box::new(MockMemory { memory, mapping }))
     }
 
-    fn load(&self, _: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
+    unsafe fn load(&self, _: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
         Ok(Box::new(MockModule::new(self.machine())))
     }
 

@@ -13,6 +13,7 @@ use crate::driver::DriverQueue;
 
 /// How producers reach a queue's indices and doorbell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Access {
     /// Through the runtime's functions, which is right in every case.
     #[default]

@@ -93,8 +93,9 @@ unsafe impl Driver for RocmAgent {
         })
     }
 
-    fn load(&self, code: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
-        Ok(Box::new(RocmModule::load(*self, code)?))
+    unsafe fn load(&self, code: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
+        // SAFETY: the caller's promise is passed on.
+        Ok(Box::new(unsafe { RocmModule::load(*self, code) }?))
     }
 
     fn wait_any(&self, signals: &[(&dyn DriverSignal, Until)], timeout: Duration, mode: WaitMode) {

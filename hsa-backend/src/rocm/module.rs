@@ -23,7 +23,10 @@ pub(super) struct RocmModule {
 }
 
 impl RocmModule {
-    pub(super) fn load(agent: RocmAgent, code: &CodeObject) -> Result<Self, Error> {
+    /// # Safety
+    ///
+    /// The loader trusts the code object.
+    pub(super) unsafe fn load(agent: RocmAgent, code: &CodeObject) -> Result<Self, Error> {
         agent.require_gpu("kernels")?;
         faults::check("loading code")?;
         let (api, info) = (agent.api(), &agent.device.info);

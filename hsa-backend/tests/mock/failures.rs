@@ -203,7 +203,8 @@ fn bad_requests_name_their_cause() {
             "OUT_OF_RESOURCES",
         ),
         (
-            agent.load_file("no/such.hsaco").unwrap_err(),
+            // SAFETY: there is no such file.
+            unsafe { agent.load_file("no/such.hsaco") }.unwrap_err(),
             "cannot read no/such.hsaco",
         ),
         (

@@ -36,7 +36,7 @@ pub(super) const FAULTS: &[Fault] = &[
         |h| {
             h.processor.misread = |_, packet| {
                 edit(packet, BarrierAnd, |dwords| {
-                    dwords[2 + 2 * first_null(packet).unwrap_or(5)..12].fill(0)
+                    dwords[2 + 2 * first_null(packet).unwrap_or(5)..12].fill(0);
                 })
             };
         },

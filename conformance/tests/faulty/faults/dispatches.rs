@@ -36,7 +36,7 @@ pub(super) const FAULTS: &[Fault] = &[
         |h| {
             h.processor.misread = |_, packet| {
                 edit(packet, KernelDispatch, |d| {
-                    d[GRID_X] *= d[WORKGROUP_X_AND_Y] & 0xFFFF
+                    d[GRID_X] *= d[WORKGROUP_X_AND_Y] & 0xFFFF;
                 })
             };
         },
@@ -53,14 +53,14 @@ pub(super) const FAULTS: &[Fault] = &[
     fault("DISP-02", "rounds the grid up", WRONG_TALLY, |h| {
         h.processor.misread = |_, packet| {
             edit(packet, KernelDispatch, |d| {
-                d[GRID_X] = d[GRID_X].next_multiple_of(d[WORKGROUP_X_AND_Y] & 0xFFFF)
+                d[GRID_X] = d[GRID_X].next_multiple_of(d[WORKGROUP_X_AND_Y] & 0xFFFF);
             })
         };
     }),
     fault("DISP-02", "rounds the grid down", WRONG_TALLY, |h| {
         h.processor.misread = |_, packet| {
             edit(packet, KernelDispatch, |d| {
-                d[GRID_X] -= d[GRID_X] % (d[WORKGROUP_X_AND_Y] & 0xFFFF)
+                d[GRID_X] -= d[GRID_X] % (d[WORKGROUP_X_AND_Y] & 0xFFFF);
             })
         };
     }),
@@ -82,7 +82,7 @@ pub(super) const FAULTS: &[Fault] = &[
                 let latest = p.held.back()?.dwords();
                 let packet = p.held.pop_front()?;
                 p.in_turn(edit(packet, KernelDispatch, |d| {
-                    d[KERNARGS].copy_from_slice(&latest[KERNARGS])
+                    d[KERNARGS].copy_from_slice(&latest[KERNARGS]);
                 }))
             };
         },
@@ -94,7 +94,7 @@ pub(super) const FAULTS: &[Fault] = &[
         |h| {
             h.processor.misread = |_, packet| {
                 edit(packet, KernelDispatch, |d| {
-                    d[GROUP_SIZE] = Lds::FIXED_WORDS * 4
+                    d[GROUP_SIZE] = Lds::FIXED_WORDS * 4;
                 })
             };
         },

@@ -38,7 +38,7 @@ pub(super) const FAULTS: &[Fault] = &[
     fault("ERR-03", "clamps the group memory", UNREPORTED, |h| {
         h.processor.misread = |_, packet| {
             edit(packet, KernelDispatch, |d| {
-                d[GROUP_SIZE] = d[GROUP_SIZE].min(1 << 16)
+                d[GROUP_SIZE] = d[GROUP_SIZE].min(1 << 16);
             })
         };
     }),
@@ -62,7 +62,7 @@ pub(super) const FAULTS: &[Fault] = &[
         UNREPORTED,
         |h| {
             h.processor.limits = |limits| {
-                (limits.workgroup_max_dim, limits.workgroup_max_size) = ([u16::MAX; 3], u32::MAX)
+                (limits.workgroup_max_dim, limits.workgroup_max_size) = ([u16::MAX; 3], u32::MAX);
             };
         },
     ),
@@ -92,7 +92,7 @@ pub(super) const FAULTS: &[Fault] = &[
                     .lock()
                     .unwrap()
                     .iter()
-                    .for_each(|sink| sink.report(error.clone()))
+                    .for_each(|sink| sink.report(error.clone()));
             };
         },
     ),

@@ -8,7 +8,7 @@ use crate::processor::is;
 
 pub(super) const FAULTS: &[Fault] = &[
     fault("PROD-01", "gets a header before its body", "PROD-01", |h| {
-        h.queue.fence = |_| ()
+        h.queue.fence = |_| ();
     }),
     fault(
         "PROD-02",
@@ -32,7 +32,7 @@ pub(super) const FAULTS: &[Fault] = &[
         },
     ),
     fault("PROD-04", "is rung with the write index", "PROD-04", |h| {
-        h.queue.ring = |q, last| q.ring(last + 1)
+        h.queue.ring = |q, last| q.ring(last + 1);
     }),
     fault(
         "PROD-05",

@@ -100,7 +100,7 @@ pub(super) const FAULTS: &[Fault] = &[
         },
     ),
     fault("QUEUE-09", "ignores inactivation", RUNS_EARLY, |h| {
-        h.queue.inactivate = |_| Ok(())
+        h.queue.inactivate = |_| Ok(());
     }),
     fault(
         "QUEUE-10",
@@ -218,7 +218,7 @@ pub(super) const FAULTS: &[Fault] = &[
             h.queue.amd_queue = |q, queue| {
                 queue
                     .max_legacy_doorbell_dispatch_id_plus_1
-                    .set(q.bell.latest.load(SeqCst))
+                    .set(q.bell.latest.load(SeqCst));
             };
         },
     ),

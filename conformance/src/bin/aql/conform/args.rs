@@ -175,7 +175,11 @@ impl Args {
             })
             .with_deadline_scale(self.deadline_scale)
             .with_iteration_scale(self.iteration_scale);
-        kernels.into_iter().fold(options, Options::with_kernels)
+        match kernels {
+            // SAFETY: the user names the file to have it run, as with `--hsa-library`.
+            Some(code) => unsafe { options.with_kernels(code) },
+            None => options,
+        }
     }
 
     /// The shell command that runs a rule as this one does, up to the rule's id.
