@@ -36,7 +36,7 @@ statuses! {
     INVALID_DISPATCH_PARAMETERS = 49, "a dispatch is beyond the limits of the hardware";
     RESOURCE_NOT_READY = 50, "the resource is not ready yet";
     ERROR = 0x1000, "something failed, and the runtime does not say what";
-    INVALID_ARGUMENT = 0x1001, "an argument is out of range; from a queue, a dispatch's workgroup or grid size is";
+    INVALID_ARGUMENT = 0x1001, "an argument is out of range; from a queue, a dispatch's workgroup or grid has a bad size";
     INVALID_QUEUE_CREATION = 0x1002, "the agent does not offer this kind of queue";
     INVALID_ALLOCATION = 0x1003, "the allocation is not allowed; from a queue, a dispatch asks for too much group memory";
     INVALID_AGENT = 0x1004, "the agent is not valid";

@@ -8,7 +8,7 @@ use core::hint::black_box;
 use core::task::Poll;
 
 use aql_core::{AgentLimits, BarrierAnd, Decoded, FenceScope, PacketId, SignalHandle, Status};
-use aql_queue::{Activity, Device, Launch, Processor, StaticRing};
+use aql_queue::{Activity, Device, LaunchOutcome, Processor, StaticRing};
 
 static RING: StaticRing<16> = StaticRing::new();
 
@@ -18,9 +18,9 @@ struct Opaque;
 impl Device for Opaque {
     type Job = ();
 
-    fn launch(&mut self, _: PacketId, packet: &Decoded) -> Result<Launch<()>, Status> {
+    fn launch(&mut self, _: PacketId, packet: &Decoded) -> Result<LaunchOutcome<()>, Status> {
         black_box(packet);
-        black_box(Ok(Launch::Done))
+        black_box(Ok(LaunchOutcome::Done))
     }
 
     fn poll(&mut self, (): &mut ()) -> Result<Poll<()>, Status> {

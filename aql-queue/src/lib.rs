@@ -71,7 +71,7 @@ mod shared;
 mod slot;
 
 pub use consumer::{Burst, Consumer, PacketSource, ReadAhead, WordByWord};
-pub use processor::{Activity, Device, Fault, Launch, Processor, Retirement};
+pub use processor::{Activity, Device, Fault, LaunchOutcome, Processor, Retirement};
 pub use producer::{
     ChunkError, Producer, Protocol, Published, Reservation, ReserveError, Single, SubmitError,
     WriteError, spin,

@@ -51,7 +51,8 @@ impl Wakeup {
     /// everything that was written before it.
     ///
     /// `block` may return early, but it must return if `wake` was called just before it.
-    /// `thread::park` with `unpark`, and `wfe` with `sev`, are such pairs.
+    /// `thread::park` with `unpark`, and `wfe` with `sev`, are such pairs. A bare `wfi` is
+    /// not: mask interrupts, `wfi` only if `wake` has not set a flag of yours, and unmask them.
     pub fn sleep(&self, mut block: impl FnMut()) {
         if self
             .state

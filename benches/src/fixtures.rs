@@ -157,7 +157,7 @@ impl Launcher {
     }
 
     fn describe<T>(&self, then: impl FnOnce(&Launch<'_>) -> T) -> T {
-        let args = [Arg::Buffer(&self.buffer), Arg::value(&7u32)];
+        let args = [Arg::Buffer(&self.buffer), Arg::of(&7u32)];
         then(&Launch::new(&self.kernel, Geometry::SINGLE, &args))
     }
 }

@@ -17,7 +17,7 @@ fn main() -> Result {
     let waiting = downstream.submit(&batch, TIMEOUT)?;
     assert_eq!(
         waiting.wait(Duration::from_millis(50)),
-        Err(WaitError::TimedOut)
+        Err(WaitError::TimedOut { signal: None })
     );
 
     batch.clear();

@@ -41,7 +41,7 @@ fn main() -> Result {
         Arg::Buffer(&a),
         Arg::Buffer(&b),
         Arg::Buffer(&sum),
-        Arg::value(&COUNT),
+        Arg::of(&COUNT),
     ];
     let queue = agent.queue().build()?;
     // SAFETY: the kernel stays within `COUNT` elements of each buffer.

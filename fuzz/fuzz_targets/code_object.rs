@@ -2,7 +2,7 @@
 #![no_main]
 
 use aql_core::Geometry;
-use aql_core::kernarg::{Arg, Launch, Layout};
+use aql_core::kernarg::{Arg, LaunchArgs, Layout};
 use hsa_backend::code_object::CodeObject;
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
@@ -28,7 +28,7 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
                 let _ = layout.write(
                     &mut [0; 512],
                     [] as [Arg; 0],
-                    &Launch::new(Geometry::SINGLE),
+                    &LaunchArgs::new(Geometry::SINGLE),
                 );
             }
         }

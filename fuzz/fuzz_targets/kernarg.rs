@@ -1,7 +1,7 @@
 //! The kernarg writer, on any metadata and any arguments, against a model of the segment.
 #![no_main]
 
-use aql_core::kernarg::{Arg, ArgKind, ArgSpec, Launch, Layout, QueueArgs};
+use aql_core::kernarg::{Arg, ArgKind, ArgSpec, LaunchArgs, Layout, QueueArgs};
 use aql_core::{DeviceAddress, Geometry};
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
 
@@ -65,7 +65,7 @@ fn check(input: &mut Unstructured<'_>) -> Result<()> {
     let (grid, workgroup): ([u32; 3], [u16; 3]) = input.arbitrary()?;
     let geometry = Geometry::from_work_items(grid.map(u64::from), workgroup.map(u32::from))
         .unwrap_or(Geometry::SINGLE);
-    let launch = Launch::new(geometry)
+    let launch = LaunchArgs::new(geometry)
         .with_global_offset(input.arbitrary()?)
         .with_dynamic_group_size(seldom_not(40, input)?);
 
@@ -108,7 +108,7 @@ fn model(
     size: u32,
     fixed: u32,
     args: &[Arg<'_>],
-    launch: &Launch,
+    launch: &LaunchArgs,
     queue: &QueueArgs,
 ) -> (Vec<u8>, u64) {
     let mut segment = vec![0; size as usize];

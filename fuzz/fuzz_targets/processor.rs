@@ -7,8 +7,8 @@ use std::task::Poll;
 
 use aql_core::{AgentLimits, Decoded, Dialect, FenceScope, Packet, PacketId, SignalHandle, Status};
 use aql_queue::{
-    Activity, Consumer, Device, Launch, NoDoorbell, PacketSource, Processor, RawView, Retirement,
-    RingPointers, SharedIndex, SharedRing, Slot, WordByWord,
+    Activity, Consumer, Device, LaunchOutcome, NoDoorbell, PacketSource, Processor, RawView,
+    Retirement, RingPointers, SharedIndex, SharedRing, Slot, WordByWord,
 };
 use libfuzzer_sys::arbitrary::{self, Unstructured};
 
@@ -226,18 +226,21 @@ impl Machine<'_> {
 impl Device for Machine<'_> {
     type Job = usize;
 
-    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<Launch<usize>, Status> {
+    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<LaunchOutcome<usize>, Status> {
         let mut oracle = self.oracle.borrow_mut();
         let position = oracle.position(id);
         oracle.check_newest_may_pass();
         assert_eq!(oracle.fetched[position..], [*packet]);
         assert!(!Oracle::is_barrier(packet) && oracle.running.len() < IN_FLIGHT);
-        let launch =
-            [Launch::Done, Launch::Running(position), Launch::Busy][usize::from(self.answer()?)];
-        assert!(launch == Launch::Busy || oracle.launched.insert(position));
+        let launch = [
+            LaunchOutcome::Done,
+            LaunchOutcome::Running(position),
+            LaunchOutcome::Busy,
+        ][usize::from(self.answer()?)];
+        assert!(launch == LaunchOutcome::Busy || oracle.launched.insert(position));
         oracle
             .running
-            .extend((launch == Launch::Running(position)).then_some(position));
+            .extend((launch == LaunchOutcome::Running(position)).then_some(position));
         Ok(launch)
     }
 

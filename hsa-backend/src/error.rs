@@ -15,7 +15,7 @@ use crate::code_object::CodeObjectError;
 #[non_exhaustive]
 pub enum Error {
     /// The runtime refused.
-    #[error("{operation} failed: {status}")]
+    #[error("{operation} failed with {status:?} ({:#x}): {}", status.get(), meaning_for_a_call(*status))]
     Runtime {
         /// What was asked of it, with the values that matter.
         operation: Cow<'static, str>,
@@ -65,6 +65,14 @@ pub enum Error {
     Driver(Box<dyn std::error::Error + Send + Sync>),
 }
 
+/// An explanation's second clause is about errors that queues raise.
+fn meaning_for_a_call(status: Status) -> &'static str {
+    let explanation = status.explanation();
+    explanation
+        .split_once("; from a queue")
+        .map_or(explanation, |(general, _)| general)
+}
+
 impl Error {
     /// The runtime's status, if it was the runtime that refused.
     pub fn status(&self) -> Option<Status> {
@@ -80,14 +88,27 @@ impl Error {
 #[non_exhaustive]
 pub enum WaitError {
     /// The deadline passed. The work may still be running.
-    #[error("the deadline passed")]
-    TimedOut,
+    #[error("the deadline passed{}", describe_signal(*signal))]
+    TimedOut {
+        /// The value of the signal, if the wait was for one signal.
+        signal: Option<i64>,
+    },
     /// The queue has failed.
     #[error(transparent)]
     Failed(Arc<QueueError>),
     /// The queue was inactivated or dropped, or its agent was shut down.
     #[error("the queue is no longer active")]
     Inactive,
+}
+
+fn describe_signal(signal: Option<i64>) -> String {
+    match signal {
+        None => String::new(),
+        Some(value @ 0..) => format!(" with the signal at {value}"),
+        Some(value) => {
+            format!(" with the signal at {value}; was it used again without being reset?")
+        }
+    }
 }
 
 /// Why packets were not submitted.
@@ -100,6 +121,16 @@ pub enum SubmitError {
     /// The ring can never take the packets.
     #[error(transparent)]
     Ring(aql_queue::SubmitError),
+    /// The batch is too long for the ring.
+    #[error("a batch of {packets} packets takes {slots} slots, its closing marker included, but the queue has {}", size.get())]
+    BatchTooLong {
+        /// Its packets.
+        packets: usize,
+        /// The slots that it needs.
+        slots: usize,
+        /// The slots that there are.
+        size: aql_core::QueueSize,
+    },
     /// A launch is not valid.
     #[error(transparent)]
     Launch(#[from] crate::LaunchError),

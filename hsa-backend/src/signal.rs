@@ -131,7 +131,9 @@ impl Signal {
                 return Ok(met);
             }
             health?;
-            let slice = patience.slice().ok_or(WaitError::TimedOut)?;
+            let slice = patience
+                .slice()
+                .ok_or(WaitError::TimedOut { signal: None })?;
             match common {
                 Some(agent) => agent.driver().wait_any(&drivers, slice, mode),
                 // No one driver can sleep on the signals of several agents.
@@ -163,9 +165,13 @@ impl Signal {
                 return Ok(value);
             }
             health?;
-            let value =
-                self.driver()
-                    .wait(until, patience.slice().ok_or(WaitError::TimedOut)?, mode);
+            let value = self.driver().wait(
+                until,
+                patience.slice().ok_or(WaitError::TimedOut {
+                    signal: Some(value),
+                })?,
+                mode,
+            );
             if until.holds(value) {
                 return Ok(value);
             }

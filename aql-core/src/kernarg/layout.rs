@@ -2,7 +2,7 @@
 
 use core::borrow::Borrow;
 
-use super::{Arg, ArgKind, ArgSpec, Launch, LayoutError, QueueArgs, WriteError};
+use super::{Arg, ArgKind, ArgSpec, LaunchArgs, LayoutError, QueueArgs, WriteError};
 use crate::DeviceAddress;
 
 /// A checked description of a kernel's arguments, which writes them into a buffer.
@@ -113,7 +113,7 @@ impl<'a> Layout<'a> {
         &self,
         buffer: &mut [u8],
         args: impl IntoIterator<Item: Borrow<Arg<'v>>, IntoIter: Clone>,
-        launch: &Launch,
+        launch: &LaunchArgs,
     ) -> Result<u32, WriteError> {
         let segment = self.segment(buffer)?;
         let args = args.into_iter().map(|arg| *arg.borrow());
@@ -194,7 +194,7 @@ impl<'a> Layout<'a> {
     fn check<'v>(
         &self,
         args: impl Iterator<Item = Arg<'v>> + Clone,
-        launch: &Launch,
+        launch: &LaunchArgs,
     ) -> Result<u32, WriteError> {
         let given = args.clone().count();
         if given != self.explicit_count {
@@ -213,7 +213,7 @@ impl<'a> Layout<'a> {
         u32::try_from(group.size).map_err(|_| WriteError::GroupSegmentOverflow { size: group.size })
     }
 
-    fn group_segment(&self, launch: &Launch) -> GroupSegment {
+    fn group_segment(&self, launch: &LaunchArgs) -> GroupSegment {
         GroupSegment {
             size: u64::from(self.group_segment_fixed_size) + u64::from(launch.dynamic_group_size),
         }

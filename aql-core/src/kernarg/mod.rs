@@ -1,7 +1,7 @@
 //! Writes a kernel's arguments as its metadata describes them.
 //!
 //! ```
-//! use aql_core::kernarg::{Arg, ArgKind, ArgSpec, Launch, Layout};
+//! use aql_core::kernarg::{Arg, ArgKind, ArgSpec, LaunchArgs, Layout};
 //! use aql_core::{Axis, DeviceAddress, Geometry};
 //!
 //! // kernel void scale(global float *data, float factor, local float *tile)
@@ -14,7 +14,7 @@
 //! let layout = Layout::new(&specs, 32, 0)?;
 //!
 //! let args = [Arg::Address(DeviceAddress::new(0x1000)), Arg::of(&2.0f32), Arg::GroupMemory(256)];
-//! let launch = Launch::new(Geometry::from_work_items([640], [64])?);
+//! let launch = LaunchArgs::new(Geometry::from_work_items([640], [64])?);
 //! let mut segment = [0xff; 32];
 //! let group_segment_size = layout.write(&mut segment, args, &launch)?;
 //!
@@ -29,7 +29,7 @@ mod values;
 
 pub use kind::{ArgKind, ArgSpec, ParseKindError};
 pub use layout::Layout;
-pub use values::{Arg, Launch, QueueArgs};
+pub use values::{Arg, LaunchArgs, QueueArgs};
 
 /// The least alignment of a kernarg segment. A kernel's metadata may ask for more.
 pub const MIN_ALIGNMENT: u32 = 16;

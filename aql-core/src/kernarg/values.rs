@@ -41,7 +41,7 @@ impl From<DeviceAddress> for Arg<'_> {
 /// What the hidden arguments say about a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Launch {
+pub struct LaunchArgs {
     /// The same as in the packet.
     pub geometry: Geometry,
     /// What OpenCL adds to global ids.
@@ -50,7 +50,7 @@ pub struct Launch {
     pub dynamic_group_size: u32,
 }
 
-impl Launch {
+impl LaunchArgs {
     /// A launch with no global offset and no dynamic group memory.
     pub const fn new(geometry: Geometry) -> Self {
         Self {

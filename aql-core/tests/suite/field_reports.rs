@@ -1,6 +1,6 @@
 //! Mistakes that other runtimes and simulators have made. Each test names where.
 
-use aql_core::kernarg::{Arg, ArgKind, ArgSpec, Launch, Layout};
+use aql_core::kernarg::{Arg, ArgKind, ArgSpec, LaunchArgs, Layout};
 use aql_core::*;
 
 use crate::{KERNARG, KERNEL, SIGNAL, decode, dispatch, limits_of, messages, patched};
@@ -207,7 +207,7 @@ fn with_hidden_block(offset: u32) -> Vec<ArgSpec> {
 }
 
 fn write(specs: &[ArgSpec], segment_size: u32) -> [u8; 300] {
-    let launch = Launch::new(Geometry::from_work_items([1000, 6], [256, 3]).unwrap());
+    let launch = LaunchArgs::new(Geometry::from_work_items([1000, 6], [256, 3]).unwrap());
     let mut buffer = [0xee; 300];
     Layout::new(specs, segment_size, 0)
         .unwrap()

@@ -1,5 +1,5 @@
 use aql_core::kernarg::{
-    Arg, ArgKind, ArgSpec, Launch, Layout, LayoutError, QueueArgs, WriteError,
+    Arg, ArgKind, ArgSpec, LaunchArgs, Layout, LayoutError, QueueArgs, WriteError,
 };
 use aql_core::{Axis, DeviceAddress, Geometry};
 
@@ -22,7 +22,7 @@ const ARGS: [Arg<'_>; 4] = [
     Arg::GroupMemory(10),
     Arg::GroupMemory(100),
 ];
-const LAUNCH: Launch = Launch::new(Geometry::SINGLE)
+const LAUNCH: LaunchArgs = LaunchArgs::new(Geometry::SINGLE)
     .with_global_offset([1, 0x0203, 4])
     .with_dynamic_group_size(0x100);
 const WRITTEN: [u32; 16] = [

@@ -14,7 +14,11 @@ pub trait Device {
 
     /// Starts a kernel dispatch, an agent dispatch or a vendor packet other than barrier-value.
     /// The packet is within the agent's limits, and its acquire fence is done.
-    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<Launch<Self::Job>, Status>;
+    fn launch(
+        &mut self,
+        id: PacketId,
+        packet: &Decoded,
+    ) -> Result<LaunchOutcome<Self::Job>, Status>;
 
     /// Claims a vendor packet of the device's own format, by giving its completion signal, which may
     /// be null. It is then launched like any other. A packet that is not claimed stops the queue.
@@ -43,7 +47,7 @@ pub trait Device {
 
 /// What became of a packet that a [`Device`] was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Launch<Job> {
+pub enum LaunchOutcome<Job> {
     /// It has already finished.
     Done,
     /// It is running, and later packets may launch meanwhile.
@@ -55,7 +59,11 @@ pub enum Launch<Job> {
 impl<D: Device + ?Sized> Device for &mut D {
     type Job = D::Job;
 
-    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<Launch<Self::Job>, Status> {
+    fn launch(
+        &mut self,
+        id: PacketId,
+        packet: &Decoded,
+    ) -> Result<LaunchOutcome<Self::Job>, Status> {
         D::launch(self, id, packet)
     }
 

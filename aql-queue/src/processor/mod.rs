@@ -6,7 +6,7 @@ mod device;
 use aql_core::{AgentLimits, Decoded, FenceScope, Packet, PacketId, SignalHandle, Status};
 
 use self::dependencies::Dependencies;
-pub use self::device::{Device, Launch};
+pub use self::device::{Device, LaunchOutcome};
 use crate::PacketSource;
 
 /// The most packets that one poll launches, so that a busy queue cannot starve its neighbours.
@@ -133,14 +133,14 @@ impl Completion {
 /// ```
 /// use core::{convert::Infallible, task::Poll};
 /// use aql_core::{AgentLimits, BarrierAnd, Decoded, FenceScope, PacketId, SignalHandle, Status};
-/// use aql_queue::{Activity, Device, Launch, Processor, StaticRing};
+/// use aql_queue::{Activity, Device, LaunchOutcome, Processor, StaticRing};
 ///
 /// /// A device with one signal and no kernels.
 /// struct Counter(i64);
 ///
 /// impl Device for Counter {
 ///     type Job = Infallible;
-///     fn launch(&mut self, _: PacketId, _: &Decoded) -> Result<Launch<Infallible>, Status> {
+///     fn launch(&mut self, _: PacketId, _: &Decoded) -> Result<LaunchOutcome<Infallible>, Status> {
 ///         Err(Status::INVALID_PACKET_FORMAT)
 ///     }
 ///     fn poll(&mut self, job: &mut Infallible) -> Result<Poll<()>, Status> { match *job {} }
@@ -309,18 +309,18 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
             device.acquire(header.acquire());
         }
         let launch = if is_barrier {
-            Launch::Done
+            LaunchOutcome::Done
         } else {
             device.launch(next.id, &packet)?
         };
         match launch {
-            Launch::Done => completion.run(next.id, device)?,
-            Launch::Running(job) => {
+            LaunchOutcome::Done => completion.run(next.id, device)?,
+            LaunchOutcome::Running(job) => {
                 self.in_flight
                     .push((*next, completion, job))
                     .map_err(|_| Status::OUT_OF_RESOURCES)?;
             }
-            Launch::Busy => return Ok(Activity::Running),
+            LaunchOutcome::Busy => return Ok(Activity::Running),
         }
         Ok(Activity::Progressed)
     }

@@ -9,7 +9,9 @@ use std::task::Poll;
 use aql_core::{
     AgentLimits, BarrierAnd, Decoded, FenceScope, Packet, PacketId, SignalHandle, Status,
 };
-use aql_queue::{Activity, Device, Launch, LocalRing, Processor, Protocol, StaticRing, Wakeup};
+use aql_queue::{
+    Activity, Device, LaunchOutcome, LocalRing, Processor, Protocol, StaticRing, Wakeup,
+};
 use loom::sync::Notify;
 use loom::sync::atomic::AtomicI64;
 use loom::thread;
@@ -30,7 +32,7 @@ struct Chip<P> {
 impl<P> Device for &Chip<P> {
     type Job = Infallible;
 
-    fn launch(&mut self, _: PacketId, _: &Decoded) -> Result<Launch<Infallible>, Status> {
+    fn launch(&mut self, _: PacketId, _: &Decoded) -> Result<LaunchOutcome<Infallible>, Status> {
         Err(Status::INVALID_PACKET_FORMAT)
     }
 

@@ -10,7 +10,8 @@ use aql_core::{
     AgentLimits, BarrierAnd, Decoded, FenceScope, Packet, PacketId, SignalHandle, Status,
 };
 use aql_queue::{
-    Activity, Consumer, ConsumerRing, Device, Launch, Processor, Producer, ProducerRing, Protocol,
+    Activity, Consumer, ConsumerRing, Device, LaunchOutcome, Processor, Producer, ProducerRing,
+    Protocol,
 };
 use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
 
@@ -119,9 +120,13 @@ struct Instantaneous;
 impl Device for Instantaneous {
     type Job = Infallible;
 
-    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<Launch<Infallible>, Status> {
+    fn launch(
+        &mut self,
+        id: PacketId,
+        packet: &Decoded,
+    ) -> Result<LaunchOutcome<Infallible>, Status> {
         black_box((id, packet));
-        Ok(Launch::Done)
+        Ok(LaunchOutcome::Done)
     }
 
     fn poll(&mut self, job: &mut Infallible) -> Result<Poll<()>, Status> {

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 use core::task::Poll;
 
 use aql_core::{AgentDispatch, Decoded, DeviceAddress, FenceScope, PacketId, SignalHandle, Status};
-use aql_queue::Launch;
+use aql_queue::LaunchOutcome;
 use aql_window::{CHECKSUM_FUNCTION, Signal, Window, Word, checksum};
 
 use crate::Board;
@@ -61,13 +61,17 @@ impl<'a, B> Device<'a, B> {
 impl<B: Board> aql_queue::Device for Device<'_, B> {
     type Job = Dispatch;
 
-    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<Launch<Dispatch>, Status> {
+    fn launch(
+        &mut self,
+        id: PacketId,
+        packet: &Decoded,
+    ) -> Result<LaunchOutcome<Dispatch>, Status> {
         match packet {
             Decoded::KernelDispatch(packet) => {
-                Dispatch::new(id, *packet, B::now()).map(Launch::Running)
+                Dispatch::new(id, *packet, B::now()).map(LaunchOutcome::Running)
             }
             Decoded::AgentDispatch(call) if call.function() == CHECKSUM_FUNCTION => {
-                self.add_checksum(id, call).map(|()| Launch::Done)
+                self.add_checksum(id, call).map(|()| LaunchOutcome::Done)
             }
             _ => Err(Status::INVALID_PACKET_FORMAT),
         }

@@ -48,7 +48,7 @@ impl<P: Protocol> Feed<'_, P> {
             count <= self.slots() as usize,
             format_args!("a queue of {count} slots"),
         )?;
-        let mut reserved = Err(WaitError::TimedOut.into());
+        let mut reserved = Err(WaitError::TimedOut { signal: None }.into());
         let stuck = || format!("the read index is {}", self.read_index());
         self.bench.until("the ring makes room", stuck, || {
             reserved = self.reserve(count, Duration::ZERO);

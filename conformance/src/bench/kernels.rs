@@ -1,6 +1,6 @@
 //! Dispatches of the suite's kernels.
 
-use aql_core::kernarg::{Arg, Launch, Layout, QueueArgs};
+use aql_core::kernarg::{Arg, LaunchArgs, Layout, QueueArgs};
 use aql_core::{Decoded, DeviceAddress, ExtendedDispatch, Geometry, KernelDispatch};
 use aql_kernels::Kernel;
 use aql_kernels::args::{Echoed, WaitStatus};
@@ -161,9 +161,12 @@ impl Bench {
     pub(crate) fn nop(&self) -> Checked<Step> {
         // SAFETY: the kernel touches no memory.
         unsafe {
-            self.dispatch(Kernel::Nop, Launch::new(Geometry::SINGLE), &[], |packet| {
-                packet
-            })
+            self.dispatch(
+                Kernel::Nop,
+                LaunchArgs::new(Geometry::SINGLE),
+                &[],
+                |packet| packet,
+            )
         }
     }
 
@@ -182,7 +185,7 @@ impl Bench {
             Arg::of(&plane),
         ];
         // SAFETY: the kernel stays within `count` cells.
-        unsafe { self.dispatch(Kernel::Fill, Launch::new(grid), &args, |packet| packet) }
+        unsafe { self.dispatch(Kernel::Fill, LaunchArgs::new(grid), &args, |packet| packet) }
     }
 
     pub(crate) fn copy(&self, to: &Cells, from: &Cells) -> Checked<Step> {
@@ -192,7 +195,7 @@ impl Bench {
         unsafe {
             self.dispatch(
                 Kernel::Copy,
-                Launch::new(self.line(count)?),
+                LaunchArgs::new(self.line(count)?),
                 &args,
                 |packet| packet,
             )
@@ -200,7 +203,11 @@ impl Bench {
     }
 
     /// Gives the step, its kernarg block, and where it leaves an [`Echoed`].
-    pub(crate) fn echo(&self, launch: Launch, values: [u64; 4]) -> Checked<(Step, Buffer, Buffer)> {
+    pub(crate) fn echo(
+        &self,
+        launch: LaunchArgs,
+        values: [u64; 4],
+    ) -> Checked<(Step, Buffer, Buffer)> {
         let out = self.buffer(MemoryKind::FineGrained, size_of::<Echoed>())?;
         let [a, b, c, d] = values.each_ref().map(Arg::of);
         let (packet, kernargs) = self.pack(
@@ -225,7 +232,7 @@ impl Bench {
         let step = unsafe {
             self.dispatch(
                 Kernel::Spin,
-                Launch::new(Geometry::SINGLE),
+                LaunchArgs::new(Geometry::SINGLE),
                 &args,
                 |packet| packet,
             )
@@ -247,7 +254,7 @@ impl Bench {
         let step = unsafe {
             self.dispatch(
                 Kernel::SignalWait,
-                Launch::new(Geometry::SINGLE),
+                LaunchArgs::new(Geometry::SINGLE),
                 &args,
                 |packet| packet,
             )
@@ -263,7 +270,7 @@ impl Bench {
         unsafe {
             self.dispatch(
                 Kernel::SignalAdd,
-                Launch::new(self.line(items)?),
+                LaunchArgs::new(self.line(items)?),
                 &args,
                 |packet| packet,
             )
@@ -286,7 +293,7 @@ impl Bench {
             packet.with_group_segment_size((packet.group_segment_size() * times).min(limit))
         };
         // SAFETY: the kernel writes one cell for each workgroup.
-        unsafe { self.dispatch(Kernel::Lds, Launch::new(grid), &args, enlarge) }
+        unsafe { self.dispatch(Kernel::Lds, LaunchArgs::new(grid), &args, enlarge) }
     }
 
     /// Has one work-item for each of `intact` count the words of private memory that keep a pattern.
@@ -302,7 +309,7 @@ impl Bench {
         unsafe {
             self.dispatch(
                 kernel,
-                Launch::new(self.line(intact.count())?),
+                LaunchArgs::new(self.line(intact.count())?),
                 &args,
                 enlarge,
             )
@@ -315,7 +322,7 @@ impl Bench {
             .driver()
             .amd_queue()
             .map(|amd| QueueArgs::new(queue.address(), &amd));
-        let (packet, _) = self.pack(Kernel::Trap, Launch::new(Geometry::SINGLE), &[], queue)?;
+        let (packet, _) = self.pack(Kernel::Trap, LaunchArgs::new(Geometry::SINGLE), &[], queue)?;
         // SAFETY: the kernel touches no memory.
         unsafe { self.step(packet) }
     }
@@ -353,7 +360,7 @@ impl Bench {
     unsafe fn dispatch(
         &self,
         kernel: Kernel,
-        launch: Launch,
+        launch: LaunchArgs,
         args: &[Arg<'_>],
         edit: impl FnOnce(KernelDispatch) -> KernelDispatch,
     ) -> Checked<Step> {
@@ -366,7 +373,7 @@ impl Bench {
     fn pack(
         &self,
         kernel: Kernel,
-        launch: Launch,
+        launch: LaunchArgs,
         args: &[Arg<'_>],
         queue: Option<QueueArgs>,
     ) -> Checked<(KernelDispatch, Buffer)> {

@@ -111,6 +111,10 @@ pub enum Cause {
     NoPacket,
     #[error("skipped a line that is longer than the limit of {MAX_LINE} bytes")]
     LineTooLong,
+    #[error(
+        "the dump starts at {address:#x}, inside a slot; packets are read from the next multiple of 64"
+    )]
+    MidSlot { address: u64 },
     #[error("the packet is cut short: it has {bytes} of its 64 bytes")]
     CutShort { bytes: usize },
     #[error(

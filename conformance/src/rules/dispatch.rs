@@ -1,6 +1,6 @@
 //! Kernel dispatch.
 
-use aql_core::kernarg::Launch;
+use aql_core::kernarg::LaunchArgs;
 use aql_core::{Geometry, Packet};
 use aql_kernels::Kernel;
 use aql_kernels::args::{Echoed, Lds};
@@ -106,7 +106,7 @@ fn passes_each_its_kernargs(b: &Bench) -> Checked {
     let lane = b.lane()?;
     let echo = |_| {
         let values = [(); 4].map(|()| b.random());
-        b.echo(Launch::new(Geometry::SINGLE), values)
+        b.echo(LaunchArgs::new(Geometry::SINGLE), values)
             .map(|(step, _, out)| (step, out, values))
     };
     let echoes = (0..4).map(echo).collect::<Checked<Vec<_>>>()?;
@@ -180,7 +180,7 @@ fn grows_private_memory(b: &Bench) -> Checked {
 fn passes_hidden_arguments(b: &Bench) -> Checked {
     b.need_amd_semantics()?;
     let lane = b.lane()?;
-    let launch = Launch::new(Geometry::from_work_items([11, 14, 5], [4, 3, 2])?)
+    let launch = LaunchArgs::new(Geometry::from_work_items([11, 14, 5], [4, 3, 2])?)
         .with_global_offset([10, 20, 30]);
     let (echo, _, out) = b.echo(launch, [0; 4])?;
     lane.run(&echo)?;
@@ -207,7 +207,7 @@ fn passes_hidden_arguments(b: &Bench) -> Checked {
 fn shows_a_kernel_its_packet(b: &Bench) -> Checked {
     b.need_amd_semantics()?;
     let lane = b.lane()?;
-    let (echo, _, out) = b.echo(Launch::new(b.line(100)?), [0; 4])?;
+    let (echo, _, out) = b.echo(LaunchArgs::new(b.line(100)?), [0; 4])?;
     lane.run_markers(lane.slots() * 2 + 3)?;
     let id = lane.submit([&echo])?.start;
     b.completes([&echo])?;

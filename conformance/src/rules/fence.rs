@@ -1,6 +1,6 @@
 //! Memory fences. On hardware a missing fence shows only by chance; on the mock it always does.
 
-use aql_core::kernarg::Launch;
+use aql_core::kernarg::LaunchArgs;
 use aql_core::{FenceScope, Geometry};
 use aql_kernels::args::{Echo, Echoed};
 
@@ -86,7 +86,7 @@ fn agent_scope(b: &Bench) -> Checked {
 
 fn kernargs_need_no_acquire(b: &Bench) -> Checked {
     let lane = b.lane()?;
-    let (echo, kernargs, out) = b.echo(Launch::new(Geometry::SINGLE), [0; 4])?;
+    let (echo, kernargs, out) = b.echo(LaunchArgs::new(Geometry::SINGLE), [0; 4])?;
     let echo = echo.fences(NONE, System);
     b.rounds(16).try_for_each(|_| {
         let values = [(); 4].map(|()| b.random());

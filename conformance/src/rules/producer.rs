@@ -207,7 +207,7 @@ fn keeps_resources_alive(b: &Bench) -> Checked {
         let submit = || {
             let spin = b.load()?.kernel(Kernel::Spin.name())?;
             let status = b.agent.allocate(MemoryKind::FineGrained, 4)?;
-            let args = [(&flag).into(), (&status).into(), Arg::value(&timeout)];
+            let args = [(&flag).into(), (&status).into(), Arg::of(&timeout)];
             let mut batch = b.agent.batch();
             // SAFETY: the kernel touches one word of each buffer.
             unsafe { batch.launch(&Launch::new(&spin, Geometry::SINGLE, &args)) }?

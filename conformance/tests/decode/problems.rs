@@ -253,3 +253,27 @@ fn a_failure_to_read_is_not_taken_for_the_end() {
         ));
     }
 }
+
+#[test]
+fn a_dump_without_its_first_row_is_read_from_the_next_slot() {
+    let rows = bytes_of(&[dispatch(), barrier()]);
+    let row = |(number, bytes): (usize, &[u8])| {
+        let words = bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|word| format!("\t{:#010x}", u32::from_le_bytes(*word)));
+        format!(
+            "{:#x}:{}\n",
+            0x7000 + 16 * number,
+            words.collect::<String>()
+        )
+    };
+    let text: String = rows.chunks(16).enumerate().skip(1).map(row).collect();
+    assert_problem(
+        text,
+        &[barrier()],
+        Position::Line(1),
+        Cause::MidSlot { address: 0x7010 },
+    );
+}

@@ -9,7 +9,7 @@ use aql_core::{
     AgentLimits, BarrierAnd, Decoded, FenceScope, Packet, PacketId, PacketType, SignalHandle,
     Status,
 };
-use aql_queue::{Device, Launch, PacketSource, Ring};
+use aql_queue::{Device, LaunchOutcome, PacketSource, Ring};
 use hsa_backend::mock::{Job, MockRing, Wiring};
 
 use crate::fault::{Bell, World};
@@ -23,7 +23,7 @@ pub(crate) struct ProcessorHooks {
     /// Changes each packet after its fetch.
     pub(crate) misread: fn(&mut Parts, Packet) -> Packet,
     pub(crate) retire: fn(&mut Parts, PacketId),
-    pub(crate) launch: fn(&mut Parts, PacketId, &Decoded) -> Result<Launch<Job>, Status>,
+    pub(crate) launch: fn(&mut Parts, PacketId, &Decoded) -> Result<LaunchOutcome<Job>, Status>,
     pub(crate) poll: fn(&mut Parts, &mut Job) -> Result<Poll<()>, Status>,
     pub(crate) load_signal: fn(&mut Parts, SignalHandle) -> Result<i64, Status>,
     pub(crate) complete: fn(&mut Parts, PacketId, SignalHandle) -> Result<(), Status>,
@@ -172,7 +172,7 @@ impl PacketSource for Wrapper {
 impl Device for Wrapper {
     type Job = Job;
 
-    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<Launch<Job>, Status> {
+    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<LaunchOutcome<Job>, Status> {
         (self.0.launch)(&mut self.1.lock().unwrap(), id, packet)
     }
 

@@ -28,7 +28,7 @@ fn add_vectors(agent: &Agent, kind: MemoryKind) {
         Arg::Buffer(&a),
         Arg::Buffer(&a),
         Arg::Buffer(&sum),
-        Arg::value(&COUNT),
+        Arg::of(&COUNT),
     ];
     // SAFETY: each buffer has `COUNT` elements.
     unsafe { queue.launch(&Launch::new(&kernel, grid(COUNT), &args), TIMEOUT) }
@@ -126,7 +126,7 @@ emulated! {
             let agent = gpu();
             let [never, done] = [1, 1].map(|value| agent.signal(value).unwrap());
             let waits = [(&never, Until::ZERO), (&done, Until::ZERO)];
-            assert_eq!(Signal::wait_any(WaitMode::Sleep, &waits, Duration::from_millis(5)), Err(WaitError::TimedOut));
+            assert_eq!(Signal::wait_any(WaitMode::Sleep, &waits, Duration::from_millis(5)), Err(WaitError::TimedOut { signal: None }));
 
             let queue = agent.queue().build().unwrap();
             thread::scope(|scope| {

@@ -92,7 +92,7 @@ emulated! {
                 let agent = gpu();
                 let (queue, spin) = (agent.queue().size(64).build().unwrap(), kernel(&agent, "spin"));
                 let (words, gate) = (agent.allocate(MemoryKind::FineGrained, 8).unwrap(), agent.signal(1).unwrap());
-                let args = [Arg::Buffer(&words), Arg::BufferAt(&words, 4), Arg::value(&1_000_000_u32)];
+                let args = [Arg::Buffer(&words), Arg::BufferAt(&words, 4), Arg::of(&1_000_000_u32)];
                 let mut batch = agent.batch();
                 // SAFETY: the kernel uses only these two words.
                 unsafe { batch.launch(&Launch::new(&spin, grid(1), &args)) }.unwrap();

@@ -239,7 +239,7 @@ emulated! {
         Process::new().set("DELAY_US", AN_HOUR).run(|| {
             let (queue, done) = (gpu().queue().build().unwrap(), gpu().signal(1).unwrap());
             submit(&queue, BarrierAnd::new().with_completion_signal(done.handle()));
-            assert_eq!(done.wait(Until::ZERO, Duration::from_millis(100)), Err(WaitError::TimedOut));
+            assert_eq!(done.wait(Until::ZERO, Duration::from_millis(100)), Err(WaitError::TimedOut { signal: Some(1) }));
             drop(queue);
         });
         Process::new().set("DELAY_US", "2000").set("READ_LAG_US", "2000").set("POLL_US", "1000").run(|| {

@@ -14,8 +14,8 @@ const MAX_KERNARGS: u32 = 1 << 20;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Arg<'a> {
-    /// The bytes of a number, an array or a structure. [`Arg::value`] makes one.
-    Value(&'a [u8]),
+    /// The bytes of a number, an array or a structure. [`Arg::of`] makes one.
+    Bytes(&'a [u8]),
     /// A pointer to the start of a buffer, which is kept alive while the kernel runs.
     Buffer(&'a Buffer),
     /// The same, this many bytes into the buffer.
@@ -28,8 +28,8 @@ pub enum Arg<'a> {
 
 impl<'a> Arg<'a> {
     /// A number, an array, or a structure without padding.
-    pub fn value<T: IntoBytes + Immutable + ?Sized>(value: &'a T) -> Self {
-        Self::Value(value.as_bytes())
+    pub fn of<T: IntoBytes + Immutable + ?Sized>(value: &'a T) -> Self {
+        Self::Bytes(value.as_bytes())
     }
 
     pub(super) fn buffer(self) -> Option<(&'a Buffer, usize)> {
@@ -53,7 +53,7 @@ impl<'a> Arg<'a> {
 
     pub(super) fn lower(self) -> kernarg::Arg<'a> {
         match self {
-            Self::Value(bytes) => kernarg::Arg::Bytes(bytes),
+            Self::Bytes(bytes) => kernarg::Arg::Bytes(bytes),
             Self::Buffer(buffer) => buffer.address().into(),
             Self::BufferAt(buffer, offset) => {
                 DeviceAddress::new(buffer.address().get().wrapping_add(offset as u64)).into()
@@ -78,7 +78,7 @@ impl<'a> From<&'a Buffer> for Arg<'a> {
 pub struct Launch<'a> {
     pub(super) kernel: &'a Kernel,
     pub(super) args: &'a [Arg<'a>],
-    pub(super) hidden: kernarg::Launch,
+    pub(super) hidden: kernarg::LaunchArgs,
     pub(super) extra_private_size: u32,
     pub(super) packet_dimensions: Dimensions,
 }
@@ -97,7 +97,7 @@ impl<'a> Launch<'a> {
         Self {
             kernel,
             args,
-            hidden: kernarg::Launch::new(geometry),
+            hidden: kernarg::LaunchArgs::new(geometry),
             extra_private_size,
             packet_dimensions: Dimensions::Three,
         }

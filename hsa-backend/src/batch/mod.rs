@@ -11,6 +11,7 @@ use aql_core::{
 
 use self::launch::layout_of;
 pub use self::launch::{Arg, Launch, LaunchError};
+use self::step::Recording;
 pub use self::step::{Step, StepId};
 use crate::{Agent, Buffer, Error, Kernel, Signal};
 
@@ -47,7 +48,7 @@ impl Resource {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Role {
     Fixed,
-    Argument(StepId, usize),
+    Argument { step: usize, index: usize },
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +75,7 @@ struct Kernargs {
 #[derive(Clone, Debug)]
 pub struct Batch {
     agent: Agent,
+    recording: Recording,
     steps: Vec<Recorded>,
     kernargs: Vec<u8>,
     kernarg_align: usize,
@@ -84,6 +86,7 @@ impl Batch {
     pub(crate) fn new(agent: Agent) -> Self {
         Self {
             agent,
+            recording: Recording::new(),
             steps: Vec::new(),
             kernargs: Vec::new(),
             kernarg_align: 1,
@@ -103,6 +106,7 @@ impl Batch {
 
     /// Removes every step.
     pub fn clear(&mut self) {
+        self.recording = self.recording.next();
         self.steps.clear();
         self.kernargs.clear();
         self.kernarg_align = 1;
@@ -150,7 +154,7 @@ impl Batch {
     /// # Safety
     ///
     /// The kernel must be sound to run with these arguments, whenever the batch is submitted: it
-    /// must stay within its buffers. Memory given as [`Arg::Address`], or inside an [`Arg::Value`],
+    /// must stay within its buffers. Memory given as [`Arg::Address`], or inside an [`Arg::Bytes`],
     /// must stay alive until then, which [`Step::retain`] can see to.
     pub unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Step<'_>, LaunchError> {
         launch.check()?;
@@ -178,7 +182,7 @@ impl Batch {
             .push((Role::Fixed, Resource::Kernel(launch.kernel.clone())));
         for (index, arg) in launch.args.iter().enumerate() {
             if let Some((buffer, _)) = arg.buffer() {
-                let role = Role::Argument(StepId(first), index);
+                let role = Role::Argument { step: first, index };
                 self.resources
                     .push((role, Resource::Buffer(buffer.clone())));
             }
@@ -197,7 +201,11 @@ impl Batch {
         index: usize,
         arg: Arg<'_>,
     ) -> Result<(), LaunchError> {
-        let launch = self.steps.get(step.0).and_then(|step| step.launch);
+        let launch = self
+            .steps
+            .get(step.index)
+            .filter(|_| step.recording == self.recording)
+            .and_then(|step| step.launch);
         let Some((at, (_, Resource::Kernel(kernel)))) =
             launch.map(|at| (at, &self.resources[at.kernel]))
         else {
@@ -207,7 +215,10 @@ impl Batch {
         layout_of(kernel.info())?.patch(&mut self.kernargs[at.offset..], index, arg.lower())?;
         if let Some((buffer, _)) = arg.buffer() {
             let held = (
-                Role::Argument(step, index),
+                Role::Argument {
+                    step: step.index,
+                    index,
+                },
                 Resource::Buffer(buffer.clone()),
             );
             match self.resources.iter_mut().find(|(role, _)| *role == held.0) {

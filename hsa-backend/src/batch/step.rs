@@ -1,5 +1,8 @@
 //! Adjusting the step that was just recorded.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use aql_core::{FenceScope, Header};
 
 use super::{Batch, Resource, Role};
@@ -7,7 +10,34 @@ use crate::{Buffer, Signal};
 
 /// Names a step of a [`Batch`] until the batch is cleared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct StepId(pub(super) usize);
+pub struct StepId {
+    pub(super) recording: Recording,
+    pub(super) index: usize,
+}
+
+/// One batch, between two clears.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Recording {
+    batch: u64,
+    clears: u64,
+}
+
+impl Recording {
+    pub(super) fn new() -> Self {
+        static BATCHES: AtomicU64 = AtomicU64::new(0);
+        Self {
+            batch: BATCHES.fetch_add(1, Relaxed),
+            clears: 0,
+        }
+    }
+
+    pub(super) fn next(self) -> Self {
+        Self {
+            clears: self.clears + 1,
+            ..self
+        }
+    }
+}
 
 /// The last step of a [`Batch`], to be adjusted or ignored.
 #[derive(Debug)]
@@ -24,7 +54,10 @@ impl<'a> Step<'a> {
 
     /// Its name, for [`Batch::set_arg`].
     pub fn id(&self) -> StepId {
-        StepId(self.first)
+        StepId {
+            recording: self.batch.recording,
+            index: self.first,
+        }
     }
 
     /// Subtracts 1 from `signal` when the step has completed. Each signal after the first takes a

@@ -9,7 +9,7 @@ use aql_core::{
     AgentDispatch, Decoded, DeviceAddress, FenceScope, GeometryError, PacketId, SignalHandle,
     Status, gem5,
 };
-use aql_queue::{Device, Launch};
+use aql_queue::{Device, LaunchOutcome};
 use parking_lot::Mutex;
 
 use super::job::Request;
@@ -102,7 +102,7 @@ impl MockDevice {
         self.problem.lock().insert(problem.into()).status
     }
 
-    fn start(&self, id: PacketId, decoded: &Decoded) -> Result<Launch<Job>, Problem> {
+    fn start(&self, id: PacketId, decoded: &Decoded) -> Result<LaunchOutcome<Job>, Problem> {
         macro_rules! dispatch {
             ($packet:ident) => {{
                 let request = Request {
@@ -113,7 +113,7 @@ impl MockDevice {
                     group_size: $packet.group_segment_size(),
                     private_size: $packet.private_segment_size(),
                 };
-                return Job::start(&self.machine, id, &request).map(Launch::Running);
+                return Job::start(&self.machine, id, &request).map(LaunchOutcome::Running);
             }};
         }
         match decoded {
@@ -131,7 +131,7 @@ impl MockDevice {
                 ));
             }
         }
-        Ok(Launch::Done)
+        Ok(LaunchOutcome::Done)
     }
 
     fn call(&self, call: &AgentDispatch) -> Result<(), Problem> {
@@ -181,7 +181,7 @@ impl MockDevice {
 impl Device for MockDevice {
     type Job = Job;
 
-    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<Launch<Job>, Status> {
+    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<LaunchOutcome<Job>, Status> {
         self.start(id, packet).map_err(|problem| self.fail(problem))
     }
 

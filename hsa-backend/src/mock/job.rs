@@ -189,7 +189,10 @@ impl Job {
                 Ok(Ok(())) => return Ok(Poll::Ready(())),
                 Ok(Err(Interrupt::Yield)) => return Ok(Poll::Pending),
                 Ok(Err(Interrupt::Fault(Refusal(Cause::Address(address))))) => {
-                    return Err(address.into());
+                    let mut problem = Problem::from(address);
+                    problem.detail =
+                        format!("kernel {}: {}", dispatch.kernel.info.name, problem.detail);
+                    return Err(problem);
                 }
                 Ok(Err(Interrupt::Fault(Refusal(Cause::Argument(what))))) => what,
                 Ok(Err(Interrupt::Trap)) => "it trapped".into(),

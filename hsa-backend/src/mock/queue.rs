@@ -52,7 +52,7 @@ impl MockQueue {
             }
             _ => {
                 let why = format!(
-                    "of {} slots, which is not a power of two up to {},",
+                    "of {} slots (sizes are powers of two up to {})",
                     request.size, info.max_queue_size
                 );
                 return Err(refuse(why, Status::INVALID_ARGUMENT));

@@ -153,7 +153,10 @@ impl<P: Protocol> Queue<P> {
     #[cold]
     fn explain(&self, error: aql_queue::SubmitError) -> SubmitError {
         if error == ReserveError::Full.into() {
-            self.check().err().unwrap_or(WaitError::TimedOut).into()
+            self.check()
+                .err()
+                .unwrap_or(WaitError::TimedOut { signal: None })
+                .into()
         } else {
             SubmitError::Ring(error)
         }

@@ -12,7 +12,7 @@ use std::thread::{self, JoinHandle, ThreadId};
 use std::time::Duration;
 
 use aql_core::{AgentLimits, Condition, Decoded, FenceScope, PacketId, SignalHandle, Status};
-use aql_queue::{Activity, Consumer, Device, Launch, Processor};
+use aql_queue::{Activity, Consumer, Device, LaunchOutcome, Processor};
 use parking_lot::Mutex;
 
 use super::ring::SoftRing;
@@ -168,7 +168,11 @@ impl Host {
 impl Device for Host {
     type Job = Infallible;
 
-    fn launch(&mut self, _: PacketId, packet: &Decoded) -> Result<Launch<Infallible>, Status> {
+    fn launch(
+        &mut self,
+        _: PacketId,
+        packet: &Decoded,
+    ) -> Result<LaunchOutcome<Infallible>, Status> {
         let Decoded::AgentDispatch(call) = packet else {
             return Err(Status::INVALID_PACKET_FORMAT);
         };
@@ -197,7 +201,7 @@ impl Device for Host {
             };
             stored.map_err(|error| self.explain(Status::MEMORY_FAULT, error))?;
         }
-        Ok(Launch::Done)
+        Ok(LaunchOutcome::Done)
     }
 
     fn poll(&mut self, job: &mut Infallible) -> Result<Poll<()>, Status> {

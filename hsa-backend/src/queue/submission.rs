@@ -42,7 +42,12 @@ impl Submission {
             };
         };
         drop(flight);
-        done.wait_while(|| self.state.check(), mode, Until::ZERO, deadline.into())?;
+        let waited = done.wait_while(|| self.state.check(), mode, Until::ZERO, deadline.into());
+        waited.map_err(|error| match error {
+            // The private signal means nothing to the caller.
+            WaitError::TimedOut { .. } => WaitError::TimedOut { signal: None },
+            other => other,
+        })?;
         drop(done);
         self.state.flight.lock().reclaim();
         Ok(())
@@ -68,7 +73,7 @@ impl<P: Protocol> Queue<P> {
                 return Ok(submission);
             }
             if patience.pause().is_break() {
-                return Err(WaitError::TimedOut.into());
+                return Err(WaitError::TimedOut { signal: None }.into());
             }
         }
     }
@@ -115,6 +120,14 @@ impl<P: Protocol> Queue<P> {
                 flight.cancel(room);
                 return match error {
                     ReserveError::Full => Ok(None),
+                    ReserveError::NeverFits {
+                        requested: slots,
+                        size,
+                    } => Err(SubmitError::BatchTooLong {
+                        packets: batch.len(),
+                        slots,
+                        size,
+                    }),
                     error => Err(SubmitError::Ring(error.into())),
                 };
             }

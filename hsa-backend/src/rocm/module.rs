@@ -8,7 +8,7 @@ use aql_core::KernelObject;
 use super::agent::RocmAgent;
 use super::faults;
 use super::sys::{self, check};
-use crate::code_object::{CodeObject, KernelInfo};
+use crate::code_object::{CodeObject, KernelInfo, Version};
 use crate::driver::DriverModule;
 use crate::{Error, Profile};
 
@@ -37,8 +37,12 @@ impl RocmModule {
         };
         let rounding = sys::HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT;
         let loading = || {
+            let hint = match code.version() {
+                Version::V6 => " (before ROCm 6.2, build with -mcode-object-version=5)",
+                _ => "",
+            };
             format!(
-                "loading a version {} code object into {}",
+                "loading a version {} code object into {}{hint}",
                 code.version(),
                 info.runtime
             )

@@ -4,7 +4,6 @@ use std::thread;
 
 use aql_core::pm4::{IndirectBuffer, WriteData};
 use aql_core::{Condition, Packet, Pm4IndirectBuffer, gem5};
-use aql_queue::ReserveError;
 use hsa_backend::mock::{Mock, Quirks};
 use hsa_backend::{
     Access, Arg, Error, LaunchError, MemoryKind, Protocol, Queue, Signal, Single, Standard,
@@ -24,7 +23,10 @@ fn a_wait_for_twelve_signals_needs_each_of_them() {
         batch.wait_all(&signals.iter().collect::<Vec<_>>());
         let submission = queue.submit(&batch, NOW).unwrap();
         settle(&mock);
-        assert_eq!(submission.wait(NOW), Err(WaitError::TimedOut));
+        assert_eq!(
+            submission.wait(NOW),
+            Err(WaitError::TimedOut { signal: None })
+        );
         signals[last].store(0);
         settle(&mock);
         assert_eq!(submission.wait(NOW), Ok(()));
@@ -54,7 +56,10 @@ fn a_submission_ends_only_when_its_concurrent_steps_have() {
     batch.marker().concurrent();
     let submission = queue.submit(&batch, NOW).unwrap();
     settle(&mock);
-    assert_eq!(submission.wait(NOW), Err(WaitError::TimedOut));
+    assert_eq!(
+        submission.wait(NOW),
+        Err(WaitError::TimedOut { signal: None })
+    );
     flag.write(0, &1_u32).unwrap();
     settle(&mock);
     assert_eq!(submission.wait(NOW), Ok(()));
@@ -68,7 +73,7 @@ fn replays_in_flight_keep_the_arguments_they_were_submitted_with() {
     let step = record(
         &mut batch,
         &adder(&mock),
-        &[(&zero).into(), (&out).into(), Arg::value(&0_u32)],
+        &[(&zero).into(), (&out).into(), Arg::of(&0_u32)],
     )
     .id();
     // Enough to outgrow the kernarg ring with work in flight, and then to wrap around the new one.
@@ -79,9 +84,7 @@ fn replays_in_flight_keep_the_arguments_they_were_submitted_with() {
                 batch
                     .set_arg(step, 1, Arg::BufferAt(&out, 4 * index as usize))
                     .unwrap();
-                batch
-                    .set_arg(step, 2, Arg::value(&(index + round)))
-                    .unwrap();
+                batch.set_arg(step, 2, Arg::of(&(index + round))).unwrap();
             }
             queue.submit(&batch, NOW).unwrap();
         }
@@ -93,10 +96,16 @@ fn replays_in_flight_keep_the_arguments_they_were_submitted_with() {
     }
     assert_eq!(mock.mistakes(), []);
 
-    let marker = batch.marker().id();
-    // SAFETY: it is refused.
-    let patched = unsafe { batch.set_arg(marker, 0, Arg::value(&0_u32)) };
-    assert_eq!(patched, Err(LaunchError::NotALaunch));
+    let mut other = agent.batch();
+    let args = [(&zero).into(), (&out).into(), Arg::of(&0_u32)];
+    let foreign = record(&mut other, &adder(&mock), &args).id();
+    batch.clear();
+    record(&mut batch, &adder(&mock), &args);
+    for wrong in [step, foreign, batch.marker().id()] {
+        // SAFETY: it is refused.
+        let patched = unsafe { batch.set_arg(wrong, 2, Arg::of(&0_u32)) };
+        assert_eq!(patched, Err(LaunchError::NotALaunch));
+    }
 }
 
 #[test]
@@ -109,16 +118,18 @@ fn a_batch_that_cannot_go_in_claims_nothing() {
     queue.submit(&batch, NOW).unwrap();
     assert!(matches!(
         queue.submit(&batch, NOW),
-        Err(SubmitError::Wait(WaitError::TimedOut))
+        Err(SubmitError::Wait(WaitError::TimedOut { signal: None }))
     ));
     for _ in 0..2 {
         batch.marker();
     }
     assert!(matches!(
         queue.submit(&batch, LONG),
-        Err(SubmitError::Ring(aql_queue::SubmitError::Reserve(
-            ReserveError::NeverFits { requested: 5, .. }
-        )))
+        Err(SubmitError::BatchTooLong {
+            packets: 5,
+            slots: 5,
+            ..
+        })
     ));
     // SAFETY: it is refused.
     assert!(unsafe { batch.packet(Packet::INVALID) }.is_err());
@@ -173,7 +184,7 @@ fn pm4_brackets_a_launch_in_either_form() {
                 record(
                     &mut batch,
                     &adder(&mock),
-                    &[(&cell).into(), (&seen).into(), Arg::value(&1_u32)],
+                    &[(&cell).into(), (&seen).into(), Arg::of(&1_u32)],
                 );
             }
         }
@@ -263,7 +274,7 @@ fn a_wait_for_any_signal_names_the_one_that_ended_it() {
         let wanted = [(&a, Until::ZERO), (&b, Until(Condition::Lt, 0))];
         assert_eq!(
             Signal::wait_any(mode, &wanted, NOW),
-            Err(WaitError::TimedOut)
+            Err(WaitError::TimedOut { signal: None })
         );
         thread::scope(|scope| {
             scope.spawn(|| b.add(-4));

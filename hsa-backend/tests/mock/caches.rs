@@ -14,13 +14,13 @@ fn chain(between: FenceScope, kind: MemoryKind) -> u32 {
     record(
         &mut batch,
         &add,
-        &[(&a).into(), (&b).into(), Arg::value(&1_u32)],
+        &[(&a).into(), (&b).into(), Arg::of(&1_u32)],
     )
     .release(between);
     record(
         &mut batch,
         &add,
-        &[(&b).into(), (&c).into(), Arg::value(&1_u32)],
+        &[(&b).into(), (&c).into(), Arg::of(&1_u32)],
     )
     .acquire(between);
     queue.submit(&batch, NOW).unwrap();
@@ -46,7 +46,7 @@ fn the_hosts_writes_need_a_system_acquire() {
         record(
             &mut batch,
             &adder(&mock),
-            &[(&from).into(), (&to).into(), Arg::value(&0_u32)],
+            &[(&from).into(), (&to).into(), Arg::of(&0_u32)],
         )
         .acquire(scope);
         for value in [1_u32, 2] {

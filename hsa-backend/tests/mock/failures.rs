@@ -47,7 +47,7 @@ fn a_queue_error_frees_blocked_producers_and_waiters() {
     never.store(1);
     assert_eq!(
         never.wait(Until::ZERO, NOW),
-        Err(WaitError::TimedOut),
+        Err(WaitError::TimedOut { signal: Some(1) }),
         "a reused signal starts afresh"
     );
 }
@@ -102,7 +102,7 @@ fn a_kernel_that_panics_traps_or_strays_fails_its_queue_alone() {
         record(
             &mut batch,
             &kernel,
-            &[Arg::Address(address), Arg::value(&case)],
+            &[Arg::Address(address), Arg::of(&case)],
         );
         let error = failure(queue.submit(&batch, NOW).unwrap().wait(LONG));
         assert_eq!(error.status, status);
@@ -192,7 +192,7 @@ fn bad_requests_name_their_cause() {
     let cases = [
         (
             agent.queue().size(100).build().unwrap_err(),
-            "100 slots, which is not a power of two",
+            "100 slots (sizes are powers of two",
         ),
         (
             agent.queue().access(Access::Direct).build().unwrap_err(),

@@ -65,7 +65,7 @@ fn a_grid_too_large_for_one_poll_runs_each_item_once() {
         .unwrap();
     let (kernel, args) = (
         adder(&mock),
-        [(&cells).into(), (&cells).into(), Arg::value(&1_u32)],
+        [(&cells).into(), (&cells).into(), Arg::of(&1_u32)],
     );
     let launch = Launch::new(
         &kernel,
@@ -112,7 +112,7 @@ fn a_bad_launch_is_refused_and_leaves_the_batch_alone() {
         .into()
     );
     assert!(matches!(
-        refusal(|_| (), &[Arg::value(&0_u64)]),
+        refusal(|_| (), &[Arg::of(&0_u64)]),
         LaunchError::Arguments(WriteError::Kind { index: 0, .. })
     ));
     assert_eq!(

@@ -28,7 +28,7 @@ fn the_queue_keeps_what_is_in_flight_whatever_the_read_index_and_the_users_signa
         record(
             &mut batch,
             &adder(&mock),
-            &[(&input).into(), (&out).into(), Arg::value(&1_u32)],
+            &[(&input).into(), (&out).into(), Arg::of(&1_u32)],
         );
         done.store(0);
         (queue.submit(&batch, NOW).unwrap(), input.address())
@@ -89,7 +89,7 @@ fn handles_drop_in_every_order_with_work_in_flight() {
             order /= left;
             let has_queue = handles.iter().any(|handle| handle.is::<Queue>());
             let expected = if has_queue {
-                WaitError::TimedOut
+                WaitError::TimedOut { signal: None }
             } else {
                 WaitError::Inactive
             };

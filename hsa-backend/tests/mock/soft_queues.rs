@@ -38,7 +38,10 @@ fn a_handler_runs_after_its_dependency_and_its_result_is_stored() {
         // SAFETY: the result's buffer is retained.
         unsafe { batch.packet(sum) }.unwrap().retain(&result);
         let submission = queue.submit(&batch, LONG).unwrap();
-        assert_eq!(submission.wait(NOW), Err(WaitError::TimedOut));
+        assert_eq!(
+            submission.wait(NOW),
+            Err(WaitError::TimedOut { signal: None })
+        );
         open.store(0);
         submission.wait(LONG).unwrap();
         assert_eq!(result.read::<u64>(0).unwrap(), 4320 + round);
@@ -100,7 +103,10 @@ fn the_application_alone_consumes_a_bare_soft_queue() {
         3
     );
     assert_eq!(queue.read_index().get(), 3);
-    assert_eq!(done.wait(Until::ZERO, NOW), Err(WaitError::TimedOut));
+    assert_eq!(
+        done.wait(Until::ZERO, NOW),
+        Err(WaitError::TimedOut { signal: Some(1) })
+    );
 }
 
 #[test]

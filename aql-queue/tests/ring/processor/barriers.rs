@@ -2,7 +2,7 @@
 
 use aql_core::{BarrierAnd, BarrierOr, BarrierValue, Condition, SignalHandle};
 use aql_queue::Activity::{Blocked, Idle, Running};
-use aql_queue::Launch;
+use aql_queue::LaunchOutcome;
 
 use super::rig::Event::{Completed, Launched};
 use super::rig::{Rig, signal};
@@ -132,7 +132,7 @@ fn an_extended_dispatch_waits_for_its_dependency_once() {
     let mut rig = Rig::new(&[plain(extended().with_dependency(signal(1)))]);
     assert_eq!(rig.settle(), (Blocked, vec![]));
     rig.set(1, 0);
-    rig.device.answers.insert(0, Ok(Launch::Busy));
+    rig.device.answers.insert(0, Ok(LaunchOutcome::Busy));
     assert_eq!(rig.settle(), (Running, vec![]));
     rig.set(1, 1);
     assert_eq!(rig.settle(), (Running, vec![Launched(0)]));

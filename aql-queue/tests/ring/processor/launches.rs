@@ -3,7 +3,7 @@
 use aql_core::FenceScope::{Agent, System};
 use aql_core::{AgentLimits, BarrierAnd, Pm4Slot, SignalHandle};
 use aql_queue::Activity::{Blocked, Idle, Progressed, Running};
-use aql_queue::{Launch, Retirement};
+use aql_queue::{LaunchOutcome, Retirement};
 
 use super::rig::Event::{Acquired, Completed, Launched, Released};
 use super::rig::{IN_FLIGHT, Rig, signal};
@@ -45,7 +45,7 @@ fn a_barrier_acquires_after_its_wait() {
 #[test]
 fn a_null_completion_signal_is_left_alone() {
     let mut rig = Rig::new(&[kernel().with_completion_signal(SignalHandle::NULL)]);
-    rig.device.answers.insert(0, Ok(Launch::Done));
+    rig.device.answers.insert(0, Ok(LaunchOutcome::Done));
     assert_eq!(rig.settle(), (Idle, vec![Launched(0)]));
     assert_eq!(rig.read_index(), 1);
 }
@@ -92,7 +92,7 @@ fn a_full_job_table_holds_back_work_but_not_barriers() {
 #[test]
 fn a_busy_device_is_offered_the_same_packet_again() {
     let mut rig = Rig::new(&[kernel(), kernel()]);
-    rig.device.answers.insert(0, Ok(Launch::Busy));
+    rig.device.answers.insert(0, Ok(LaunchOutcome::Busy));
     assert_eq!(rig.settle(), (Running, vec![]));
     assert_eq!(rig.settle(), (Running, vec![Launched(0), Launched(1)]));
 }

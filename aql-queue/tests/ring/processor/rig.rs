@@ -8,7 +8,7 @@ use aql_core::{
     VendorFormat,
 };
 use aql_queue::{
-    Activity, Consumer, Device, Fault, Launch, Processor, Retirement, Ring, SharedRing,
+    Activity, Consumer, Device, Fault, LaunchOutcome, Processor, Retirement, Ring, SharedRing,
 };
 
 use crate::bench::{Bench, submit};
@@ -32,7 +32,7 @@ pub(super) struct Puppet {
     /// A signal that is not here is a memory fault.
     pub(super) signals: HashMap<SignalHandle, i64>,
     /// The answer to the launch of a packet, if it is not `Running`.
-    pub(super) answers: HashMap<u64, Result<Launch<u64>, Status>>,
+    pub(super) answers: HashMap<u64, Result<LaunchOutcome<u64>, Status>>,
     /// How jobs have ended.
     pub(super) ended: HashMap<u64, Result<(), Status>>,
 }
@@ -40,12 +40,12 @@ pub(super) struct Puppet {
 impl Device for Puppet {
     type Job = u64;
 
-    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<Launch<u64>, Status> {
+    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<LaunchOutcome<u64>, Status> {
         let answer = self
             .answers
             .remove(&id.get())
-            .unwrap_or(Ok(Launch::Running(id.get())))?;
-        if answer != Launch::Busy {
+            .unwrap_or(Ok(LaunchOutcome::Running(id.get())))?;
+        if answer != LaunchOutcome::Busy {
             self.events.push(Event::Launched(id.get()));
             self.launched.push(packet.encode());
         }

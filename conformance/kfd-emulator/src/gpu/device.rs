@@ -8,7 +8,7 @@ use std::task::Poll;
 use aql_core::{
     AmdQueue, AmdSignal, Decoded, FenceScope, PacketId, QueueProperties, SignalHandle, Status,
 };
-use aql_queue::{Device, Launch};
+use aql_queue::{Device, LaunchOutcome};
 
 use super::memory::{Access, Memory};
 use super::pm4;
@@ -199,16 +199,16 @@ impl<'a> QueueDevice<'a> {
 impl Device for QueueDevice<'_> {
     type Job = Job;
 
-    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<Launch<Job>, Status> {
+    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<LaunchOutcome<Job>, Status> {
         self.finishing = Some((id, gpu_time()));
         let launch = match packet {
             Decoded::KernelDispatch(dispatch) => self.dispatch(id, dispatch),
             Decoded::Pm4IndirectBuffer(packet) => {
-                pm4::run(packet, &self.memory.table).map(|()| Launch::Done)
+                pm4::run(packet, &self.memory.table).map(|()| LaunchOutcome::Done)
             }
             _ => return Err(Status::INVALID_PACKET_FORMAT),
         };
-        if !matches!(launch, Ok(Launch::Busy)) {
+        if !matches!(launch, Ok(LaunchOutcome::Busy)) {
             self.registers.last_launched = Some(id);
         }
         launch.map_err(|trouble| self.stop(trouble))

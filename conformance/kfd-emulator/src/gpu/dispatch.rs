@@ -2,7 +2,7 @@
 
 use aql_core::{DeviceAddress, KernelDescriptor, KernelDispatch, PacketId, Status};
 use aql_kernels::Kernel;
-use aql_queue::Launch;
+use aql_queue::LaunchOutcome;
 
 use super::blit::Blit;
 use super::device::QueueDevice;
@@ -17,7 +17,7 @@ impl QueueDevice<'_> {
         &mut self,
         id: PacketId,
         dispatch: &KernelDispatch,
-    ) -> Result<Launch<Job>, Trouble> {
+    ) -> Result<LaunchOutcome<Job>, Trouble> {
         let (table, object) = (&self.memory.table, dispatch.kernel_object());
         let descriptor: KernelDescriptor = table.load(object.get(), Access::Execute)?;
         table.allocation(descriptor.entry(object).get(), Access::Execute)?;
@@ -33,12 +33,12 @@ impl QueueDevice<'_> {
         }
         let private = dispatch.private_segment_size();
         if private > 0 && !self.has_scratch(id, private, descriptor.properties().wave32())? {
-            return Ok(Launch::Busy);
+            return Ok(LaunchOutcome::Busy);
         }
 
         if let Some(blit) = Blit::recognize(dispatch, &descriptor, table) {
             blit.run(self.memory)?;
-            return Ok(Launch::Done);
+            return Ok(LaunchOutcome::Done);
         }
         let read = |address: DeviceAddress, bytes: &mut [u8]| {
             table
@@ -54,12 +54,12 @@ impl QueueDevice<'_> {
                     "are in coarse-grained host memory; take them from the kernarg pool",
                 ));
             }
-            return Ok(Launch::Running(Job::new(id, kernel, dispatch)?));
+            return Ok(LaunchOutcome::Running(Job::new(id, kernel, dispatch)?));
         }
         report_once!(
             "no shader runs here, so kernels other than the conformance suite's complete with no effect"
         );
-        Ok(Launch::Done)
+        Ok(LaunchOutcome::Done)
     }
 }
 

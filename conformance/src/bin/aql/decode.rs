@@ -7,7 +7,7 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
 use aql_conformance::dump::{self, Agent, Event, Found, Remark};
-use aql_core::{Decoded, Packet, Severity};
+use aql_core::{Decoded, Dialect, Packet, PacketType, Severity};
 use serde::Serialize;
 
 use crate::cli::{self, Error, Exit, Format};
@@ -127,7 +127,11 @@ impl Display for Tally {
             f,
             "{} packet{plural}, {} with errors",
             self.packets, self.faulty
-        )
+        )?;
+        if self.exit == Exit::BadInput {
+            f.write_str("; some of the input could not be read")?;
+        }
+        Ok(())
     }
 }
 
@@ -179,6 +183,9 @@ impl<W: Write> Printer<'_, W> {
             return writeln!(self.out, "invalid (free)");
         }
         writeln!(self.out, "{decoded:#}")?;
+        if let Some(dispatch) = former_dispatch(&decoded) {
+            writeln!(self.out, "  its body reads as that of a {dispatch}")?;
+        }
         for Remark {
             severity,
             message,
@@ -196,6 +203,29 @@ impl<W: Write> Printer<'_, W> {
         }
         writeln!(self.out)
     }
+}
+
+/// What a free slot held or is about to hold, if it looks like a kernel dispatch. The first 32 bits
+/// are not known, so they are made up.
+fn former_dispatch(slot: &Decoded) -> Option<String> {
+    let Decoded::Invalid(packet) = slot else {
+        return None;
+    };
+    let mut dwords = packet.dwords();
+    dwords[0] = 3 << 16 | u32::from(PacketType::KernelDispatch.into_bits());
+    let Decoded::KernelDispatch(dispatch) = Packet::from_dwords(dwords).decode(Dialect::default())
+    else {
+        return None;
+    };
+    let (geometry, kernel, kernargs) = (
+        dispatch.geometry().ok()?,
+        dispatch.kernel_object(),
+        dispatch.kernarg_address(),
+    );
+    let signal = dispatch.completion_signal();
+    Some(format!(
+        "kernel dispatch: {geometry}, kernel_object {kernel}, kernarg_address {kernargs}, completion_signal {signal}"
+    ))
 }
 
 #[derive(Serialize)]

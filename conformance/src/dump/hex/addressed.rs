@@ -30,8 +30,6 @@ pub(super) struct Addressed {
 #[derive(Debug)]
 struct Dump {
     packer: Packer,
-    /// Packets start at this address and at every 64 bytes after it.
-    base: u64,
     previous: Row,
     /// The line of a `*` whose end is not known yet.
     repeat_line: Option<u64>,
@@ -91,7 +89,6 @@ impl Addressed {
         packer.push(&row.digits, number, context, sink)?;
         self.dump = Some(Dump {
             packer,
-            base: row.address,
             previous: row,
             repeat_line: None,
         });
@@ -117,9 +114,13 @@ impl Dump {
     /// Whether the row is of this dump: the next one, or one soon after it in the middle of a packet.
     fn takes(&self, row: &Row) -> bool {
         let gap = row.address.wrapping_sub(self.previous.end());
-        let is_mid_packet = !row.address.wrapping_sub(self.base).is_multiple_of(SLOT);
+        let is_mid_packet = !row
+            .address
+            .wrapping_sub(self.packer.base())
+            .is_multiple_of(SLOT);
         row.order == self.previous.order
-            && (gap == 0 || gap < MAX_GAP && is_mid_packet && self.base.is_multiple_of(SLOT))
+            && (gap == 0
+                || gap < MAX_GAP && is_mid_packet && self.packer.base().is_multiple_of(SLOT))
     }
 
     fn read(
@@ -135,7 +136,7 @@ impl Dump {
                 .fail(line, Cause::AddressGap { expected, found }, context, sink)?;
         }
         // After a gap, the rest of the broken packet is passed over.
-        let to_boundary = self.base.wrapping_sub(row.address) % SLOT;
+        let to_boundary = self.packer.base().wrapping_sub(row.address) % SLOT;
         let skipped = if self.packer.pending() == 0 {
             2 * to_boundary as usize
         } else {

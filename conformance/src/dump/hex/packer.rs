@@ -55,6 +55,11 @@ impl Packer {
         }
     }
 
+    /// Packets start at this address and at every 64 bytes after it.
+    pub(super) fn base(&self) -> u64 {
+        self.address.unwrap_or(0)
+    }
+
     /// The digits of the packet in progress.
     pub(super) fn pending(&self) -> usize {
         self.digits.len()
@@ -72,7 +77,7 @@ impl Packer {
                 self.first_line = line;
             }
             self.digits.push(nibble(digit));
-            if self.digits.len() == PACKET_DIGITS {
+            if self.digits.len() == PACKET_DIGITS && !self.realign(line, context, sink)? {
                 self.emit(context, sink)?;
                 self.digits.clear();
             }
@@ -116,6 +121,37 @@ impl Packer {
             context.best_fragment = Some((digits, Problem { position, cause }));
         }
         Ok(())
+    }
+
+    /// A packet off a slot's boundary is one on a stack, or else the dump lacks its first rows. If
+    /// it is of no live type, this moves on to the boundary, and says so.
+    fn realign(
+        &mut self,
+        line: u64,
+        context: &Context,
+        sink: &mut Sink<'_>,
+    ) -> Result<bool, Error> {
+        let address = self.base();
+        let skipped = address.wrapping_neg() % Packet::SIZE as u64;
+        let is_live = |size| {
+            let packet = self.reading(size);
+            let is_zero = packet.dwords()[0] == 0;
+            has_known_type(packet)
+                && packet.header().packet_type() != PacketType::Invalid
+                && !is_zero
+        };
+        if skipped == 0
+            || self.packets > 0
+            || context.is_in_log
+            || is_live(self.word_size())
+            || is_live(1) && !matches!(self.order, Order::Words(_))
+        {
+            return Ok(false);
+        }
+        sink.problem(Position::Line(self.first_line), Cause::MidSlot { address })?;
+        self.digits.drain(..2 * skipped as usize);
+        (self.address, self.first_line) = (Some(address.wrapping_add(skipped)), line);
+        Ok(true)
     }
 
     fn emit(&mut self, context: &Context, sink: &mut Sink<'_>) -> Result<(), Error> {

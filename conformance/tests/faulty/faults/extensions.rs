@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use aql_core::Dialect;
 use aql_core::PacketType::VendorSpecific;
-use aql_queue::Launch;
+use aql_queue::LaunchOutcome;
 
 use super::{NEVER_COMPLETES, RUNS_EARLY};
 use crate::fault::{Fault, fault};
@@ -47,7 +47,7 @@ pub(super) const FAULTS: &[Fault] = &[
         "completes a PM4 buffer without running it, as gem5 does",
         "what the commands write",
         |h| {
-            h.processor.launch = |_, _, _| Ok(Launch::Done);
+            h.processor.launch = |_, _, _| Ok(LaunchOutcome::Done);
         },
     ),
     fault(

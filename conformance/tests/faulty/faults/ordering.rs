@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use aql_core::{FenceScope, Packet, PacketType};
-use aql_queue::Launch;
+use aql_queue::LaunchOutcome;
 
 use super::{NEVER_COMPLETES, RUNS_EARLY};
 use crate::fault::{Fault, fault};
@@ -101,7 +101,7 @@ pub(super) const FAULTS: &[Fault] = &[
                 let launch = p.device.launch(id, packet)?;
                 p.world
                     .memo
-                    .fetch_add(matches!(launch, Launch::Running(_)).into(), SeqCst);
+                    .fetch_add(matches!(launch, LaunchOutcome::Running(_)).into(), SeqCst);
                 Ok(launch)
             };
             h.processor.poll = |p, job| {
