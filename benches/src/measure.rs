@@ -32,7 +32,7 @@ impl Method {
     pub const FULL: Self = Self {
         rounds: 21,
         trials: 5,
-        packets: 2_000_000,
+        packets: 1_000_000,
         cache: Cache::Warm,
     };
     /// For showing that the cases work. Its times mean nothing.
