@@ -29,6 +29,9 @@ fn reservation_left_open() {
     let in_the_middle = explore(Bound::Preemptions(3), || {
         let world = World::new(local::<4>(), None);
         let producer = Rc::new(ordered(world.clone()));
+        // This caches the limit. Loom loses track of three threads that race to store it, and
+        // `cached_limit` covers that race with two.
+        Step::Submit(1).take(&producer).unwrap();
         let threads = [(); 2].map(|()| {
             let producer = Rc::clone(&producer);
             thread::spawn(move || Step::Submit(1).take(&producer).unwrap())
@@ -42,8 +45,8 @@ fn reservation_left_open() {
         let before = position(open.first);
         assert_eq!(announced(), [before; 2]);
         open.commit();
-        assert_eq!(announced(), [3; 2]);
-        before == 1
+        assert_eq!(announced(), [4; 2]);
+        before == 2
     });
     assert!(in_the_middle > 0);
 }
