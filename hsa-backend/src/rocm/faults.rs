@@ -15,6 +15,8 @@ use crate::{Error, QueueError};
 
 /// The fault after which the process can use no GPU.
 static FATAL: OnceLock<QueueError> = OnceLock::new();
+/// The addresses of queues that have reported an error, until a new queue gets one of them.
+static FAILED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 static WATCHED: Mutex<Vec<Watched>> = Mutex::new(Vec::new());
 
 struct Watched {
@@ -79,6 +81,16 @@ pub(super) fn check(operation: &str) -> Result<(), Error> {
     })
 }
 
+/// Whether an error or a fault has stopped the queue at this address.
+pub(super) fn has_stopped(queue: usize) -> bool {
+    has_struck() || FAILED.lock().contains(&queue)
+}
+
+/// Notes that a new queue has this address.
+pub(super) fn forget(queue: usize) {
+    FAILED.lock().retain(|&failed| failed != queue);
+}
+
 fn report(error: &QueueError, concerns: impl Fn(&Watched) -> bool) {
     let snapshot = |watched: &Watched| {
         let error = QueueError {
@@ -100,6 +112,7 @@ fn report(error: &QueueError, concerns: impl Fn(&Watched) -> bool) {
 }
 
 pub(super) extern "C" fn on_queue_error(code: sys::Code, queue: *mut sys::Queue, _: *mut c_void) {
+    FAILED.lock().push(queue.addr());
     report(&QueueError::new(Status::new(code)), |watched| {
         watched.queue == queue.addr()
     });

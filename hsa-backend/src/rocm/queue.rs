@@ -69,6 +69,7 @@ impl RocmQueue {
                 "creating a queue of {size} slots (sizes are powers of two from {min} to {max})"
             )
         })?;
+        faults::forget(pointer.addr());
         let raw = QueuePointer {
             agent,
             pointer,

@@ -1,6 +1,8 @@
 //! The runtime's own handle of a queue, and how it is stopped and destroyed.
 
-use std::ptr;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{panic, ptr, thread};
 
 use aql_core::HsaQueue;
 use aql_queue::RingMemory;
@@ -35,14 +37,50 @@ impl QueuePointer {
             // ROCr's error handler quits for good when it sees a memory fault, and destroying the
             // queue would wait for ever for it. So the queue is stopped, and leaked.
             Ownership::Owned if faults::has_struck() => self.inactivate(),
-            Ownership::Owned => {
-                // SAFETY: the queue is ours, and this is its last use.
-                check(
-                    unsafe { (self.agent.api().hsa_queue_destroy)(self.pointer) },
-                    || "destroying a queue",
-                )
+            // SAFETY: the queue is ours, and the caller makes no more use of it.
+            Ownership::Owned => unsafe { self.destroy() },
+        }
+    }
+
+    /// ROCr's destructor waits for ever if the queue's error handler ends at just the wrong moment.
+    /// So it runs on a thread that can be left behind once the queue is known to have stopped.
+    ///
+    /// # Safety
+    ///
+    /// The queue must be ours, and must not be used afterwards.
+    unsafe fn destroy(&self) -> Result<(), Error> {
+        const GRACE: Duration = Duration::from_secs(1);
+        let (function, address) = (
+            self.agent.api().hsa_queue_destroy,
+            self.pointer.expose_provenance(),
+        );
+        let destroy = move || {
+            // SAFETY: as the caller promises. Only one of the two calls below is made.
+            check(
+                unsafe { function(ptr::with_exposed_provenance_mut(address)) },
+                || "destroying a queue",
+            )
+        };
+        let (running, ended) = mpsc::channel::<()>();
+        let spawned = thread::Builder::new()
+            .name("hsa-destroy".into())
+            .spawn(move || {
+                let _running = running;
+                destroy()
+            });
+        let Ok(thread) = spawned else {
+            return destroy();
+        };
+        while ended.recv_timeout(GRACE) == Err(RecvTimeoutError::Timeout) {
+            if faults::has_stopped(address) {
+                return Err(Error::Driver(
+                    "the runtime hung while destroying a failed queue".into(),
+                ));
             }
         }
+        thread
+            .join()
+            .unwrap_or_else(|panic| panic::resume_unwind(panic))
     }
 
     pub(super) fn inactivate(&self) -> Result<(), Error> {
