@@ -4,26 +4,37 @@ CACHE=${AQL_CI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/aql-ci}
 RUST_VERSION=$(rustc -V | cut -d' ' -f2)
 HOST=$(rustc -vV | sed -n 's/^host: //p')
 LLVM=22
-PUBLISHED_LIBRARIES=(aql-core aql-queue hsa-backend aql-kernels aql-window aql-conformance)
 mkdir -p "$CACHE"
+
+# Compiling is most of CI's time. So nothing is kept for a rebuild or a debugger, and host builds
+# name the whole workspace: with -p, features would differ and the dependencies would be built again.
+export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0
+ROOT=$PWD
+# Changing RUSTC_BOOTSTRAP rebuilds every procedural macro, so builds that set it keep apart.
+UNSTABLE=$ROOT/target/unstable
 
 fail() { echo "error: $*" >&2; exit 1; }
 
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
-need_debs() {
+# Holds a lock until the calling subshell ends, since stages can run side by side.
+one_at_a_time() { exec 9>"$CACHE/$1.lock" && flock 9; }
+
+need_debs() (
     local package missing=()
     for package; do
         [ "$(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
     done
     [ ${#missing[@]} -gt 0 ] || return 0
     local apt=(as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
+    one_at_a_time apt
     "${apt[@]}" update
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
-}
+)
 
 # need_conda FOLDER SPEC...: installs conda-forge packages under $CACHE/FOLDER.
-need_conda() {
+need_conda() (
+    one_at_a_time conda
     local prefix=$CACHE/$1
     shift
     [ ! -e "$prefix/.complete" ] || return 0
@@ -31,7 +42,7 @@ need_conda() {
     rm -rf "$prefix"
     micromamba create -qy -p "$prefix" -c conda-forge "$@"
     touch "$prefix/.complete"
-}
+)
 
 need_clang() { need_debs "clang-$LLVM" "lld-$LLVM" "llvm-$LLVM"; }
 
@@ -45,10 +56,19 @@ need_rocr() {
     ROCR_6_INCLUDE=$CACHE/rocr-6.3.3/include
 }
 
+# Builds every program, example and test in target/debug.
+build_workspace() { cargo build -q --locked --workspace --lib --bins --tests --examples; }
+
 # Builds the driver emulator, and sets the path to preload.
 need_emulator() {
-    cargo build -q --locked --release -p kfd-emulator
-    EMULATOR=$(realpath "${CARGO_TARGET_DIR:-target}/release/libkfd_emulator.so")
+    cargo build -q --locked --release -p aql-conformance -p kfd-emulator
+    EMULATOR=$ROOT/target/release/libkfd_emulator.so
+}
+
+# cargo test under AddressSanitizer.
+asan_test() {
+    RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=address CARGO_TARGET_DIR=$UNSTABLE \
+        timeout 900 cargo test -q --locked --target "$HOST" "$@"
 }
 
 # cargo with the unstable -Zbuild-std allowed, and the standard library's source at hand.
@@ -59,7 +79,7 @@ cargo_build_std() {
         need_conda "rust-src-$RUST_VERSION" --no-deps "rust-src=$RUST_VERSION"
         source=$CACHE/rust-src-$RUST_VERSION/lib/rustlib/src/rust/library
     fi
-    RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$source cargo "$@"
+    CARGO_TARGET_DIR=$UNSTABLE RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$source cargo "$@"
 }
 
 # Makes plain `cargo build --target TARGET` work for a bare-metal target. Where rustup has not

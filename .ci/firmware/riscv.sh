@@ -1,7 +1,7 @@
 # Boots the agent on 32-bit and 64-bit RISC-V, and runs the suite and a flood of packets on each.
 need_debs qemu-system-misc
-cargo build -q --locked -p aql-conformance --bin aql --example window_traffic
-host=$(realpath "${CARGO_TARGET_DIR:-target}/debug")
+build_workspace
+host=$ROOT/target/debug
 scratch=$(mktemp -d)
 qemu=
 trap '[ -z "$qemu" ] || kill "$qemu"; rm -rf "$scratch"' EXIT

@@ -1,4 +1,4 @@
 cargo fmt --all --check
 cargo check --locked --workspace
-cargo clippy --locked --workspace --all-targets -- -D warnings
+cargo clippy --locked --workspace --all-targets --features aql-core/defmt -- -D warnings
 RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps

@@ -4,6 +4,6 @@ ring_tests=(test -q -p aql-queue --test ring $(optimised aql-queue))
 AQL_STRESS_PACKETS=100000000 timeout 300 cargo "${ring_tests[@]}" stress::eight -- --nocapture --test-threads=1
 
 export AQL_STRESS_PACKETS=${AQL_STRESS_PACKETS:-1000000} PROPTEST_CASES=16
-RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=address cargo "${ring_tests[@]}" --target "$HOST"
+RUSTFLAGS=-Zsanitizer=address cargo "${ring_tests[@]}" --target "$HOST"
 # ThreadSanitizer reports false races unless the standard library is instrumented too.
 RUSTFLAGS=-Zsanitizer=thread cargo_build_std "${ring_tests[@]}" --target "$HOST" -Zbuild-std=std stress

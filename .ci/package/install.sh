@@ -4,7 +4,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 # The builds share the dependencies that the other stages have compiled.
 export CARGO_TARGET_DIR=$root/target
-install=(cargo install -q --debug --config 'profile.dev.debug="line-tables-only"' --config 'profile.dev.package."*".debug=false')
+install=(cargo install -q --debug)
 
 runs_the_suite() {
     (cd "$(mktemp -d -p "$scratch")" && "$1/bin/aql" conform --format json >report.json &&

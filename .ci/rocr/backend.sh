@@ -12,7 +12,5 @@ for major in 5 6; do
 
     # Leaks are left to the test above: AddressSanitizer holds freed memory back, and does not look
     # for pointers in GPU memory, where ROCr keeps those of its own queue.
-    ASAN_OPTIONS=detect_leaks=0 RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=address timeout 600 \
-        cargo test --locked -q -p aql-conformance --test rocm --target "$HOST" --target-dir target/asan \
-        -- --ignored lifetimes:: --skip leak
+    ASAN_OPTIONS=detect_leaks=0 asan_test --workspace --test rocm -- --ignored lifetimes:: --skip leak
 done

@@ -1,6 +1,6 @@
 # The suite on both ROCr builds, over the emulator.
 need_rocr
-cargo build --locked --workspace --lib --bins
+build_workspace
 logs=$(mktemp -d)
 trap 'rm -rf "$logs"' EXIT
 

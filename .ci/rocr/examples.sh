@@ -1,6 +1,6 @@
 # The examples, on the mock and on both ROCr builds. Each checks its own result.
 need_rocr
-cargo build --locked --workspace --lib --examples
+build_workspace
 
 example() { timeout 120 "target/debug/examples/$1" "${@:2}"; }
 on_rocr() { LD_LIBRARY_PATH=$(dirname "$1") LD_PRELOAD=$PWD/target/debug/libkfd_emulator.so example "$2" rocm; }

@@ -2,5 +2,5 @@
 need_rocr
 for include in "$ROCR_5_INCLUDE" "$ROCR_6_INCLUDE"; do
     echo "headers in $include"
-    ROCR_INCLUDE=$include cargo test --locked -q -p aql-core --lib c_headers -- --ignored --nocapture
+    ROCR_INCLUDE=$include cargo test --locked -q --workspace --lib c_headers -- --ignored --nocapture
 done

@@ -2,7 +2,7 @@
 need_rocr
 need_emulator
 need_debs rocminfo hipcc
-cargo build -q --locked --workspace --bins
+build_workspace
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
