@@ -49,12 +49,6 @@ impl Format for Findings {
 
 impl Format for GfxTarget {
     fn format(&self, f: Formatter<'_>) {
-        write!(
-            f,
-            "gfx{=u8}{=u8:x}{=u8:x}",
-            self.major(),
-            self.minor(),
-            self.stepping()
-        );
+        write!(f, "gfx{=u8}{=u8:x}{=u8:x}", self.major(), self.minor(), self.stepping());
     }
 }

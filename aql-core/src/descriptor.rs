@@ -109,9 +109,7 @@ impl KernelDescriptor {
     /// The address of the first instruction, when this descriptor is loaded at `kernel`.
     pub const fn entry(&self, kernel: KernelObject) -> DeviceAddress {
         DeviceAddress::new(
-            kernel
-                .get()
-                .wrapping_add_signed(self.kernel_code_entry_byte_offset.get()),
+            kernel.get().wrapping_add_signed(self.kernel_code_entry_byte_offset.get()),
         )
     }
 }
@@ -216,9 +214,7 @@ impl AmdKernelCode {
     /// The address of the first instruction, when this structure is loaded at `kernel`.
     pub const fn entry(&self, kernel: KernelObject) -> DeviceAddress {
         DeviceAddress::new(
-            kernel
-                .get()
-                .wrapping_add_signed(self.kernel_code_entry_byte_offset.get()),
+            kernel.get().wrapping_add_signed(self.kernel_code_entry_byte_offset.get()),
         )
     }
 }

@@ -42,12 +42,11 @@ impl Function {
     pub const fn dispatch(self, completion: SignalHandle) -> AgentDispatch {
         let dispatch = match self {
             Self::Nop => AgentDispatch::new(NOP),
-            Self::StealKernelSignal {
-                kernel_id,
-                destination,
-            } => AgentDispatch::new(STEAL_KERNEL_SIGNAL)
-                .with_args([kernel_id.cast_unsigned() as u64, 0, 0, 0])
-                .with_return_address(destination),
+            Self::StealKernelSignal { kernel_id, destination } => {
+                AgentDispatch::new(STEAL_KERNEL_SIGNAL)
+                    .with_args([kernel_id.cast_unsigned() as u64, 0, 0, 0])
+                    .with_return_address(destination)
+            }
         };
         dispatch.with_completion_signal(completion)
     }

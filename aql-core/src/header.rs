@@ -149,11 +149,7 @@ impl fmt::Display for FenceScope {
 /// ```
 #[bitfield(u16, new = false, default = false, defmt = cfg(feature = "defmt"))]
 #[derive(PartialEq, Eq, Hash)]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(transparent)
-)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
 pub struct Header {
     /// What the rest of the packet means.
     #[bits(8)]
@@ -197,11 +193,7 @@ impl fmt::Display for Header {
             "{:#06x} ({}, {}, acquire {}, release {})",
             self.into_bits(),
             self.packet_type(),
-            if self.barrier() {
-                "barrier"
-            } else {
-                "no barrier"
-            },
+            if self.barrier() { "barrier" } else { "no barrier" },
             self.acquire(),
             self.release(),
         )

@@ -6,11 +6,7 @@ use core::fmt;
 /// doorbell count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(transparent)
-)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
 #[repr(transparent)]
 pub struct PacketId(u64);
 
@@ -74,11 +70,7 @@ impl QueueSize {
     /// If it is not a power of two. Zero is not one.
     #[inline]
     pub const fn new(slots: u32) -> Result<Self, QueueSizeError> {
-        if slots.is_power_of_two() {
-            Ok(Self(slots))
-        } else {
-            Err(QueueSizeError { slots })
-        }
+        if slots.is_power_of_two() { Ok(Self(slots)) } else { Err(QueueSizeError { slots }) }
     }
 
     /// The number of slots.

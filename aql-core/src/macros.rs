@@ -155,10 +155,7 @@ macro_rules! typed_packet {
                 limits: &$crate::AgentLimits,
             ) -> Result<$crate::Packet, $crate::Finding> {
                 let packet = self.build();
-                packet
-                    .decode(limits.dialect)
-                    .first_error(limits)
-                    .map_or(Ok(packet), Err)
+                packet.decode(limits.dialect).first_error(limits).map_or(Ok(packet), Err)
             }
 
             #[inline]

@@ -119,11 +119,7 @@ impl AmdSignal {
     /// A user signal that raises no interrupt, so waiters must poll it.
     pub const fn new(value: i64) -> Self {
         let zero: Self = zerocopy::transmute!([0u8; 64]);
-        Self {
-            kind: I64::new(SignalKind::USER.get()),
-            value: I64::new(value),
-            ..zero
-        }
+        Self { kind: I64::new(SignalKind::USER.get()), value: I64::new(value), ..zero }
     }
 
     /// The doorbell signal of the queue at `queue`, whose 64-bit register is at `register`.

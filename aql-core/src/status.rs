@@ -74,22 +74,13 @@ impl Status {
     /// Whether the status reports a failure. Unknown statuses do.
     #[inline]
     pub const fn is_error(self) -> bool {
-        !matches!(
-            self,
-            Self::SUCCESS | Self::INFO_BREAK | Self::CU_MASK_REDUCED
-        )
+        !matches!(self, Self::SUCCESS | Self::INFO_BREAK | Self::CU_MASK_REDUCED)
     }
 }
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} ({:#x}): {}",
-            self.name().unwrap_or("status"),
-            self.0,
-            self.explanation()
-        )
+        write!(f, "{} ({:#x}): {}", self.name().unwrap_or("status"), self.0, self.explanation())
     }
 }
 

@@ -47,11 +47,7 @@ impl GfxTarget {
     /// from 6 to 99, or another part is more than one hexadecimal digit.
     pub const fn new(major: u8, minor: u8, stepping: u8) -> Option<Self> {
         match (major, minor, stepping) {
-            (6..=99, 0..=15, 0..=15) => Some(Self {
-                major,
-                minor,
-                stepping,
-            }),
+            (6..=99, 0..=15, 0..=15) => Some(Self { major, minor, stepping }),
             _ => None,
         }
     }
@@ -83,10 +79,7 @@ impl GfxTarget {
     /// Whether AMD's own runtimes send it barrier-value packets: gfx90a, gfx94x and gfx95x.
     /// Other GPUs may run them, but no source says so.
     pub const fn supports_barrier_value(self) -> bool {
-        matches!(
-            (self.major, self.minor, self.stepping),
-            (9, 0, 10) | (9, 4 | 5, _)
-        )
+        matches!((self.major, self.minor, self.stepping), (9, 0, 10) | (9, 4 | 5, _))
     }
 
     /// The work-items in a wavefront, unless a kernel asks otherwise.

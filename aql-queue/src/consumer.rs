@@ -51,11 +51,7 @@ impl<R: ConsumerRing> Consumer<R> {
     /// The ring must have no other consumer while this one lives.
     pub unsafe fn new(ring: R) -> Self {
         let start = ring.read_index();
-        Self {
-            ring,
-            retired: start,
-            fetched: start,
-        }
+        Self { ring, retired: start, fetched: start }
     }
 
     /// The ring.
@@ -100,11 +96,7 @@ impl<R: ConsumerRing> PacketSource for Consumer<R> {
 
     #[inline]
     fn retire(&mut self, end: PacketId) {
-        let end = if is_after(end, self.fetched) {
-            self.fetched
-        } else {
-            end
-        };
+        let end = if is_after(end, self.fetched) { self.fetched } else { end };
         if !is_after(end, self.retired) {
             return;
         }

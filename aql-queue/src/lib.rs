@@ -52,12 +52,7 @@
 //! not a [`SharedWriteIndex`], and `Standard` does not compile over it.
 
 #![no_std]
-#![deny(
-    clippy::expect_used,
-    clippy::indexing_slicing,
-    clippy::panic,
-    clippy::unwrap_used
-)]
+#![deny(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 #[macro_use]
 mod sync;

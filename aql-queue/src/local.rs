@@ -94,10 +94,7 @@ unsafe impl<const N: usize> SharedWriteIndex for LocalRing<N> {
         current: PacketId,
         new: PacketId,
     ) -> Result<(), PacketId> {
-        let exchange = self
-            .write
-            .0
-            .compare_exchange(current.get(), new.get(), Relaxed, Relaxed);
+        let exchange = self.write.0.compare_exchange(current.get(), new.get(), Relaxed, Relaxed);
         exchange.map(drop).map_err(PacketId::new)
     }
 }

@@ -205,8 +205,6 @@ impl<'a> Slots<'a> {
 }
 
 pub(crate) fn checked_size(slots: usize) -> Result<QueueSize, AttachError> {
-    let size = u32::try_from(slots)
-        .ok()
-        .and_then(|slots| QueueSize::new(slots).ok());
+    let size = u32::try_from(slots).ok().and_then(|slots| QueueSize::new(slots).ok());
     size.ok_or(AttachError::Size { slots })
 }

@@ -10,10 +10,7 @@ pub(crate) use loom::sync::atomic as bus;
 #[cfg(target_has_atomic = "64")]
 pub(crate) use bus as chip;
 #[cfg(not(target_has_atomic = "64"))]
-#[allow(
-    unused_imports,
-    reason = "a chip with no read-modify-write has no use for it"
-)]
+#[allow(unused_imports, reason = "a chip with no read-modify-write has no use for it")]
 pub(crate) use portable_atomic as chip;
 
 /// Keeps its items only where `chip::AtomicU64` is native or masks interrupts. Elsewhere it would

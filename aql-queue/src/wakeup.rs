@@ -54,11 +54,7 @@ impl Wakeup {
     /// `thread::park` with `unpark`, and `wfe` with `sev`, are such pairs. A bare `wfi` is
     /// not: mask interrupts, `wfi` only if `wake` has not set a flag of yours, and unmask them.
     pub fn sleep(&self, mut block: impl FnMut()) {
-        if self
-            .state
-            .compare_exchange(AWAKE, ASLEEP, Relaxed, Relaxed)
-            .is_ok()
-        {
+        if self.state.compare_exchange(AWAKE, ASLEEP, Relaxed, Relaxed).is_ok() {
             while self.state.load(Relaxed) == ASLEEP {
                 block();
             }

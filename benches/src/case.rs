@@ -52,12 +52,7 @@ impl Case {
         Self::new("stream-1", CROSSBEAM, 1.2, stream::one_ordered),
         Self::new("stream-single", "rtrb", 1.0, stream::single),
         Self::new("stream-8", CROSSBEAM, 0.7, stream::eight_standard),
-        Self::new(
-            "stream-8-ordered",
-            "mutex around Single",
-            0.6,
-            stream::eight_ordered,
-        ),
+        Self::new("stream-8-ordered", "mutex around Single", 0.6, stream::eight_ordered),
     ];
 
     const fn new(
@@ -66,12 +61,7 @@ impl Case {
         target: f64,
         run: fn(Method) -> Result<Outcome, Error>,
     ) -> Self {
-        Self {
-            name,
-            peer,
-            target,
-            run,
-        }
+        Self { name, peer, target, run }
     }
 
     /// Times both sides. It is an error if a packet does not arrive.

@@ -50,12 +50,7 @@ impl RamRing {
     pub fn new() -> Box<Self> {
         let slots = (0..Self::SLOTS).map(|_| Slot::new()).collect();
         let [write, read, doorbell] = Default::default();
-        Box::new(Self {
-            slots,
-            write,
-            read,
-            doorbell,
-        })
+        Box::new(Self { slots, write, read, doorbell })
     }
 
     /// Both ends, under the single protocol.
@@ -128,10 +123,8 @@ impl Launcher {
     /// Sets them up on `mock`.
     pub fn new(mock: &Mock) -> Result<Self, Error> {
         let mut info = KernelInfo::new("nothing");
-        info.args = vec![
-            ArgSpec::new(0, 8, ArgKind::GlobalBuffer),
-            ArgSpec::new(8, 4, ArgKind::ByValue),
-        ];
+        info.args =
+            vec![ArgSpec::new(0, 8, ArgKind::GlobalBuffer), ArgSpec::new(8, 4, ArgKind::ByValue)];
         info.kernarg_size = 16;
         Ok(Self {
             queue: mock.agent().queue().build()?,

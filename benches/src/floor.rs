@@ -23,9 +23,7 @@ pub(crate) fn run(method: Method) -> Result<Outcome, Error> {
     race(
         method,
         vec![Entrant::new("", || laps(|| fill(&mut ours, submit)))],
-        vec![Entrant::new("", || {
-            laps(|| fill(&mut theirs, |packet| by_hand.submit(packet)))
-        })],
+        vec![Entrant::new("", || laps(|| fill(&mut theirs, |packet| by_hand.submit(packet))))],
     )
 }
 
@@ -38,11 +36,7 @@ fn fill(
     let packet = dispatch();
     let ns = lap(|| {
         let fitted = (0..BURST).all(|_| submit(black_box(&packet)));
-        if fitted {
-            Ok(())
-        } else {
-            Err("the ring was full".into())
-        }
+        if fitted { Ok(()) } else { Err("the ring was full".into()) }
     })?;
 
     let mut intact = 0;
@@ -91,21 +85,11 @@ impl<'a> ByHand<'a> {
                 Err(seen) => id = seen,
             }
         }
-        let (header, body) = packet
-            .as_bytes()
-            .split_first_chunk()
-            .expect("it has 64 bytes");
+        let (header, body) = packet.as_bytes().split_first_chunk().expect("it has 64 bytes");
         // SAFETY: the slot is in the ring and is ours. The consumer runs on this thread.
         unsafe {
-            let slot = self
-                .slots
-                .as_ptr()
-                .add((id & (size - 1)) as usize)
-                .cast_mut()
-                .cast::<u32>();
-            slot.add(1)
-                .cast::<u8>()
-                .copy_from_nonoverlapping(body.as_ptr(), body.len());
+            let slot = self.slots.as_ptr().add((id & (size - 1)) as usize).cast_mut().cast::<u32>();
+            slot.add(1).cast::<u8>().copy_from_nonoverlapping(body.as_ptr(), body.len());
             AtomicU32::from_ptr(slot).store(u32::from_ne_bytes(*header), Release);
         }
         self.doorbell.store(id, Release);

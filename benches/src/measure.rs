@@ -29,19 +29,9 @@ pub struct Method {
 
 impl Method {
     /// For figures.
-    pub const FULL: Self = Self {
-        rounds: 21,
-        trials: 5,
-        packets: 1_000_000,
-        cache: Cache::Warm,
-    };
+    pub const FULL: Self = Self { rounds: 21, trials: 5, packets: 1_000_000, cache: Cache::Warm };
     /// For showing that the cases work. Its times mean nothing.
-    pub const QUICK: Self = Self {
-        rounds: 1,
-        trials: 1,
-        packets: 10_000,
-        ..Self::FULL
-    };
+    pub const QUICK: Self = Self { rounds: 1, trials: 1, packets: 10_000, ..Self::FULL };
 }
 
 /// One side's result.
@@ -65,10 +55,7 @@ impl<'a> Entrant<'a> {
         setting: impl Into<String>,
         sample: impl FnMut() -> Result<f64, Error> + 'a,
     ) -> Self {
-        Self {
-            setting: setting.into(),
-            sample: Box::new(sample),
-        }
+        Self { setting: setting.into(), sample: Box::new(sample) }
     }
 }
 
@@ -80,19 +67,14 @@ pub(crate) fn race<'a>(
 ) -> Result<Outcome, Error> {
     let mut finalists = [best(method, ours)?, best(method, peer)?];
     let times = in_turn(method.rounds, &mut finalists)?;
-    let [ours, peer] = [0, 1].map(|side| Timing {
-        ns: times[side],
-        setting: finalists[side].setting.clone(),
-    });
+    let [ours, peer] =
+        [0, 1].map(|side| Timing { ns: times[side], setting: finalists[side].setting.clone() });
     Ok(Outcome::Measured { ours, peer })
 }
 
 fn best(method: Method, mut entrants: Vec<Entrant<'_>>) -> Result<Entrant<'_>, Error> {
     let times = in_turn(method.trials, &mut entrants)?;
-    let fastest = entrants
-        .into_iter()
-        .zip(times)
-        .min_by(|a, b| a.1.total_cmp(&b.1));
+    let fastest = entrants.into_iter().zip(times).min_by(|a, b| a.1.total_cmp(&b.1));
     Ok(fastest.ok_or("a side has no setting")?.0)
 }
 
@@ -131,10 +113,7 @@ pub(crate) fn lap(mut burst: impl FnMut() -> Result<(), Error>) -> Result<f64, E
 
 /// The median of several laps, of which the first find the caches cold.
 pub(crate) fn laps(lap: impl FnMut() -> Result<f64, Error>) -> Result<f64, Error> {
-    iter::repeat_with(lap)
-        .take(7)
-        .collect::<Result<_, _>>()
-        .map(median)
+    iter::repeat_with(lap).take(7).collect::<Result<_, _>>().map(median)
 }
 
 pub(crate) fn per_packet(elapsed: Duration, packets: usize) -> f64 {
@@ -150,22 +129,13 @@ mod tests {
         let steady = |name, ns| Entrant::new(name, move || Ok(ns));
         let mut noisy = [1.0, 50.0, 50.0].into_iter().cycle();
         let lucky_once = Entrant::new("lucky", move || Ok(noisy.next().unwrap()));
-        let method = Method {
-            rounds: 3,
-            trials: 3,
-            ..Method::QUICK
-        };
+        let method = Method { rounds: 3, trials: 3, ..Method::QUICK };
         let outcome = race(
             method,
             vec![lucky_once, steady("ours", 4.0)],
             vec![steady("fast", 3.0), steady("slow", 9.0)],
         );
-        let Ok(Outcome::Measured { ours, peer }) = outcome else {
-            panic!("{outcome:?}")
-        };
-        assert_eq!(
-            (&*ours.setting, ours.ns, &*peer.setting, peer.ns),
-            ("ours", 4.0, "fast", 3.0)
-        );
+        let Ok(Outcome::Measured { ours, peer }) = outcome else { panic!("{outcome:?}") };
+        assert_eq!((&*ours.setting, ours.ns, &*peer.setting, peer.ns), ("ours", 4.0, "fast", 3.0));
     }
 }

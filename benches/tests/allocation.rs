@@ -85,15 +85,9 @@ fn submitting_packets_never_allocates() {
 fn a_replay_allocates_only_while_it_warms_up() {
     let mock = stepped();
     let launcher = Launcher::new(&mock).unwrap();
-    let (mut batch, done) = (
-        launcher.record(4).unwrap(),
-        mock.agent().signal(800).unwrap(),
-    );
+    let (mut batch, done) = (launcher.record(4).unwrap(), mock.agent().signal(800).unwrap());
     batch.marker().signal(&done);
-    assert_eq!(
-        rounds(&mock, || launcher.queue.submit(&batch, TIMEOUT).unwrap())[2..],
-        [0; 98]
-    );
+    assert_eq!(rounds(&mock, || launcher.queue.submit(&batch, TIMEOUT).unwrap())[2..], [0; 98]);
     assert_eq!(done.load(), 0);
 }
 

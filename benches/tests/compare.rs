@@ -6,19 +6,13 @@ use serde_json::Value;
 
 fn compare(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_compare"));
-    command
-        .args(["--quick", "--format", "json"])
-        .args(arguments);
+    command.args(["--quick", "--format", "json"]).args(arguments);
     command
 }
 
 fn rows(command: &mut Command) -> Vec<Value> {
     let output = command.output().unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
@@ -32,10 +26,7 @@ fn every_case_is_measured_or_says_why_not() {
     assert_eq!(rows.len(), 9);
     for row in rows {
         let needs_agent = row["case"].as_str().unwrap().starts_with("rocm-");
-        assert!(
-            is_measured(&row) || needs_agent && row["skipped"].is_string(),
-            "{row}"
-        );
+        assert!(is_measured(&row) || needs_agent && row["skipped"].is_string(), "{row}");
     }
 }
 

@@ -15,10 +15,7 @@ fn main() -> Result {
     let mut batch = agent.batch();
     batch.wait_all(&[&ready]);
     let waiting = downstream.submit(&batch, TIMEOUT)?;
-    assert_eq!(
-        waiting.wait(Duration::from_millis(50)),
-        Err(WaitError::TimedOut { signal: None })
-    );
+    assert_eq!(waiting.wait(Duration::from_millis(50)), Err(WaitError::TimedOut { signal: None }));
 
     batch.clear();
     batch.marker().signal(&ready);

@@ -17,9 +17,7 @@ fn main() -> Result {
     let left = agent.signal(THREADS * PACKETS)?;
     let queue = agent.queue().size(64).build()?;
 
-    let marker = BarrierAnd::new()
-        .with_completion_signal(left.handle())
-        .build();
+    let marker = BarrierAnd::new().with_completion_signal(left.handle()).build();
     let submit = |_| {
         // SAFETY: the packet's only address is the signal, which outlives the queue.
         unsafe { queue.submit_packets(&[marker], TIMEOUT) }.map(drop)
@@ -27,9 +25,7 @@ fn main() -> Result {
     let produce = || (0..PACKETS).try_for_each(submit);
     thread::scope(|scope| {
         let producers: Vec<_> = (0..THREADS).map(|_| scope.spawn(produce)).collect();
-        producers
-            .into_iter()
-            .try_for_each(|producer| producer.join().expect("no producer panics"))
+        producers.into_iter().try_for_each(|producer| producer.join().expect("no producer panics"))
     })?;
 
     queue.wait(&left, Until::ZERO, TIMEOUT)?;

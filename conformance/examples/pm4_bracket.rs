@@ -13,10 +13,7 @@ fn main() -> Result {
     // SAFETY: the code object is as clang built it.
     let kernel = unsafe { agent.load(code) }?.kernel("nop")?;
     let commands = agent.allocate(MemoryKind::Executable, 512)?;
-    let (marks, done) = (
-        agent.allocate(MemoryKind::FineGrained, 8)?,
-        agent.signal(1)?,
-    );
+    let (marks, done) = (agent.allocate(MemoryKind::FineGrained, 8)?, agent.signal(1)?);
 
     // With aqlprofile, `Pm4IndirectBuffer::from_aqlprofile` gives the two packets instead.
     let mark = |index: u32| -> Result<_> {
@@ -35,9 +32,7 @@ fn main() -> Result {
     // SAFETY: each command buffer stores one word to `marks`, and the kernel does nothing.
     unsafe {
         batch.pm4(mark(0)?).retain(&commands).retain(&marks);
-        batch
-            .launch(&Launch::new(&kernel, Geometry::SINGLE, &[]))?
-            .signal(&done);
+        batch.launch(&Launch::new(&kernel, Geometry::SINGLE, &[]))?.signal(&done);
         batch.pm4(mark(1)?);
     }
     queue.submit(&batch, TIMEOUT)?.wait(TIMEOUT)?;

@@ -17,23 +17,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (go, kernel_done, theft_done) = (agent.signal(0)?, agent.signal(1)?, agent.signal(1)?);
     let (flag, loot) = (go.handle(), agent.allocate(MemoryKind::FineGrained, 8)?);
     let kernel = mock.kernel(KernelInfo::new("wait"), move |group| {
-        if group.load_signal(flag)? == 0 {
-            Err(Interrupt::Yield)
-        } else {
-            Ok(())
-        }
+        if group.load_signal(flag)? == 0 { Err(Interrupt::Yield) } else { Ok(()) }
     });
 
-    let steal = gem5::Function::StealKernelSignal {
-        kernel_id: 0,
-        destination: loot.address(),
-    };
+    let steal = gem5::Function::StealKernelSignal { kernel_id: 0, destination: loot.address() };
     let (queue, mut batch) = (agent.queue().build()?, agent.batch());
     // SAFETY: the signals and the buffer outlive the queue.
     unsafe {
-        batch
-            .launch(&Launch::new(&kernel, Geometry::SINGLE, &[]))?
-            .signal(&kernel_done);
+        batch.launch(&Launch::new(&kernel, Geometry::SINGLE, &[]))?.signal(&kernel_done);
         batch.packet(steal.dispatch(theft_done.handle()))?;
     }
     queue.submit(&batch, TIMEOUT)?;

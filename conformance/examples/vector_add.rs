@@ -13,11 +13,7 @@ const COUNT: u32 = 1000;
 fn vector_add(group: &mut Workgroup<'_>) -> std::result::Result<(), Interrupt> {
     let (a, b, sum) = (group.pointer(0)?, group.pointer(1)?, group.pointer(2)?);
     let count = group.arg::<u32>(3)?;
-    for x in group
-        .work_items()
-        .map(|item| item.global_id()[0])
-        .filter(|&x| x < count)
-    {
+    for x in group.work_items().map(|item| item.global_id()[0]).filter(|&x| x < count) {
         let x = x.into();
         group.store(sum, x, group.load::<f32>(a, x)? + group.load::<f32>(b, x)?)?;
     }
@@ -37,12 +33,7 @@ fn main() -> Result {
     b.write(0, ramp(2.0).as_slice())?;
 
     let grid = Geometry::from_workgroups([COUNT.div_ceil(64)], [64])?;
-    let args = [
-        Arg::Buffer(&a),
-        Arg::Buffer(&b),
-        Arg::Buffer(&sum),
-        Arg::of(&COUNT),
-    ];
+    let args = [Arg::Buffer(&a), Arg::Buffer(&b), Arg::Buffer(&sum), Arg::of(&COUNT)];
     let queue = agent.queue().build()?;
     // SAFETY: the kernel stays within `COUNT` elements of each buffer.
     unsafe { queue.launch(&Launch::new(&kernel, grid, &args), TIMEOUT) }?.wait(TIMEOUT)?;

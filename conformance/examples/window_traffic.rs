@@ -18,12 +18,8 @@ const THREADS: u64 = 8;
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
-    let path = arguments
-        .next()
-        .ok_or("usage: window_traffic WINDOW [PACKETS]")?;
-    let packets = arguments
-        .next()
-        .map_or(Ok(10_000_000), |count| count.parse())?;
+    let path = arguments.next().ok_or("usage: window_traffic WINDOW [PACKETS]")?;
+    let packets = arguments.next().map_or(Ok(10_000_000), |count| count.parse())?;
     let agent = aql_conformance::window::open(path).map_err(|error| error.to_string())?;
     println!("{}", agent.info().name);
     time_markers(&agent)?;
@@ -33,22 +29,16 @@ fn main() -> Result<()> {
 /// A marker is a barrier-AND with system fences and a completion signal of its own.
 fn time_markers(agent: &Agent) -> Result<()> {
     let queue = agent.queue().build()?;
-    let signals = (0..MARKERS)
-        .map(|_| Ok(agent.signal(1)?))
-        .collect::<Result<Vec<_>>>()?;
+    let signals = (0..MARKERS).map(|_| Ok(agent.signal(1)?)).collect::<Result<Vec<_>>>()?;
     let submit = |signal: &Signal| {
-        let marker = BarrierAnd::new()
-            .with_completion_signal(signal.handle())
-            .build();
+        let marker = BarrierAnd::new().with_completion_signal(signal.handle()).build();
         // SAFETY: the signal is waited for, and on a failure the agent can reach only the window.
         unsafe { queue.submit_packets(&[marker], TIMEOUT) }.map(drop)
     };
 
     let round_trip = median_time(&signals, || {
         signals.iter().try_for_each(|signal| {
-            submit(signal)
-                .map_err(Into::into)
-                .and_then(|()| spin_on(signal))
+            submit(signal).map_err(Into::into).and_then(|()| spin_on(signal))
         })
     })?;
     println!("the round trip of one marker takes {round_trip:.2?}");
@@ -88,19 +78,10 @@ fn spin_on(signal: &Signal) -> Result<()> {
 /// Both sides sum a digest of each packet and its id, so a packet that is lost, repeated, torn or
 /// misplaced makes the sums differ. The ids cross 2^32 half way, if the agent allows.
 fn flood(agent: &Agent, packets: u64) -> Result<()> {
-    let can_preset = agent
-        .info()
-        .capabilities
-        .contains(Capabilities::PRESET_PACKET_ID);
-    let first = PacketId::new(if can_preset {
-        (1u64 << 32).saturating_sub(packets / 2)
-    } else {
-        0
-    });
-    let (result, done) = (
-        agent.allocate(MemoryKind::FineGrained, 8)?,
-        agent.signal(1)?,
-    );
+    let can_preset = agent.info().capabilities.contains(Capabilities::PRESET_PACKET_ID);
+    let first =
+        PacketId::new(if can_preset { (1u64 << 32).saturating_sub(packets / 2) } else { 0 });
+    let (result, done) = (agent.allocate(MemoryKind::FineGrained, 8)?, agent.signal(1)?);
     let queue = &agent.queue().first_id(first).build()?;
 
     let start = Instant::now();
@@ -109,9 +90,9 @@ fn flood(agent: &Agent, packets: u64) -> Result<()> {
         let threads: Vec<_> = (0..THREADS)
             .map(|seed| scope.spawn(move || produce(queue, seed, share(seed))))
             .collect();
-        threads.into_iter().try_fold(0u64, |sum, thread| {
-            Result::Ok(sum.wrapping_add(thread.join().unwrap()?))
-        })
+        threads
+            .into_iter()
+            .try_fold(0u64, |sum, thread| Result::Ok(sum.wrapping_add(thread.join().unwrap()?)))
     })?;
 
     let ask = AgentDispatch::new(CHECKSUM_FUNCTION).with_return_address(result.address());
@@ -119,10 +100,8 @@ fn flood(agent: &Agent, packets: u64) -> Result<()> {
     // SAFETY: the buffer and the signal outlive the queue.
     let end = unsafe { queue.submit_packets(&[ask], TIMEOUT) }?;
     spin_on(&done)?;
-    let (expected, seen) = (
-        sent.wrapping_add(checksum(end, &ask)),
-        u64::from_le_bytes(result.read(0)?),
-    );
+    let (expected, seen) =
+        (sent.wrapping_add(checksum(end, &ask)), u64::from_le_bytes(result.read(0)?));
     if seen != expected || end != first.wrapping_add(packets) {
         return Err(format!("at id {end} the agent's sum is {seen:#x}, not {expected:#x}").into());
     }

@@ -85,10 +85,7 @@ impl Deviations {
             return Err(DeviationsError::Version(version));
         }
         let Body { mut deviations } = serde_json::from_str(json).map_err(syntax)?;
-        if let Some(unknown) = deviations
-            .iter()
-            .find(|known| Rule::find(&known.id).is_none())
-        {
+        if let Some(unknown) = deviations.iter().find(|known| Rule::find(&known.id).is_none()) {
             return Err(DeviationsError::NoSuchRule(unknown.id.clone()));
         }
         deviations.extend(Self::default().0);
@@ -106,10 +103,7 @@ impl Deviations {
                 && failure.seen.contains(&known.seen)
         });
         match listed {
-            Some(known) => Outcome::Deviation {
-                reason: known.reason.clone(),
-                failure,
-            },
+            Some(known) => Outcome::Deviation { reason: known.reason.clone(), failure },
             None => Outcome::Fail(failure),
         }
     }

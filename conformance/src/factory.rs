@@ -34,12 +34,7 @@ impl Factory {
     pub fn new<E: Into<OpenError>>(
         open: impl Fn() -> Result<Agent, E> + Send + Sync + 'static,
     ) -> Self {
-        Self(Arc::new(move |_| {
-            Ok(Subject {
-                agent: open().map_err(Into::into)?,
-                mock: None,
-            })
-        }))
+        Self(Arc::new(move |_| Ok(Subject { agent: open().map_err(Into::into)?, mock: None })))
     }
 
     /// Builds a new mock for each rule, with the kernels' twins registered.
@@ -50,10 +45,7 @@ impl Factory {
         Self(Arc::new(move |variant| {
             let mock = variant.unwrap_or(|same| same)(builder.clone()).build()?;
             register_twins(&mock);
-            Ok(Subject {
-                agent: mock.agent(),
-                mock: Some(mock),
-            })
+            Ok(Subject { agent: mock.agent(), mock: Some(mock) })
         }))
     }
 
@@ -62,10 +54,7 @@ impl Factory {
     pub fn map(self, wrap: impl Fn(Agent) -> Agent + Send + Sync + 'static) -> Self {
         Self(Arc::new(move |variant| {
             let Subject { agent, mock } = self.subject(variant)?;
-            Ok(Subject {
-                agent: wrap(agent),
-                mock,
-            })
+            Ok(Subject { agent: wrap(agent), mock })
         }))
     }
 

@@ -28,11 +28,8 @@ pub fn test_main(factory: &Factory, options: &Options, deviations: &Deviations) 
         let (factory, options, deviations) = (factory.clone(), options.clone(), deviations.clone());
         Trial::ignorable_test(rule.id, move || test(rule, &factory, &options, &deviations))
     };
-    libtest_mimic::run(
-        &arguments,
-        Rule::in_running_order().into_iter().map(trial).collect(),
-    )
-    .exit_code()
+    libtest_mimic::run(&arguments, Rule::in_running_order().into_iter().map(trial).collect())
+        .exit_code()
 }
 
 fn test(
@@ -45,11 +42,8 @@ fn test(
     match deviations.excuse(rule, &runtime, outcome) {
         Outcome::Pass { .. } => Ok(Completion::Completed),
         Outcome::Fail(failure) => {
-            let packets: String = failure
-                .packets
-                .iter()
-                .map(|packet| format!("\n  {packet}"))
-                .collect();
+            let packets: String =
+                failure.packets.iter().map(|packet| format!("\n  {packet}")).collect();
             let (expected, seen, seed) = (failure.expected, failure.seen, options.seed);
             Err(format!(
                 "{}\nexpected: {expected}\nseen: {seen}\nseed: {seed}{packets}",
@@ -57,10 +51,6 @@ fn test(
             )
             .into())
         }
-        other => Ok(Completion::ignored_with(format!(
-            "{}: {}",
-            other.status(),
-            other.detail()
-        ))),
+        other => Ok(Completion::ignored_with(format!("{}: {}", other.status(), other.detail()))),
     }
 }

@@ -56,26 +56,17 @@ impl Options {
 
     /// Multiplies the 10 s that any one wait may take, and the quiet period of 50 ms.
     pub fn with_deadline_scale(self, scale: f64) -> Self {
-        Self {
-            deadline_scale: bounded(scale),
-            ..self
-        }
+        Self { deadline_scale: bounded(scale), ..self }
     }
 
     /// Multiplies how often rules repeat their work. They always do it twice.
     pub fn with_iteration_scale(self, scale: f64) -> Self {
-        Self {
-            iteration_scale: bounded(scale),
-            ..self
-        }
+        Self { iteration_scale: bounded(scale), ..self }
     }
 
     /// Sets how long a rule watches for what must not happen, whatever the deadline scale.
     pub fn with_quiet_period(self, quiet: Duration) -> Self {
-        Self {
-            quiet: Some(quiet),
-            ..self
-        }
+        Self { quiet: Some(quiet), ..self }
     }
 
     /// Uses your own build of the suite's kernels: a code object, or an offload bundle.
@@ -84,18 +75,12 @@ impl Options {
     ///
     /// The rules load and run it, so it must be a faithful build of those kernels.
     pub unsafe fn with_kernels(self, code: impl Into<Arc<[u8]>>) -> Self {
-        Self {
-            kernels: Some(code.into()),
-            ..self
-        }
+        Self { kernels: Some(code.into()), ..self }
     }
 
     /// Once `flag` is set, a running rule opens its gates, drains its queues and ends as skipped.
     pub fn with_interrupt(self, flag: Arc<AtomicBool>) -> Self {
-        Self {
-            interrupt: flag,
-            ..self
-        }
+        Self { interrupt: flag, ..self }
     }
 
     /// How long any one wait may take.
@@ -104,8 +89,7 @@ impl Options {
     }
 
     pub(crate) fn quiet_period(&self) -> Duration {
-        self.quiet
-            .unwrap_or(Duration::from_millis(50).mul_f64(self.deadline_scale))
+        self.quiet.unwrap_or(Duration::from_millis(50).mul_f64(self.deadline_scale))
     }
 
     pub(crate) fn scaled(&self, iterations: u32) -> u32 {
@@ -115,7 +99,5 @@ impl Options {
 
 fn bounded(scale: f64) -> f64 {
     // Unlike `clamp`, these leave no NaN.
-    scale
-        .max(*Options::SCALES.start())
-        .min(*Options::SCALES.end())
+    scale.max(*Options::SCALES.start()).min(*Options::SCALES.end())
 }

@@ -73,11 +73,7 @@ pub struct Failure {
 impl Failure {
     /// A failure that involves no packet.
     pub fn new(expected: impl fmt::Display, seen: impl fmt::Display) -> Self {
-        Self {
-            expected: expected.to_string(),
-            seen: seen.to_string(),
-            packets: Vec::new(),
-        }
+        Self { expected: expected.to_string(), seen: seen.to_string(), packets: Vec::new() }
     }
 }
 

@@ -48,10 +48,7 @@ unsafe impl Driver for SmallDevice {
     ) -> Result<Box<dyn DriverQueue>, Error> {
         if request.size != self.info.max_queue_size {
             let operation = format!("creating a queue of {} slots", request.size).into();
-            return Err(Error::Runtime {
-                operation,
-                status: Status::INVALID_ARGUMENT,
-            });
+            return Err(Error::Runtime { operation, status: Status::INVALID_ARGUMENT });
         }
         self.device.driver().create_queue(request, errors)
     }

@@ -17,26 +17,17 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
         let alone = CodeObject::select(code.bytes(), code.target().processor());
         // Only a name that is no target id can fail to run on its own processor.
         if let Ok(alone) = alone {
-            assert_eq!(
-                (alone.target(), alone.kernels()),
-                (code.target(), code.kernels())
-            );
+            assert_eq!((alone.target(), alone.kernels()), (code.target(), code.kernels()));
         }
         for kernel in code.kernels() {
             assert!(kernel.kernarg_align.is_power_of_two());
             if let Ok(layout) = Layout::new(&kernel.args, kernel.kernarg_size, kernel.group_size) {
-                let _ = layout.write(
-                    &mut [0; 512],
-                    [] as [Arg; 0],
-                    &LaunchArgs::new(Geometry::SINGLE),
-                );
+                let _ =
+                    layout.write(&mut [0; 512], [] as [Arg; 0], &LaunchArgs::new(Geometry::SINGLE));
             }
         }
     }
     if let Ok(chosen) = CodeObject::select(file, "gfx906:sramecc+:xnack-") {
-        assert!(matches!(
-            chosen.target().processor(),
-            "gfx906" | "gfx9-generic"
-        ));
+        assert!(matches!(chosen.target().processor(), "gfx906" | "gfx9-generic"));
     }
 });

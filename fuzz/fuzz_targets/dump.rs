@@ -32,11 +32,7 @@ fn read(input: impl Read) -> Vec<Event> {
     let mut events = Vec::new();
     let result = dump::read(input, |event| {
         events.push(event);
-        if events.len() < MAX_EVENTS {
-            Ok(())
-        } else {
-            Err(io::ErrorKind::QuotaExceeded.into())
-        }
+        if events.len() < MAX_EVENTS { Ok(()) } else { Err(io::ErrorKind::QuotaExceeded.into()) }
     });
     assert_eq!(result.is_err(), events.len() == MAX_EVENTS);
     events
@@ -50,20 +46,14 @@ fn check(event: &Event, input: &[u8]) {
                 assert!(input[offset as usize..].starts_with(found.packet.as_bytes()));
             }
             let (_, remarks) = dump::examine(found, None);
-            (
-                found.position,
-                remarks.into_iter().map(|remark| remark.message).collect(),
-            )
+            (found.position, remarks.into_iter().map(|remark| remark.message).collect())
         }
     };
     assert!(!text.contains(char::is_control));
     match position {
         Position::Offset(offset) => assert!(offset <= input.len() as u64),
         Position::Line(line) => {
-            let breaks = input
-                .iter()
-                .filter(|byte| matches!(byte, b'\n' | b'\r'))
-                .count();
+            let breaks = input.iter().filter(|byte| matches!(byte, b'\n' | b'\r')).count();
             assert!((1..=breaks as u64 + 1).contains(&line));
         }
     }

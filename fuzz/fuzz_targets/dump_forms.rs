@@ -8,25 +8,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [form, width, quoting, slots @ ..] = input else {
         return;
     };
-    let mut packets: Vec<_> = slots
-        .as_chunks()
-        .0
-        .iter()
-        .take(4)
-        .copied()
-        .map(Packet::from_bytes)
-        .collect();
-    let bytes: Vec<_> = packets
-        .iter()
-        .flat_map(|packet| packet.into_bytes())
-        .collect();
+    let mut packets: Vec<_> =
+        slots.as_chunks().0.iter().take(4).copied().map(Packet::from_bytes).collect();
+    let bytes: Vec<_> = packets.iter().flat_map(|packet| packet.into_bytes()).collect();
     let rows = bytes.chunks(16).zip((0usize..).step_by(16));
     let lines: Vec<String> = match form % 6 {
         0 => packets.iter().map(|packet| format!("{packet:x}")).collect(),
-        1 => packets
-            .iter()
-            .map(|packet| words(packet.as_bytes(), 4, " "))
-            .collect(),
+        1 => packets.iter().map(|packet| words(packet.as_bytes(), 4, " ")).collect(),
         2 => rows
             .map(|(row, at)| format!("{at:08x}: {}  {}", groups(row, 2), characters(row)))
             .collect(),
@@ -54,12 +42,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     }
 
     let quote = ["", "> "][usize::from(quoting % 2)];
-    let pieces = lines
-        .iter()
-        .flat_map(|line| line.as_bytes().chunks(40 + usize::from(*width)));
-    let text: String = pieces
-        .map(|piece| format!("{quote}{}\n", str::from_utf8(piece).unwrap()))
-        .collect();
+    let pieces = lines.iter().flat_map(|line| line.as_bytes().chunks(40 + usize::from(*width)));
+    let text: String =
+        pieces.map(|piece| format!("{quote}{}\n", str::from_utf8(piece).unwrap())).collect();
     let mut found = Vec::new();
     dump::read(text.as_bytes(), |event| {
         match event {
@@ -77,10 +62,7 @@ fn digits<'a>(bytes: impl Iterator<Item = &'a u8>) -> String {
 }
 
 fn groups(row: &[u8], size: usize) -> String {
-    row.chunks(size)
-        .map(|group| digits(group.iter()))
-        .collect::<Vec<_>>()
-        .join(" ")
+    row.chunks(size).map(|group| digits(group.iter())).collect::<Vec<_>>().join(" ")
 }
 
 fn words(row: &[u8], size: usize, separator: &str) -> String {
@@ -93,15 +75,7 @@ fn words(row: &[u8], size: usize, separator: &str) -> String {
 /// Leaves out the few characters with which a wrapped column could spell a row or a record.
 fn characters(row: &[u8]) -> String {
     let is_shown = |byte: &u8| byte.is_ascii_graphic() && !b":*=\\".contains(byte);
-    row.iter()
-        .map(|byte| {
-            if is_shown(byte) {
-                char::from(*byte)
-            } else {
-                '.'
-            }
-        })
-        .collect()
+    row.iter().map(|byte| if is_shown(byte) { char::from(*byte) } else { '.' }).collect()
 }
 
 /// HIP's line for a packet, and the packet without the reserved bytes that the line leaves out.

@@ -15,11 +15,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
 /// Mostly `usual`, so that the writer gets past its checks.
 fn seldom_not(usual: u32, input: &mut Unstructured<'_>) -> Result<u32> {
-    if input.arbitrary::<u8>()? == u8::MAX {
-        input.arbitrary()
-    } else {
-        Ok(usual)
-    }
+    if input.arbitrary::<u8>()? == u8::MAX { input.arbitrary() } else { Ok(usual) }
 }
 
 fn specs(input: &mut Unstructured<'_>) -> Result<Vec<ArgSpec>> {
@@ -37,11 +33,7 @@ fn specs(input: &mut Unstructured<'_>) -> Result<Vec<ArgSpec>> {
 }
 
 fn arg(spec: &ArgSpec, input: &mut Unstructured<'_>) -> Result<Arg<'static>> {
-    let kind = if seldom_not(0, input)? == 0 {
-        spec.kind
-    } else {
-        *input.choose(ArgKind::ALL)?
-    };
+    let kind = if seldom_not(0, input)? == 0 { spec.kind } else { *input.choose(ArgKind::ALL)? };
     Ok(match kind {
         ArgKind::ByValue => Arg::Bytes(&VALUES[..VALUES.len().min(spec.size as usize)]),
         ArgKind::DynamicSharedPointer => {
@@ -57,10 +49,7 @@ fn check(input: &mut Unstructured<'_>) -> Result<()> {
     let Ok(layout) = Layout::new(&specs, size, fixed) else {
         return Ok(());
     };
-    let mut args = layout
-        .explicit()
-        .map(|spec| arg(spec, input))
-        .collect::<Result<Vec<_>>>()?;
+    let mut args = layout.explicit().map(|spec| arg(spec, input)).collect::<Result<Vec<_>>>()?;
     args.truncate(seldom_not(u32::MAX, input)? as usize);
     let (grid, workgroup): ([u32; 3], [u16; 3]) = input.arbitrary()?;
     let geometry = Geometry::from_work_items(grid.map(u64::from), workgroup.map(u32::from))
@@ -82,13 +71,8 @@ fn check(input: &mut Unstructured<'_>) -> Result<()> {
     layout.write_queue(&mut buffer, &queue).unwrap();
 
     let (index, before) = (input.int_in_range(0..=args.len())?, buffer.clone());
-    let patch = arg(
-        layout
-            .explicit()
-            .nth(index)
-            .unwrap_or(&ArgSpec::new(0, 0, ArgKind::ByValue)),
-        input,
-    )?;
+    let patch =
+        arg(layout.explicit().nth(index).unwrap_or(&ArgSpec::new(0, 0, ArgKind::ByValue)), input)?;
     match layout.patch(&mut buffer, index, patch) {
         Ok(()) => args[index] = patch,
         Err(_) => assert_eq!(buffer, before),

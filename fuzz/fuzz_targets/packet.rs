@@ -15,9 +15,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     check_pm4(bytes);
     check_descriptors(bytes);
-    if let Some(target) = str::from_utf8(bytes)
-        .ok()
-        .and_then(|name| name.parse::<GfxTarget>().ok())
+    if let Some(target) = str::from_utf8(bytes).ok().and_then(|name| name.parse::<GfxTarget>().ok())
     {
         assert_eq!(target.to_string().parse(), Ok(target));
     }
@@ -43,10 +41,7 @@ fn limits(input: &mut Unstructured<'_>) -> Result<AgentLimits> {
             limits.grid_max_dim,
             limits.grid_max_size,
         ) = input.arbitrary()?;
-        (
-            limits.group_segment_max_size,
-            limits.private_segment_max_size,
-        ) = input.arbitrary()?;
+        (limits.group_segment_max_size, limits.private_segment_max_size) = input.arbitrary()?;
     }
     Ok(limits)
 }
@@ -58,15 +53,8 @@ fn check_packet(packet: Packet, limits: &AgentLimits) {
 
     let findings = decoded.validate(limits);
     assert!(findings.is_sorted_by_key(|finding| finding.severity() == Severity::Warning));
-    assert!(
-        findings
-            .iter()
-            .all(|finding| !finding.to_string().is_empty())
-    );
-    assert_eq!(
-        decoded.fault(limits),
-        findings.errors().find_map(Finding::status)
-    );
+    assert!(findings.iter().all(|finding| !finding.to_string().is_empty()));
+    assert_eq!(decoded.fault(limits), findings.errors().find_map(Finding::status));
     if decoded.fault(limits).is_some() {
         return;
     }
@@ -84,10 +72,7 @@ fn check_packet(packet: Packet, limits: &AgentLimits) {
             let legacy = Pm4IndirectBuffer::from_gfx8(&indirect.to_gfx8()).unwrap();
             assert_eq!(legacy.buffer().unwrap(), indirect.buffer().unwrap());
             assert_eq!(
-                Pm4IndirectBuffer::from_aqlprofile(packet)
-                    .unwrap()
-                    .build()
-                    .as_bytes()[2..56],
+                Pm4IndirectBuffer::from_aqlprofile(packet).unwrap().build().as_bytes()[2..56],
                 packet.as_bytes()[2..56]
             );
         }
@@ -118,10 +103,9 @@ fn check_pm4(buffer: &[u8]) {
         match command {
             Err(_) => assert_eq!(left, 0),
             Ok(Command::WriteData(write)) => assert_eq!(used, 16 + 4 * write.data().len()),
-            Ok(Command::Other { header, body }) => assert_eq!(
-                (header.dwords(), body.len()),
-                (Some(used as u32 / 4), used - 4)
-            ),
+            Ok(Command::Other { header, body }) => {
+                assert_eq!((header.dwords(), body.len()), (Some(used as u32 / 4), used - 4))
+            }
             Ok(_) => assert!(used > 0 && used.is_multiple_of(4)),
         }
     }
@@ -135,10 +119,7 @@ fn check_descriptors(bytes: &[u8]) {
     }
     // The two generations keep these at the same offsets.
     if let (Some(&new), Some(&old)) = (bytes.first_chunk(), bytes.first_chunk()) {
-        let (new, old) = (
-            KernelDescriptor::from_bytes(new),
-            AmdKernelCode::from_bytes(old),
-        );
+        let (new, old) = (KernelDescriptor::from_bytes(new), AmdKernelCode::from_bytes(old));
         assert_eq!(new.entry(kernel), old.entry(kernel));
         assert_eq!(new.properties().wave32(), old.properties().wave32());
     }

@@ -16,9 +16,7 @@ const IN_FLIGHT: usize = 3;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut input = Unstructured::new(bytes);
-    let slots: Vec<_> = (0..1 << input.int_in_range(0..=3).unwrap())
-        .map(|_| Slot::new())
-        .collect();
+    let slots: Vec<_> = (0..1 << input.int_in_range(0..=3).unwrap()).map(|_| Slot::new()).collect();
     let (write, read) = (SharedIndex::default(), SharedIndex::default());
     let pointers = RingPointers {
         slots: slots.as_ptr(),
@@ -35,13 +33,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     };
     let (raw, indices) = (RawView::new(*consumer.ring()), [&write, &read]);
     if input.arbitrary().unwrap() {
-        run(
-            consumer.read_ahead::<_, 3>(WordByWord),
-            &raw,
-            indices,
-            input,
-        )
-        .unwrap();
+        run(consumer.read_ahead::<_, 3>(WordByWord), &raw, indices, input).unwrap();
     } else {
         run(consumer, &raw, indices, input).unwrap();
     }
@@ -59,12 +51,7 @@ fn run(
     (limits.agent_dispatch, limits.extended_dispatch) = (true, true);
     let retirement = *input.choose(&[Retirement::AtCompletion, Retirement::AtLaunch])?;
     let first = indices[1].load();
-    let oracle = RefCell::new(Oracle {
-        limits,
-        retirement,
-        first,
-        ..Oracle::default()
-    });
+    let oracle = RefCell::new(Oracle { limits, retirement, first, ..Oracle::default() });
     let mut processor =
         Processor::<_, _, IN_FLIGHT>::new(Spy(source, &oracle), limits).with_retirement(retirement);
 
@@ -72,11 +59,8 @@ fn run(
     while !input.is_empty() {
         match input.int_in_range(0..=4)? {
             step @ (0 | 1) => {
-                let id = if step == 0 {
-                    next
-                } else {
-                    PacketId::new(input.arbitrary::<u8>()?.into())
-                };
+                let id =
+                    if step == 0 { next } else { PacketId::new(input.arbitrary::<u8>()?.into()) };
                 let packet = Packet::from_bytes(input.arbitrary()?);
                 // SAFETY: the consumer is on this thread, and the device follows no address.
                 unsafe {
@@ -85,16 +69,10 @@ fn run(
                 }
                 next = id.wrapping_add(1);
             }
-            2 => input
-                .choose(&indices)?
-                .store(PacketId::new(input.arbitrary()?)),
+            2 => input.choose(&indices)?.store(PacketId::new(input.arbitrary()?)),
             _ => {
                 let (answers, calls) = (input.arbitrary()?, 0);
-                let mut device = Machine {
-                    oracle: &oracle,
-                    answers,
-                    calls,
-                };
+                let mut device = Machine { oracle: &oracle, answers, calls };
                 let outcome = processor.poll(&mut device);
                 match fault {
                     Some(fault) => assert_eq!((outcome, device.calls), (Err(fault), 0)),
@@ -129,10 +107,7 @@ impl Oracle {
     }
 
     fn is_barrier(packet: &Decoded) -> bool {
-        matches!(
-            packet,
-            Decoded::BarrierAnd(_) | Decoded::BarrierOr(_) | Decoded::BarrierValue(_)
-        )
+        matches!(packet, Decoded::BarrierAnd(_) | Decoded::BarrierOr(_) | Decoded::BarrierValue(_))
     }
 
     /// The newest packet is going ahead, so it must be valid and have nothing left to wait for.
@@ -232,15 +207,10 @@ impl Device for Machine<'_> {
         oracle.check_newest_may_pass();
         assert_eq!(oracle.fetched[position..], [*packet]);
         assert!(!Oracle::is_barrier(packet) && oracle.running.len() < IN_FLIGHT);
-        let launch = [
-            LaunchOutcome::Done,
-            LaunchOutcome::Running(position),
-            LaunchOutcome::Busy,
-        ][usize::from(self.answer()?)];
+        let launch = [LaunchOutcome::Done, LaunchOutcome::Running(position), LaunchOutcome::Busy]
+            [usize::from(self.answer()?)];
         assert!(launch == LaunchOutcome::Busy || oracle.launched.insert(position));
-        oracle
-            .running
-            .extend((launch == LaunchOutcome::Running(position)).then_some(position));
+        oracle.running.extend((launch == LaunchOutcome::Running(position)).then_some(position));
         Ok(launch)
     }
 
@@ -256,12 +226,7 @@ impl Device for Machine<'_> {
     fn load_signal(&mut self, signal: SignalHandle) -> Result<i64, Status> {
         assert!(!signal.is_null());
         let value = [0, 1, -1][usize::from(self.answer()?)];
-        self.oracle
-            .borrow_mut()
-            .loads
-            .entry(signal)
-            .or_default()
-            .push(value);
+        self.oracle.borrow_mut().loads.entry(signal).or_default().push(value);
         Ok(value)
     }
 

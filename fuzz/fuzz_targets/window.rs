@@ -39,9 +39,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         scope.spawn(|| {
             let header = window.header();
             while !is_over.load(Relaxed) {
-                header
-                    .heartbeat
-                    .store(header.heartbeat.load().wrapping_add(1));
+                header.heartbeat.store(header.heartbeat.load().wrapping_add(1));
                 header.serve(|_| Err(aql_core::Status::new(status.load(Relaxed))));
                 thread::yield_now();
             }
@@ -95,10 +93,7 @@ impl Objects {
     fn operate(&mut self, agent: &Agent, input: &mut Unstructured<'_>) -> Result<Option<()>> {
         let (operation, amount): (u8, u16) = input.arbitrary()?;
         let builder = || {
-            agent
-                .queue()
-                .size(1 << (amount % 8))
-                .first_id(PacketId::new(u64::from(amount) << 48))
+            agent.queue().size(1 << (amount % 8)).first_id(PacketId::new(u64::from(amount) << 48))
         };
         let markers = &[BarrierAnd::new().build(); 3][..usize::from(amount % 4)];
         let mut run = || {
@@ -115,9 +110,7 @@ impl Objects {
                 7 => self.submit_batch(agent)?,
                 8 => drop(format!(
                     "{:?}",
-                    self.ordered
-                        .as_ref()?
-                        .wait(self.signal.as_ref()?, Until::ZERO, NO_WAIT)
+                    self.ordered.as_ref()?.wait(self.signal.as_ref()?, Until::ZERO, NO_WAIT)
                 )),
                 _ => drop((agent.live_queues(), self.ordered.as_ref()?.inactivate())),
             }
@@ -132,33 +125,19 @@ impl Objects {
             |buffer: &Buffer| buffer.address().get()..buffer.address().get() + buffer.len() as u64;
         let new = range(&buffer);
         assert!(
-            self.buffers
-                .iter()
-                .map(range)
-                .all(|old| old.end <= new.start || new.end <= old.start)
+            self.buffers.iter().map(range).all(|old| old.end <= new.start || new.end <= old.start)
         );
-        buffer
-            .write(0, vec![0xa5u8; len.into()].as_slice())
-            .unwrap();
+        buffer.write(0, vec![0xa5u8; len.into()].as_slice()).unwrap();
         self.buffers.push(buffer);
         Some(())
     }
 
     fn submit_batch(&self, agent: &Agent) -> Option<()> {
-        let kernel = agent
-            .load(aql_kernels::code_object("gfx906")?)
-            .ok()?
-            .kernel("nop")
-            .ok()?;
+        let kernel = agent.load(aql_kernels::code_object("gfx906")?).ok()?.kernel("nop").ok()?;
         let mut batch = agent.batch();
         batch.marker().signal(self.signal.as_ref()?);
         // SAFETY: this agent runs nothing.
         unsafe { batch.launch(&Launch::new(&kernel, Geometry::SINGLE, &[])) }.ok()?;
-        self.ordered
-            .as_ref()?
-            .submit(&batch, NO_WAIT)
-            .ok()?
-            .wait(NO_WAIT)
-            .ok()
+        self.ordered.as_ref()?.submit(&batch, NO_WAIT).ok()?.wait(NO_WAIT).ok()
     }
 }

@@ -30,10 +30,7 @@ struct Shared {
 impl Agent {
     /// The agent that `driver` implements.
     pub fn new(driver: impl Driver) -> Self {
-        Self(Arc::new(Shared {
-            driver: Box::new(driver),
-            queues: Mutex::new(Some(Vec::new())),
-        }))
+        Self(Arc::new(Shared { driver: Box::new(driver), queues: Mutex::new(Some(Vec::new())) }))
     }
 
     /// What the agent is and can do.
@@ -53,21 +50,12 @@ impl Agent {
 
     /// The descriptors of the queues made from this agent and not yet dropped.
     pub fn live_queues(&self) -> Vec<HsaQueue> {
-        self.0
-            .queues
-            .lock()
-            .iter()
-            .flatten()
-            .map(|queue| queue.descriptor)
-            .collect()
+        self.0.queues.lock().iter().flatten().map(|queue| queue.descriptor).collect()
     }
 
     /// Creates a signal. One that marks completion usually starts at 1.
     pub fn signal(&self, initial: i64) -> Result<Signal, Error> {
-        Ok(Signal::new(
-            self.clone(),
-            self.running()?.create_signal(initial)?,
-        ))
+        Ok(Signal::new(self.clone(), self.running()?.create_signal(initial)?))
     }
 
     /// Allocates `len` zeroed bytes that the agent can reach, on a 256-byte boundary.
@@ -77,12 +65,7 @@ impl Agent {
         }
         // A length that cannot be rounded up cannot be allocated either, and the driver says so.
         let padded = len.max(1).saturating_add(3) & !3;
-        Ok(Buffer::new(
-            self.clone(),
-            self.running()?.allocate(kind, padded)?,
-            kind,
-            len,
-        ))
+        Ok(Buffer::new(self.clone(), self.running()?.allocate(kind, padded)?, kind, len))
     }
 
     /// Loads a code object, or the one for this agent from a clang offload bundle.
@@ -105,10 +88,8 @@ impl Agent {
     /// As for [`load`](Self::load).
     pub unsafe fn load_file(&self, path: impl AsRef<Path>) -> Result<Module, Error> {
         let path = path.as_ref();
-        let bytes = std::fs::read(path).map_err(|cause| Error::File {
-            path: path.into(),
-            cause,
-        })?;
+        let bytes =
+            std::fs::read(path).map_err(|cause| Error::File { path: path.into(), cause })?;
         // SAFETY: the caller's promise is passed on.
         unsafe { self.load(&bytes) }
     }
@@ -140,9 +121,7 @@ impl Agent {
     /// and every batch that it is submitted in.
     pub unsafe fn borrow_signal(&self, signal: SignalHandle) -> Result<Signal, Error> {
         // SAFETY: the caller's promise is passed on.
-        Ok(Signal::new(self.clone(), unsafe {
-            self.running()?.borrow_signal(signal)
-        }?))
+        Ok(Signal::new(self.clone(), unsafe { self.running()?.borrow_signal(signal) }?))
     }
 
     /// Inactivates every queue, which abandons its work, and blocks until the agent has stopped.
@@ -151,12 +130,7 @@ impl Agent {
     pub fn shut_down(&self) -> Result<(), Error> {
         // Claimed under the lock, so that a queue's drop knows whether it has company.
         let mut queues = self.0.queues.lock();
-        let claims: Vec<_> = queues
-            .take()
-            .into_iter()
-            .flatten()
-            .map(Listing::claim)
-            .collect();
+        let claims: Vec<_> = queues.take().into_iter().flatten().map(Listing::claim).collect();
         drop(queues);
         let outcomes: Vec<_> = claims.into_iter().map(|inactivate| inactivate()).collect();
         self.0.driver.shut_down();
@@ -164,38 +138,20 @@ impl Agent {
     }
 
     pub(crate) fn running(&self) -> Result<&dyn Driver, Error> {
-        self.0
-            .queues
-            .lock()
-            .is_some()
-            .then(|| self.driver())
-            .ok_or(Error::ShutDown)
+        self.0.queues.lock().is_some().then(|| self.driver()).ok_or(Error::ShutDown)
     }
 
     pub(crate) fn enlist(&self, queue: Listing) -> Result<(), Error> {
-        self.0
-            .queues
-            .lock()
-            .as_mut()
-            .map(|queues| queues.push(queue))
-            .ok_or(Error::ShutDown)
+        self.0.queues.lock().as_mut().map(|queues| queues.push(queue)).ok_or(Error::ShutDown)
     }
 
     pub(crate) fn delist(&self, is_it: impl Fn(&Listing) -> bool) {
-        self.0
-            .queues
-            .lock()
-            .iter_mut()
-            .for_each(|queues| queues.retain(|queue| !is_it(queue)));
+        self.0.queues.lock().iter_mut().for_each(|queues| queues.retain(|queue| !is_it(queue)));
     }
 
     /// Refuses a handle of the kind `what` if its `owner` is another agent.
     pub(crate) fn check_owns(&self, owner: &Self, what: &'static str) -> Result<(), Error> {
-        if self == owner {
-            Ok(())
-        } else {
-            Err(Error::ForeignHandle(what))
-        }
+        if self == owner { Ok(()) } else { Err(Error::ForeignHandle(what)) }
     }
 }
 

@@ -57,10 +57,7 @@ impl Patience {
 
     #[inline]
     pub(crate) fn new(deadline: Deadline) -> Self {
-        Self {
-            limit: deadline.0,
-            pauses: 0,
-        }
+        Self { limit: deadline.0, pauses: 0 }
     }
 
     /// How long the next sleep in the driver may last, unless the time is up.

@@ -115,11 +115,7 @@ pub unsafe trait Driver: Any + Debug + Send + Sync {
 
 pub(crate) fn poll_any(signals: &[(&dyn DriverSignal, Until)], timeout: Duration, mode: WaitMode) {
     let mut patience = Patience::new(timeout.into());
-    let is_ready = || {
-        signals
-            .iter()
-            .any(|(signal, until)| until.holds(signal.load()))
-    };
+    let is_ready = || signals.iter().any(|(signal, until)| until.holds(signal.load()));
     while !is_ready() && patience.pause_as(mode).is_continue() {}
 }
 

@@ -68,9 +68,7 @@ pub enum Error {
 /// An explanation's second clause is about errors that queues raise.
 fn meaning_for_a_call(status: Status) -> &'static str {
     let explanation = status.explanation();
-    explanation
-        .split_once("; from a queue")
-        .map_or(explanation, |(general, _)| general)
+    explanation.split_once("; from a queue").map_or(explanation, |(general, _)| general)
 }
 
 impl Error {
@@ -158,13 +156,7 @@ pub struct QueueError {
 impl QueueError {
     /// An error of which only the status is known.
     pub fn new(status: Status) -> Self {
-        Self {
-            status,
-            packet: None,
-            dialect: Dialect::default(),
-            address: None,
-            detail: None,
-        }
+        Self { status, packet: None, dialect: Dialect::default(), address: None, detail: None }
     }
 
     /// Adds the packet at the read index of `ring`, if one is published there.
@@ -197,6 +189,5 @@ impl fmt::Display for QueueError {
 /// What a caught panic said.
 pub(crate) fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {
     let text = panic.downcast_ref::<&str>().copied();
-    text.or_else(|| panic.downcast_ref::<String>().map(String::as_str))
-        .unwrap_or("no message")
+    text.or_else(|| panic.downcast_ref::<String>().map(String::as_str)).unwrap_or("no message")
 }

@@ -61,13 +61,7 @@ impl Buffer {
         kind: MemoryKind,
         len: usize,
     ) -> Self {
-        Self(Arc::new(Shared {
-            address: driver.address(),
-            driver,
-            len,
-            kind,
-            agent,
-        }))
+        Self(Arc::new(Shared { address: driver.address(), driver, len, kind, agent }))
     }
 
     /// Where the agent sees it.
@@ -77,10 +71,7 @@ impl Buffer {
 
     /// Where the host sees it, unless it is device memory. This need not equal the address.
     pub fn as_ptr(&self) -> Option<NonNull<u8>> {
-        self.0
-            .driver
-            .words()
-            .map(|words| NonNull::from(words).cast())
+        self.0.driver.words().map(|words| NonNull::from(words).cast())
     }
 
     /// Its length.

@@ -25,11 +25,7 @@ impl Module {
         driver: Box<dyn DriverModule>,
         kernels: Vec<KernelInfo>,
     ) -> Self {
-        Self(Arc::new(Shared {
-            driver,
-            kernels,
-            agent,
-        }))
+        Self(Arc::new(Shared { driver, kernels, agent }))
     }
 
     /// What the code object says of its kernels.
@@ -40,22 +36,12 @@ impl Module {
     /// The kernel with this name, or this symbol.
     pub fn kernel(&self, name: &str) -> Result<Kernel, Error> {
         let kernels = self.kernels();
-        let Some(index) = kernels
-            .iter()
-            .position(|k| k.name == name || k.symbol == name)
-        else {
+        let Some(index) = kernels.iter().position(|k| k.name == name || k.symbol == name) else {
             let available = kernels.iter().map(|kernel| kernel.name.clone()).collect();
-            return Err(Error::NoSuchKernel {
-                name: name.into(),
-                available,
-            });
+            return Err(Error::NoSuchKernel { name: name.into(), available });
         };
         let object = self.0.driver.kernel_object(&kernels[index])?;
-        Ok(Kernel {
-            module: self.clone(),
-            index,
-            object,
-        })
+        Ok(Kernel { module: self.clone(), index, object })
     }
 }
 
@@ -75,11 +61,7 @@ impl Kernel {
         info: KernelInfo,
         object: KernelObject,
     ) -> Self {
-        Self {
-            module: Module::new(agent, driver, vec![info]),
-            index: 0,
-            object,
-        }
+        Self { module: Module::new(agent, driver, vec![info]), index: 0, object }
     }
 
     /// Its arguments, and the memory and registers that it needs.

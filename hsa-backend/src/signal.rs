@@ -43,12 +43,7 @@ struct Shared {
 
 impl Signal {
     pub(crate) fn new(agent: Agent, driver: Box<dyn DriverSignal>) -> Self {
-        Self(Arc::new(Shared {
-            handle: driver.handle(),
-            driver,
-            abandoned: None.into(),
-            agent,
-        }))
+        Self(Arc::new(Shared { handle: driver.handle(), driver, abandoned: None.into(), agent }))
     }
 
     /// What packets call it. On ROCm this is the `hsa_signal_t`.
@@ -115,25 +110,17 @@ impl Signal {
         deadline: impl Into<Deadline>,
     ) -> Result<(usize, i64), WaitError> {
         let mut patience = Patience::new(deadline.into());
-        let drivers: Vec<_> = signals
-            .iter()
-            .map(|(s, until)| (s.driver(), *until))
-            .collect();
+        let drivers: Vec<_> = signals.iter().map(|(s, until)| (s.driver(), *until)).collect();
         let agent = signals.first().map(|(signal, _)| signal.agent());
         let common = agent.filter(|agent| signals.iter().all(|(s, _)| s.agent() == *agent));
         loop {
             let health = signals.iter().try_for_each(|(signal, _)| signal.check());
             let values = signals.iter().map(|(signal, _)| signal.load());
-            if let Some(met) = values
-                .enumerate()
-                .find(|&(at, value)| signals[at].1.holds(value))
-            {
+            if let Some(met) = values.enumerate().find(|&(at, value)| signals[at].1.holds(value)) {
                 return Ok(met);
             }
             health?;
-            let slice = patience
-                .slice()
-                .ok_or(WaitError::TimedOut { signal: None })?;
+            let slice = patience.slice().ok_or(WaitError::TimedOut { signal: None })?;
             match common {
                 Some(agent) => agent.driver().wait_any(&drivers, slice, mode),
                 // No one driver can sleep on the signals of several agents.
@@ -167,9 +154,7 @@ impl Signal {
             health?;
             let value = self.driver().wait(
                 until,
-                patience.slice().ok_or(WaitError::TimedOut {
-                    signal: Some(value),
-                })?,
+                patience.slice().ok_or(WaitError::TimedOut { signal: Some(value) })?,
                 mode,
             );
             if until.holds(value) {

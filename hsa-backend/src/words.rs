@@ -26,11 +26,7 @@ fn pieces(
     let end = offset + len;
     (offset / 4..end.div_ceil(4)).map(move |index| {
         let (from, to) = (offset.max(index * 4), end.min(index * 4 + 4));
-        (
-            &words[index],
-            from - index * 4..to - index * 4,
-            from - offset..to - offset,
-        )
+        (&words[index], from - index * 4..to - index * 4, from - offset..to - offset)
     })
 }
 
@@ -90,13 +86,7 @@ mod tests {
     #[test]
     fn a_range_past_the_end_is_refused() {
         let words = [AtomicU32::new(0)];
-        assert!(matches!(
-            write(&words, 1, &[0; 4]),
-            Err(Error::OutOfBounds { .. })
-        ));
-        assert!(matches!(
-            read(&words, usize::MAX, &mut [0]),
-            Err(Error::OutOfBounds { .. })
-        ));
+        assert!(matches!(write(&words, 1, &[0; 4]), Err(Error::OutOfBounds { .. })));
+        assert!(matches!(read(&words, usize::MAX, &mut [0]), Err(Error::OutOfBounds { .. })));
     }
 }

@@ -40,16 +40,9 @@ fn create_use_and_drop(seed: u64) {
     let mock = Mock::builder().awkward(seed).build().unwrap();
     let (agent, kernel) = (mock.agent(), mock.kernel(KernelInfo::new("k"), |_| Ok(())));
     let (queue, mut batch) = (agent.queue().size(4).build().unwrap(), agent.batch());
-    let _soft = agent
-        .queue()
-        .size(4)
-        .serve(Handlers::new())
-        .build()
-        .unwrap();
-    let (buffer, done) = (
-        agent.allocate(MemoryKind::Device, 64).unwrap(),
-        agent.signal(1).unwrap(),
-    );
+    let _soft = agent.queue().size(4).serve(Handlers::new()).build().unwrap();
+    let (buffer, done) =
+        (agent.allocate(MemoryKind::Device, 64).unwrap(), agent.signal(1).unwrap());
     // SAFETY: the kernel does nothing.
     unsafe { batch.launch(&Launch::new(&kernel, Geometry::SINGLE, &[])) }
         .unwrap()
@@ -69,9 +62,7 @@ fn mock_thread() -> Option<String> {
     let statuses = fs::read_dir("/proc/self/task")
         .unwrap()
         .filter_map(|task| fs::read_to_string(task.ok()?.path().join("status")).ok());
-    let status = statuses
-        .into_iter()
-        .find(|status| status.contains("hsa-mock"))?;
+    let status = statuses.into_iter().find(|status| status.contains("hsa-mock"))?;
     Some(
         status
             .lines()
@@ -102,19 +93,13 @@ fn nothing_leaks_and_an_idle_mock_sleeps() {
     eventually("a thread is left", || entries("/proc/self/task") == threads);
 
     let agent = Mock::new().agent();
-    let (queue, closed, mut batch) = (
-        agent.queue().build().unwrap(),
-        agent.signal(1).unwrap(),
-        agent.batch(),
-    );
+    let (queue, closed, mut batch) =
+        (agent.queue().build().unwrap(), agent.signal(1).unwrap(), agent.batch());
     batch.wait_all(&[&closed]);
     queue.submit(&batch, LONG).unwrap();
     eventually("the mock's thread keeps running", || {
         let before = mock_thread();
         thread::sleep(Duration::from_millis(200));
-        before
-            .as_ref()
-            .is_some_and(|status| status.contains("sleeping"))
-            && mock_thread() == before
+        before.as_ref().is_some_and(|status| status.contains("sleeping")) && mock_thread() == before
     });
 }

@@ -107,34 +107,13 @@ pub(super) fn constants() -> Vec<(&'static str, i64)> {
         change(CodeProperties::new(), true).into_bits().into()
     };
     vec![
-        (
-            "HSA_PACKET_TYPE_VENDOR_SPECIFIC",
-            PacketType::VendorSpecific.into_bits().into(),
-        ),
-        (
-            "HSA_PACKET_TYPE_INVALID",
-            PacketType::Invalid.into_bits().into(),
-        ),
-        (
-            "HSA_PACKET_TYPE_KERNEL_DISPATCH",
-            PacketType::KernelDispatch.into_bits().into(),
-        ),
-        (
-            "HSA_PACKET_TYPE_BARRIER_AND",
-            PacketType::BarrierAnd.into_bits().into(),
-        ),
-        (
-            "HSA_PACKET_TYPE_AGENT_DISPATCH",
-            PacketType::AgentDispatch.into_bits().into(),
-        ),
-        (
-            "HSA_PACKET_TYPE_BARRIER_OR",
-            PacketType::BarrierOr.into_bits().into(),
-        ),
-        (
-            "1 << HSA_PACKET_HEADER_BARRIER",
-            header(|h| h.with_barrier(true)),
-        ),
+        ("HSA_PACKET_TYPE_VENDOR_SPECIFIC", PacketType::VendorSpecific.into_bits().into()),
+        ("HSA_PACKET_TYPE_INVALID", PacketType::Invalid.into_bits().into()),
+        ("HSA_PACKET_TYPE_KERNEL_DISPATCH", PacketType::KernelDispatch.into_bits().into()),
+        ("HSA_PACKET_TYPE_BARRIER_AND", PacketType::BarrierAnd.into_bits().into()),
+        ("HSA_PACKET_TYPE_AGENT_DISPATCH", PacketType::AgentDispatch.into_bits().into()),
+        ("HSA_PACKET_TYPE_BARRIER_OR", PacketType::BarrierOr.into_bits().into()),
+        ("1 << HSA_PACKET_HEADER_BARRIER", header(|h| h.with_barrier(true))),
         (
             "HSA_FENCE_SCOPE_AGENT << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE",
             header(|h| h.with_acquire(FenceScope::Agent)),
@@ -143,66 +122,33 @@ pub(super) fn constants() -> Vec<(&'static str, i64)> {
             "HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE",
             header(|h| h.with_release(FenceScope::System)),
         ),
-        (
-            "HSA_AMD_PACKET_TYPE_BARRIER_VALUE",
-            VendorFormat::BARRIER_VALUE.get().into(),
-        ),
+        ("HSA_AMD_PACKET_TYPE_BARRIER_VALUE", VendorFormat::BARRIER_VALUE.get().into()),
         ("HSA_SIGNAL_CONDITION_EQ", Condition::Eq.into_bits().into()),
         ("HSA_SIGNAL_CONDITION_NE", Condition::Ne.into_bits().into()),
         ("HSA_SIGNAL_CONDITION_LT", Condition::Lt.into_bits().into()),
-        (
-            "HSA_SIGNAL_CONDITION_GTE",
-            Condition::Gte.into_bits().into(),
-        ),
+        ("HSA_SIGNAL_CONDITION_GTE", Condition::Gte.into_bits().into()),
         ("HSA_QUEUE_TYPE_MULTI", QueueType::MULTI.get().into()),
         ("HSA_QUEUE_TYPE_SINGLE", QueueType::SINGLE.get().into()),
-        (
-            "HSA_QUEUE_TYPE_COOPERATIVE",
-            QueueType::COOPERATIVE.get().into(),
-        ),
-        (
-            "HSA_QUEUE_FEATURE_KERNEL_DISPATCH",
-            QueueFeatures::KERNEL_DISPATCH.bits().into(),
-        ),
-        (
-            "HSA_QUEUE_FEATURE_AGENT_DISPATCH",
-            QueueFeatures::AGENT_DISPATCH.bits().into(),
-        ),
-        (
-            "AMD_QUEUE_PROPERTIES_ENABLE_TRAP_HANDLER",
-            QueueProperties::TRAP_HANDLER.bits().into(),
-        ),
-        (
-            "AMD_QUEUE_PROPERTIES_IS_PTR64",
-            QueueProperties::PTR64.bits().into(),
-        ),
+        ("HSA_QUEUE_TYPE_COOPERATIVE", QueueType::COOPERATIVE.get().into()),
+        ("HSA_QUEUE_FEATURE_KERNEL_DISPATCH", QueueFeatures::KERNEL_DISPATCH.bits().into()),
+        ("HSA_QUEUE_FEATURE_AGENT_DISPATCH", QueueFeatures::AGENT_DISPATCH.bits().into()),
+        ("AMD_QUEUE_PROPERTIES_ENABLE_TRAP_HANDLER", QueueProperties::TRAP_HANDLER.bits().into()),
+        ("AMD_QUEUE_PROPERTIES_IS_PTR64", QueueProperties::PTR64.bits().into()),
         (
             "AMD_QUEUE_PROPERTIES_ENABLE_TRAP_HANDLER_DEBUG_SGPRS",
             QueueProperties::TRAP_DEBUG_SGPRS.bits().into(),
         ),
-        (
-            "AMD_QUEUE_PROPERTIES_ENABLE_PROFILING",
-            QueueProperties::PROFILING.bits().into(),
-        ),
-        (
-            "AMD_QUEUE_PROPERTIES_USE_SCRATCH_ONCE",
-            QueueProperties::USE_SCRATCH_ONCE.bits().into(),
-        ),
+        ("AMD_QUEUE_PROPERTIES_ENABLE_PROFILING", QueueProperties::PROFILING.bits().into()),
+        ("AMD_QUEUE_PROPERTIES_USE_SCRATCH_ONCE", QueueProperties::USE_SCRATCH_ONCE.bits().into()),
         ("AMD_SIGNAL_KIND_INVALID", SignalKind::INVALID.get()),
         ("AMD_SIGNAL_KIND_USER", SignalKind::USER.get()),
         ("AMD_SIGNAL_KIND_DOORBELL", SignalKind::DOORBELL.get()),
-        (
-            "AMD_SIGNAL_KIND_LEGACY_DOORBELL",
-            SignalKind::LEGACY_DOORBELL.get(),
-        ),
+        ("AMD_SIGNAL_KIND_LEGACY_DOORBELL", SignalKind::LEGACY_DOORBELL.get()),
         (
             "AMD_KERNEL_CODE_PROPERTIES_ENABLE_SGPR_DISPATCH_PTR",
             code(CodeProperties::with_dispatch_ptr),
         ),
-        (
-            "AMD_KERNEL_CODE_PROPERTIES_ENABLE_SGPR_QUEUE_PTR",
-            code(CodeProperties::with_queue_ptr),
-        ),
+        ("AMD_KERNEL_CODE_PROPERTIES_ENABLE_SGPR_QUEUE_PTR", code(CodeProperties::with_queue_ptr)),
         (
             "AMD_KERNEL_CODE_PROPERTIES_ENABLE_SGPR_KERNARG_SEGMENT_PTR",
             code(CodeProperties::with_kernarg_segment_ptr),
@@ -211,10 +157,7 @@ pub(super) fn constants() -> Vec<(&'static str, i64)> {
             "AMD_KERNEL_CODE_PROPERTIES_ENABLE_SGPR_PRIVATE_SEGMENT_SIZE",
             code(CodeProperties::with_private_segment_size),
         ),
-        (
-            "_Alignof(hsa_kernel_dispatch_packet_t)",
-            align_of::<Packet>() as i64,
-        ),
+        ("_Alignof(hsa_kernel_dispatch_packet_t)", align_of::<Packet>() as i64),
         ("_Alignof(hsa_queue_t)", align_of::<HsaQueue>() as i64),
         ("_Alignof(amd_queue_t)", align_of::<AmdQueue>() as i64),
         ("_Alignof(amd_signal_t)", align_of::<AmdSignal>() as i64),

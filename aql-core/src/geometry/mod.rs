@@ -84,10 +84,7 @@ impl Dimensions {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
-#[expect(
-    missing_docs,
-    reason = "each message says what its variant and fields are"
-)]
+#[expect(missing_docs, reason = "each message says what its variant and fields are")]
 pub enum GeometryError {
     #[error("setup gives {count} dimensions, but a grid has 1, 2 or 3")]
     Dimensions { count: u16 },
@@ -102,11 +99,7 @@ pub enum GeometryError {
     #[error(
         "axis {axis} is beyond the number of dimensions, so its sizes must be 1, not grid {grid} and workgroup {workgroup}"
     )]
-    UnusedAxis {
-        axis: Axis,
-        grid: u32,
-        workgroup: u16,
-    },
+    UnusedAxis { axis: Axis, grid: u32, workgroup: u16 },
     #[error(
         "grid size {axis} is {size} work-items, which is not a whole number of clusters of {cluster}"
     )]
@@ -145,11 +138,7 @@ pub struct Geometry {
 
 impl Geometry {
     /// One work-item.
-    pub const SINGLE: Self = Self {
-        grid: [1; 3],
-        workgroup: [1; 3],
-        dimensions: Dimensions::One,
-    };
+    pub const SINGLE: Self = Self { grid: [1; 3], workgroup: [1; 3], dimensions: Dimensions::One };
 
     /// A grid of `N` dimensions, counted in work-items. `N` must be 1, 2 or 3 to compile.
     ///
@@ -205,10 +194,7 @@ impl Geometry {
         grid: [u64; 3],
         workgroup: [u32; 3],
     ) -> Result<Self, GeometryError> {
-        let mut geometry = Self {
-            dimensions,
-            ..Self::SINGLE
-        };
+        let mut geometry = Self { dimensions, ..Self::SINGLE };
         let mut i = 0;
         while i < 3 {
             if let Some(error) = axis_error(dimensions, Axis::ALL[i], grid[i], workgroup[i]) {
@@ -241,11 +227,7 @@ impl Geometry {
     /// The number of workgroups along each axis, partial ones included.
     #[inline]
     pub const fn workgroup_count(&self) -> [u32; 3] {
-        [
-            self.count_along(0),
-            self.count_along(1),
-            self.count_along(2),
-        ]
+        [self.count_along(0), self.count_along(1), self.count_along(2)]
     }
 
     /// The work-items in the grid, or `u64::MAX` if there are more.
@@ -263,11 +245,7 @@ impl Geometry {
     #[inline]
     const fn count_along(&self, i: usize) -> u32 {
         // The divisor is never 0; saying so keeps the panic machinery out of firmware.
-        self.grid[i].div_ceil(if self.workgroup[i] == 0 {
-            1
-        } else {
-            self.workgroup[i] as u32
-        })
+        self.grid[i].div_ceil(if self.workgroup[i] == 0 { 1 } else { self.workgroup[i] as u32 })
     }
 }
 
@@ -282,25 +260,13 @@ pub(crate) const fn axis_error(
     Some(if workgroup == 0 {
         GeometryError::EmptyWorkgroup { axis }
     } else if workgroup > u16::MAX as u32 {
-        GeometryError::WorkgroupTooLarge {
-            axis,
-            size: workgroup,
-            limit: u16::MAX,
-        }
+        GeometryError::WorkgroupTooLarge { axis, size: workgroup, limit: u16::MAX }
     } else if grid == 0 {
         GeometryError::EmptyGrid { axis }
     } else if grid > u32::MAX as u64 {
-        GeometryError::GridTooLarge {
-            axis,
-            size: grid,
-            limit: u32::MAX,
-        }
+        GeometryError::GridTooLarge { axis, size: grid, limit: u32::MAX }
     } else if axis.index() >= dimensions as usize && (grid != 1 || workgroup != 1) {
-        GeometryError::UnusedAxis {
-            axis,
-            grid: grid as u32,
-            workgroup: workgroup as u16,
-        }
+        GeometryError::UnusedAxis { axis, grid: grid as u32, workgroup: workgroup as u16 }
     } else {
         return None;
     })

@@ -15,10 +15,7 @@ struct Odometer {
 impl Odometer {
     #[inline]
     const fn new(extent: [u32; 3]) -> Self {
-        Self {
-            next: Some([0; 3]),
-            extent,
-        }
+        Self { next: Some([0; 3]), extent }
     }
 
     #[inline]
@@ -55,10 +52,7 @@ pub struct Workgroups {
 impl Workgroups {
     #[inline]
     pub(super) const fn new(geometry: Geometry) -> Self {
-        Self {
-            geometry,
-            ids: Odometer::new(geometry.workgroup_count()),
-        }
+        Self { geometry, ids: Odometer::new(geometry.workgroup_count()) }
     }
 }
 
@@ -68,9 +62,7 @@ impl Iterator for Workgroups {
     #[inline]
     fn next(&mut self) -> Option<Workgroup> {
         let id = self.ids.advance()?;
-        let Geometry {
-            grid, workgroup, ..
-        } = self.geometry;
+        let Geometry { grid, workgroup, .. } = self.geometry;
         let origin: [u32; 3] = from_fn(|i| id[i] * u32::from(workgroup[i]));
         let size = from_fn(|i| (grid[i] - origin[i]).min(workgroup[i].into()) as u16);
         Some(Workgroup { id, origin, size })
@@ -114,10 +106,7 @@ impl Workgroup {
     /// Walks its work-items, x fastest.
     #[inline]
     pub fn work_items(&self) -> WorkItems {
-        WorkItems {
-            origin: self.origin,
-            ids: Odometer::new(self.size.map(u32::from)),
-        }
+        WorkItems { origin: self.origin, ids: Odometer::new(self.size.map(u32::from)) }
     }
 }
 
@@ -135,10 +124,7 @@ impl Iterator for WorkItems {
     #[inline]
     fn next(&mut self) -> Option<WorkItem> {
         let local_id = self.ids.advance()?;
-        Some(WorkItem {
-            local_id,
-            global_id: from_fn(|i| self.origin[i] + local_id[i]),
-        })
+        Some(WorkItem { local_id, global_id: from_fn(|i| self.origin[i] + local_id[i]) })
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -130,10 +130,7 @@ impl ArgKind {
 
     #[inline]
     pub(super) const fn is_explicit_pointer(self) -> bool {
-        matches!(
-            self,
-            Self::GlobalBuffer | Self::Sampler | Self::Image | Self::Pipe | Self::Queue
-        )
+        matches!(self, Self::GlobalBuffer | Self::Sampler | Self::Image | Self::Pipe | Self::Queue)
     }
 
     /// The size in bytes, where the kind settles it.
@@ -168,11 +165,7 @@ impl FromStr for ArgKind {
     type Err = ParseKindError;
 
     fn from_str(name: &str) -> Result<Self, ParseKindError> {
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|kind| kind.name() == name)
-            .ok_or(ParseKindError)
+        Self::ALL.iter().copied().find(|kind| kind.name() == name).ok_or(ParseKindError)
     }
 }
 
@@ -195,21 +188,13 @@ pub struct ArgSpec {
 impl ArgSpec {
     /// An argument with a pointee alignment of 1.
     pub const fn new(offset: u32, size: u32, kind: ArgKind) -> Self {
-        Self {
-            offset,
-            size,
-            kind,
-            pointee_align: 1,
-        }
+        Self { offset, size, kind, pointee_align: 1 }
     }
 
     /// Sets [`pointee_align`](Self::pointee_align).
     #[must_use]
     pub const fn with_pointee_align(self, pointee_align: u32) -> Self {
-        Self {
-            pointee_align,
-            ..self
-        }
+        Self { pointee_align, ..self }
     }
 
     /// The whole hidden block of code object versions 5 and 6, placed at `offset`.

@@ -34,26 +34,12 @@ impl<'a> Layout<'a> {
     ) -> Result<Self, LayoutError> {
         let (mut previous_end, mut fitting, mut explicit_count) = (0, 0, 0);
         for (index, spec) in specs.iter().enumerate() {
-            let ArgSpec {
-                offset,
-                size,
-                kind,
-                pointee_align: alignment,
-            } = *spec;
+            let ArgSpec { offset, size, kind, pointee_align: alignment } = *spec;
             if u64::from(offset) < previous_end {
-                return Err(LayoutError::Overlap {
-                    index,
-                    offset,
-                    previous_end,
-                });
+                return Err(LayoutError::Overlap { index, offset, previous_end });
             }
             if let Some(expected) = kind.size().filter(|&expected| expected != size) {
-                return Err(LayoutError::Size {
-                    index,
-                    kind,
-                    size,
-                    expected,
-                });
+                return Err(LayoutError::Size { index, kind, size, expected });
             }
             if kind == ArgKind::DynamicSharedPointer && !alignment.is_power_of_two() {
                 return Err(LayoutError::Alignment { index, alignment });
@@ -63,11 +49,7 @@ impl<'a> Layout<'a> {
                 fitting += 1;
                 explicit_count += usize::from(!kind.is_hidden());
             } else if !kind.is_hidden() {
-                return Err(LayoutError::OutOfBounds {
-                    index,
-                    end: spec.end(),
-                    segment_size,
-                });
+                return Err(LayoutError::OutOfBounds { index, end: spec.end(), segment_size });
             }
         }
         Ok(Self {
@@ -95,9 +77,7 @@ impl<'a> Layout<'a> {
 
     /// Whether [`write_queue`](Self::write_queue) has anything to write.
     pub fn needs_queue(&self) -> bool {
-        self.specs
-            .iter()
-            .any(|spec| QueueArgs::default().hidden(spec.kind).is_some())
+        self.specs.iter().any(|spec| QueueArgs::default().hidden(spec.kind).is_some())
     }
 
     /// Fills the segment at the start of `buffer`: explicit arguments from `args`, hidden ones from
@@ -142,10 +122,7 @@ impl<'a> Layout<'a> {
         let spec = self
             .explicit()
             .nth(index)
-            .ok_or(WriteError::NoSuchArgument {
-                index,
-                count: self.explicit_count,
-            })?;
+            .ok_or(WriteError::NoSuchArgument { index, count: self.explicit_count })?;
         check_match(index, spec, &arg)?;
         match arg {
             Arg::Bytes(bytes) => put(segment, spec, bytes),
@@ -177,17 +154,12 @@ impl<'a> Layout<'a> {
         if !service.is_service() {
             return Err(WriteError::NotAService { kind: service });
         }
-        self.put_hidden(self.segment(buffer)?, |kind| {
-            (kind == service).then_some(address.get())
-        });
+        self.put_hidden(self.segment(buffer)?, |kind| (kind == service).then_some(address.get()));
         Ok(())
     }
 
     fn segment<'b>(&self, buffer: &'b mut [u8]) -> Result<&'b mut [u8], WriteError> {
-        let error = WriteError::BufferTooSmall {
-            needed: self.segment_size,
-            given: buffer.len(),
-        };
+        let error = WriteError::BufferTooSmall { needed: self.segment_size, given: buffer.len() };
         buffer.get_mut(..self.segment_size as usize).ok_or(error)
     }
 
@@ -198,10 +170,7 @@ impl<'a> Layout<'a> {
     ) -> Result<u32, WriteError> {
         let given = args.clone().count();
         if given != self.explicit_count {
-            return Err(WriteError::Count {
-                expected: self.explicit_count,
-                given,
-            });
+            return Err(WriteError::Count { expected: self.explicit_count, given });
         }
         let mut group = self.group_segment(launch);
         for (index, (spec, arg)) in self.explicit().zip(args).enumerate() {
@@ -235,10 +204,8 @@ struct GroupSegment {
 impl GroupSegment {
     /// Appends `bytes`, and returns their offset.
     fn allocate(&mut self, spec: &ArgSpec, bytes: u32) -> u64 {
-        let offset = self
-            .size
-            .checked_next_multiple_of(spec.pointee_align.into())
-            .unwrap_or(u64::MAX);
+        let offset =
+            self.size.checked_next_multiple_of(spec.pointee_align.into()).unwrap_or(u64::MAX);
         self.size = offset.saturating_add(bytes.into());
         offset
     }
@@ -247,30 +214,19 @@ impl GroupSegment {
 fn check_match(index: usize, spec: &ArgSpec, arg: &Arg<'_>) -> Result<(), WriteError> {
     match (arg, spec.kind) {
         (Arg::Bytes(bytes), ArgKind::ByValue) if bytes.len() != spec.size as usize => {
-            Err(WriteError::Size {
-                index,
-                expected: spec.size,
-                given: bytes.len(),
-            })
+            Err(WriteError::Size { index, expected: spec.size, given: bytes.len() })
         }
         (Arg::Bytes(_), ArgKind::ByValue)
         | (Arg::GroupMemory(_), ArgKind::DynamicSharedPointer) => Ok(()),
         (Arg::Address(_), kind) if kind.is_explicit_pointer() => Ok(()),
-        (_, expected) => Err(WriteError::Kind {
-            index,
-            expected,
-            given: arg.description(),
-        }),
+        (_, expected) => Err(WriteError::Kind { index, expected, given: arg.description() }),
     }
 }
 
 /// Copies as many of `bytes` as the argument holds. [`Layout::new`] has checked that it fits.
 fn put(segment: &mut [u8], spec: &ArgSpec, bytes: &[u8]) {
     if let Some(field) = segment.get_mut(spec.offset as usize..spec.end() as usize) {
-        field
-            .iter_mut()
-            .zip(bytes)
-            .for_each(|(to, from)| *to = *from);
+        field.iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
     }
 }
 

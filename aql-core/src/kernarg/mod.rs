@@ -38,34 +38,18 @@ pub const MIN_ALIGNMENT: u32 = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
-#[expect(
-    missing_docs,
-    reason = "each message says what its variant and fields are"
-)]
+#[expect(missing_docs, reason = "each message says what its variant and fields are")]
 pub enum LayoutError {
     #[error(
         "argument {index} ends at byte {end}, beyond the kernarg segment of {segment_size} bytes"
     )]
-    OutOfBounds {
-        index: usize,
-        end: u64,
-        segment_size: u32,
-    },
+    OutOfBounds { index: usize, end: u64, segment_size: u32 },
     #[error(
         "argument {index} starts at byte {offset}, before the one ahead of it ends at {previous_end}"
     )]
-    Overlap {
-        index: usize,
-        offset: u32,
-        previous_end: u64,
-    },
+    Overlap { index: usize, offset: u32, previous_end: u64 },
     #[error("argument {index} has {size} bytes, but a {kind} has {expected}")]
-    Size {
-        index: usize,
-        kind: ArgKind,
-        size: u32,
-        expected: u32,
-    },
+    Size { index: usize, kind: ArgKind, size: u32, expected: u32 },
     #[error("argument {index} has a pointee alignment of {alignment}, which is not a power of two")]
     Alignment { index: usize, alignment: u32 },
 }
@@ -74,10 +58,7 @@ pub enum LayoutError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
-#[expect(
-    missing_docs,
-    reason = "each message says what its variant and fields are"
-)]
+#[expect(missing_docs, reason = "each message says what its variant and fields are")]
 pub enum WriteError {
     #[error("the kernarg segment needs {needed} bytes, but the buffer has {given}")]
     BufferTooSmall { needed: u32, given: usize },
@@ -86,21 +67,10 @@ pub enum WriteError {
     #[error("there is no argument {index}: the kernel takes {count}")]
     NoSuchArgument { index: usize, count: usize },
     #[error("argument {index} is a {expected}, but was given {given}")]
-    Kind {
-        index: usize,
-        expected: ArgKind,
-        given: &'static str,
-    },
+    Kind { index: usize, expected: ArgKind, given: &'static str },
     #[error("argument {index} has {expected} bytes, but was given {given}")]
-    Size {
-        index: usize,
-        expected: u32,
-        given: usize,
-    },
-    #[error(
-        "the group segment would need {size} bytes, above the limit of {}",
-        u32::MAX
-    )]
+    Size { index: usize, expected: u32, given: usize },
+    #[error("the group segment would need {size} bytes, above the limit of {}", u32::MAX)]
     GroupSegmentOverflow { size: u64 },
     #[error(
         "argument {index} is group memory, whose size moves other arguments; write them all again"

@@ -53,46 +53,34 @@ pub struct LaunchArgs {
 impl LaunchArgs {
     /// A launch with no global offset and no dynamic group memory.
     pub const fn new(geometry: Geometry) -> Self {
-        Self {
-            geometry,
-            global_offset: [0; 3],
-            dynamic_group_size: 0,
-        }
+        Self { geometry, global_offset: [0; 3], dynamic_group_size: 0 }
     }
 
     /// Sets [`global_offset`](Self::global_offset).
     #[must_use]
     pub const fn with_global_offset(self, global_offset: [u64; 3]) -> Self {
-        Self {
-            global_offset,
-            ..self
-        }
+        Self { global_offset, ..self }
     }
 
     /// Sets [`dynamic_group_size`](Self::dynamic_group_size).
     #[must_use]
     pub const fn with_dynamic_group_size(self, dynamic_group_size: u32) -> Self {
-        Self {
-            dynamic_group_size,
-            ..self
-        }
+        Self { dynamic_group_size, ..self }
     }
 
     #[inline]
     pub(super) fn hidden(&self, kind: ArgKind) -> Option<u64> {
-        let (grid, workgroup) = (
-            self.geometry.grid_size(),
-            self.geometry.workgroup_size().map(u32::from),
-        );
+        let (grid, workgroup) =
+            (self.geometry.grid_size(), self.geometry.workgroup_size().map(u32::from));
         Some(match kind {
             ArgKind::HiddenGlobalOffset(axis) => self.global_offset[axis.index()],
-            ArgKind::HiddenBlockCount(axis) => grid[axis.index()]
-                .checked_div(workgroup[axis.index()])?
-                .into(),
+            ArgKind::HiddenBlockCount(axis) => {
+                grid[axis.index()].checked_div(workgroup[axis.index()])?.into()
+            }
             ArgKind::HiddenGroupSize(axis) => workgroup[axis.index()].into(),
-            ArgKind::HiddenRemainder(axis) => grid[axis.index()]
-                .checked_rem(workgroup[axis.index()])?
-                .into(),
+            ArgKind::HiddenRemainder(axis) => {
+                grid[axis.index()].checked_rem(workgroup[axis.index()])?.into()
+            }
             ArgKind::HiddenGridDims => self.geometry.dimensions().get().into(),
             ArgKind::HiddenDynamicLdsSize => self.dynamic_group_size.into(),
             _ => return None,

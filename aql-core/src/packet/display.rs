@@ -17,11 +17,7 @@ struct Fields<'a, 'b> {
 
 impl<'a, 'b> Fields<'a, 'b> {
     fn new(out: &'a mut Formatter<'b>, title: &str) -> Self {
-        Self {
-            result: out.write_str(title),
-            out,
-            separator: ':',
-        }
+        Self { result: out.write_str(title), out, separator: ':' }
     }
 
     fn field(&mut self, name: &str, value: impl Display) -> &mut Self {
@@ -136,18 +132,12 @@ impl Display for BarrierValue {
             .field("signal", self.signal())
             .field("mask", hex(self.mask()));
         match self.condition() {
-            Some(condition) => fields.field(
-                "condition",
-                format_args!("(signal & mask) {condition} value"),
-            ),
-            None => fields.field(
-                "condition",
-                format_args!("undefined ({})", self.condition.get()),
-            ),
+            Some(condition) => {
+                fields.field("condition", format_args!("(signal & mask) {condition} value"))
+            }
+            None => fields.field("condition", format_args!("undefined ({})", self.condition.get())),
         };
-        fields
-            .field("value", self.value())
-            .finish_with(self.completion_signal())
+        fields.field("value", self.value()).finish_with(self.completion_signal())
     }
 }
 

@@ -55,18 +55,11 @@ impl ExtendedDispatch {
         let mut counts = [0; 3];
         let mut i = 0;
         while i < 3 {
-            let (axis, size, workgroup) = (
-                Axis::ALL[i],
-                geometry.grid_size()[i],
-                geometry.workgroup_size()[i],
-            );
+            let (axis, size, workgroup) =
+                (Axis::ALL[i], geometry.grid_size()[i], geometry.workgroup_size()[i]);
             let cluster = cluster_size[i] as u32 * workgroup as u32;
             if cluster == 0 || size % cluster != 0 {
-                return Err(GeometryError::PartialCluster {
-                    axis,
-                    size,
-                    cluster,
-                });
+                return Err(GeometryError::PartialCluster { axis, size, cluster });
             }
             counts[i] = size / cluster;
             if counts[i] > MOST_CLUSTERS[i] {
@@ -151,11 +144,7 @@ impl ExtendedDispatch {
 
     #[inline]
     pub(crate) const fn grid_size(&self) -> [u64; 3] {
-        [
-            self.work_items_along(0),
-            self.work_items_along(1),
-            self.work_items_along(2),
-        ]
+        [self.work_items_along(0), self.work_items_along(1), self.work_items_along(2)]
     }
 
     #[inline]

@@ -51,15 +51,10 @@ impl Pm4IndirectBuffer {
     /// If the bytes are not of this format, as when the library's call failed.
     pub const fn from_aqlprofile(filled: Packet) -> Result<Self, Pm4Error> {
         let header = Header::new(PacketType::VendorSpecific);
-        let packet = Self::view(
-            filled
-                .with_header(header)
-                .with_completion_signal(SignalHandle::NULL),
-        );
+        let packet =
+            Self::view(filled.with_header(header).with_completion_signal(SignalHandle::NULL));
         if packet.format != VendorFormat::PM4_INDIRECT_BUFFER.get() {
-            return Err(Pm4Error::WrongFormat {
-                format: packet.format,
-            });
+            return Err(Pm4Error::WrongFormat { format: packet.format });
         }
         match packet.buffer() {
             Ok(_) => Ok(packet),

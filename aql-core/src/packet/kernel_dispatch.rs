@@ -45,9 +45,7 @@ impl KernelDispatch {
     #[inline]
     pub const fn new(kernel: KernelObject, geometry: Geometry) -> Self {
         let blank = crate::Packet::INVALID.with_header(Header::new(PacketType::KernelDispatch));
-        Self::view(blank)
-            .with_kernel_object(kernel)
-            .with_geometry(geometry)
+        Self::view(blank).with_kernel_object(kernel).with_geometry(geometry)
     }
 
     accessors! {
@@ -109,11 +107,8 @@ impl KernelDispatch {
     #[must_use]
     pub const fn with_geometry(mut self, geometry: Geometry) -> Self {
         let ([gx, gy, gz], [wx, wy, wz]) = (geometry.grid_size(), geometry.workgroup_size());
-        self.setup = U16::new(
-            Setup::from_bits(0)
-                .with_dimensions(geometry.dimensions().get())
-                .into_bits(),
-        );
+        self.setup =
+            U16::new(Setup::from_bits(0).with_dimensions(geometry.dimensions().get()).into_bits());
         self.grid_size = [U32::new(gx), U32::new(gy), U32::new(gz)];
         self.workgroup_size = [U16::new(wx), U16::new(wy), U16::new(wz)];
         self

@@ -134,9 +134,7 @@ impl From<[u8; 64]> for Packet {
 impl fmt::LowerHex for Packet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (blocks, _) = self.0.as_chunks();
-        blocks
-            .iter()
-            .try_for_each(|block| write!(f, "{:032x}", u128::from_be_bytes(*block)))
+        blocks.iter().try_for_each(|block| write!(f, "{:032x}", u128::from_be_bytes(*block)))
     }
 }
 

@@ -19,9 +19,7 @@ impl Pm4Slot {
     pub(crate) const fn around([j0, j1, j2, j3]: [u32; 4]) -> Self {
         let padding = Type3Header::sized::<5>(Opcode::NOP).into_bits();
         let [r0, r1, r2, r3, r4, r5, r6] = ReleaseMem::RETIRE_SLOT.encode_gfx8();
-        Self(Packet::from_dwords([
-            padding, 0, 0, 0, 0, j0, j1, j2, j3, r0, r1, r2, r3, r4, r5, r6,
-        ]))
+        Self(Packet::from_dwords([padding, 0, 0, 0, 0, j0, j1, j2, j3, r0, r1, r2, r3, r4, r5, r6]))
     }
 
     /// The slot, if the packet starts with a PM4 header. No well-formed AQL packet does: a vendor

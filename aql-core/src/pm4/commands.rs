@@ -32,12 +32,9 @@ impl fmt::Display for Command<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Nop => f.write_str("NOP"),
-            Self::WriteData(write) => write!(
-                f,
-                "WRITE_DATA ({} dwords to {})",
-                write.data().len(),
-                write.address()
-            ),
+            Self::WriteData(write) => {
+                write!(f, "WRITE_DATA ({} dwords to {})", write.data().len(), write.address())
+            }
             Self::IndirectBuffer(buffer) => write!(f, "INDIRECT_BUFFER ({buffer})"),
             Self::ReleaseMem(release) => {
                 write!(f, "RELEASE_MEM (event index {})", release.event_index())
@@ -87,10 +84,7 @@ impl<'a> Iterator for Commands<'a> {
 impl FusedIterator for Commands<'_> {}
 
 fn split_command(bytes: &[u8]) -> Result<(Command<'_>, &[u8]), Pm4Error> {
-    let truncated = |needed| Pm4Error::Truncated {
-        needed,
-        left: bytes.len() as u32,
-    };
+    let truncated = |needed| Pm4Error::Truncated { needed, left: bytes.len() as u32 };
     let (first, rest) = bytes.split_first_chunk().ok_or(truncated(4))?;
     let dword = u32::from_le_bytes(*first);
     if dword == FILLER {
@@ -98,9 +92,8 @@ fn split_command(bytes: &[u8]) -> Result<(Command<'_>, &[u8]), Pm4Error> {
     }
     let header = Type3Header::from_bits(dword);
     let dwords = header.dwords().ok_or(Pm4Error::NotType3 { dword })?;
-    let (body, rest) = rest
-        .split_at_checked((dwords as usize - 1) * 4)
-        .ok_or(truncated(dwords * 4))?;
+    let (body, rest) =
+        rest.split_at_checked((dwords as usize - 1) * 4).ok_or(truncated(dwords * 4))?;
     let (words, _) = body.as_chunks();
     let command = match header.opcode() {
         Opcode::NOP => Some(Command::Nop),
@@ -113,11 +106,5 @@ fn split_command(bytes: &[u8]) -> Result<(Command<'_>, &[u8]), Pm4Error> {
         }),
         _ => Some(Command::Other { header, body }),
     };
-    Ok((
-        command.ok_or(Pm4Error::WrongLength {
-            opcode: header.opcode(),
-            dwords,
-        })?,
-        rest,
-    ))
+    Ok((command.ok_or(Pm4Error::WrongLength { opcode: header.opcode(), dwords })?, rest))
 }

@@ -93,10 +93,7 @@ impl Type3Header {
 
     #[inline]
     pub(crate) const fn sized<const DWORDS: u16>(opcode: Opcode) -> Self {
-        Self::from_bits(0)
-            .with_packet_type(3)
-            .with_opcode(opcode)
-            .with_count(const { DWORDS - 2 })
+        Self::from_bits(0).with_packet_type(3).with_opcode(opcode).with_count(const { DWORDS - 2 })
     }
 
     /// The length of the command in dwords, the header included, or `None` if this dword is not a
@@ -116,10 +113,7 @@ impl Type3Header {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
-#[expect(
-    missing_docs,
-    reason = "each message says what its variant and fields are"
-)]
+#[expect(missing_docs, reason = "each message says what its variant and fields are")]
 pub enum Pm4Error {
     #[error("PM4 address {address} must be a multiple of 4 and fit in 48 bits")]
     Address { address: DeviceAddress },

@@ -64,9 +64,7 @@ impl IndirectBuffer {
         }
         let header = Type3Header::sized::<4>(Opcode::INDIRECT_BUFFER);
         let [low, high] = split(address.get());
-        let control = BufferControl::from_bits(0)
-            .with_dwords(dwords)
-            .with_valid(true);
+        let control = BufferControl::from_bits(0).with_dwords(dwords).with_valid(true);
         Ok(Self([header.into_bits(), low, high, control.into_bits()]))
     }
 
@@ -166,9 +164,7 @@ impl<'a> WriteData<'a> {
         if !is_reachable(address) {
             return Err(Pm4Error::Address { address });
         }
-        let control = WriteControl::new()
-            .with_destination(Self::TO_MEMORY)
-            .with_confirm(true);
+        let control = WriteControl::new().with_destination(Self::TO_MEMORY).with_confirm(true);
         let [low, high] = split(address.get());
         Ok([
             Type3Header::sized::<5>(Opcode::WRITE_DATA).into_bits(),
@@ -182,11 +178,7 @@ impl<'a> WriteData<'a> {
     pub(super) fn decode(body: &'a [[u8; 4]]) -> Option<Self> {
         let (fixed, data) = body.split_first_chunk()?;
         let [control, low, high] = fixed.map(u32::from_le_bytes);
-        Some(Self {
-            control: control.into(),
-            address: DeviceAddress::new(join(low, high)),
-            data,
-        })
+        Some(Self { control: control.into(), address: DeviceAddress::new(join(low, high)), data })
     }
 
     /// Whether the destination is memory, not a register or the global data share.
@@ -211,14 +203,8 @@ impl<'a> WriteData<'a> {
     pub fn stores(&self) -> impl Iterator<Item = (DeviceAddress, u32)> + use<'a> {
         let stride = if self.control.same_address() { 0 } else { 4 };
         let first = self.address.get() & !3;
-        let count = if self.is_to_memory() {
-            self.data.len() as u64
-        } else {
-            0
-        };
-        (0..count)
-            .map(move |i| DeviceAddress::new(first.wrapping_add(i * stride)))
-            .zip(self.data())
+        let count = if self.is_to_memory() { self.data.len() as u64 } else { 0 };
+        (0..count).map(move |i| DeviceAddress::new(first.wrapping_add(i * stride))).zip(self.data())
     }
 }
 
@@ -238,12 +224,8 @@ pub struct ReleaseMem {
 
 impl ReleaseMem {
     /// The command that ends a [`Pm4Slot`](crate::Pm4Slot): it frees the slot and moves the read index.
-    pub const RETIRE_SLOT: Self = Self {
-        event_control: 7 << 8,
-        data_control: 0,
-        address: DeviceAddress::NULL,
-        data: 0,
-    };
+    pub const RETIRE_SLOT: Self =
+        Self { event_control: 7 << 8, data_control: 0, address: DeviceAddress::NULL, data: 0 };
 
     /// The class of the event.
     pub const fn event_index(&self) -> u8 {
@@ -269,33 +251,13 @@ impl ReleaseMem {
     /// The command's dwords on gfx9 and later, which add an interrupt context. It is 0 here.
     pub const fn encode(&self) -> [u32; 8] {
         let [_, a, b, c, d, e, f] = self.encode_gfx8();
-        [
-            Type3Header::sized::<8>(Opcode::RELEASE_MEM).into_bits(),
-            a,
-            b,
-            c,
-            d,
-            e,
-            f,
-            0,
-        ]
+        [Type3Header::sized::<8>(Opcode::RELEASE_MEM).into_bits(), a, b, c, d, e, f, 0]
     }
 
     pub(super) fn decode(body: &[[u8; 4]]) -> Option<Self> {
-        let [
-            event_control,
-            data_control,
-            address_low,
-            address_high,
-            data_low,
-            data_high,
-        ] = body.first_chunk()?.map(u32::from_le_bytes);
+        let [event_control, data_control, address_low, address_high, data_low, data_high] =
+            body.first_chunk()?.map(u32::from_le_bytes);
         let address = DeviceAddress::new(join(address_low, address_high));
-        Some(Self {
-            event_control,
-            data_control,
-            address,
-            data: join(data_low, data_high),
-        })
+        Some(Self { event_control, data_control, address, data: join(data_low, data_high) })
     }
 }

@@ -20,11 +20,7 @@ pub(super) fn packet<S: Sink>(
         return Continue(());
     }
     errors(decoded, limits, sink)?;
-    if S::WARNINGS {
-        warnings(decoded, limits, sink)
-    } else {
-        Continue(())
-    }
+    if S::WARNINGS { warnings(decoded, limits, sink) } else { Continue(()) }
 }
 
 #[inline]
@@ -56,16 +52,11 @@ fn errors<S: Sink>(decoded: &Decoded, limits: &AgentLimits, sink: &mut S) -> Con
             require(limits.barrier_value, "barrier-value")?;
             sink.report_if(
                 barrier.condition().is_none(),
-                Finding::UndefinedCondition {
-                    code: barrier.condition.get(),
-                },
+                Finding::UndefinedCondition { code: barrier.condition.get() },
             )
         }
         Decoded::Pm4IndirectBuffer(packet) => {
-            require(
-                limits.pm4 && limits.dialect != Dialect::Gfx8,
-                "PM4 indirect buffer",
-            )?;
+            require(limits.pm4 && limits.dialect != Dialect::Gfx8, "PM4 indirect buffer")?;
             let count = packet.remaining_dwords.get();
             sink.report_if(
                 count != Pm4IndirectBuffer::REMAINING_DWORDS,
@@ -83,21 +74,18 @@ fn errors<S: Sink>(decoded: &Decoded, limits: &AgentLimits, sink: &mut S) -> Con
         Decoded::UnknownVendor(vendor) if vendor.build().as_bytes() == &[0; 64] => {
             sink.report(Finding::ZeroedSlot)
         }
-        Decoded::UnknownVendor(vendor) => sink.report(Finding::UnknownFormat {
-            format: vendor.format().get(),
-        }),
-        Decoded::Unknown(_) => sink.report(Finding::UnknownType {
-            code: header.packet_type().into_bits(),
-        }),
+        Decoded::UnknownVendor(vendor) => {
+            sink.report(Finding::UnknownFormat { format: vendor.format().get() })
+        }
+        Decoded::Unknown(_) => {
+            sink.report(Finding::UnknownType { code: header.packet_type().into_bits() })
+        }
     }
 }
 
 fn indirect_buffer<S: Sink>(buffer: IndirectBuffer, sink: &mut S) -> ControlFlow<S::Stop> {
     sink.report_if(!buffer.is_valid(), Finding::BufferNotValid)?;
-    sink.report_if(
-        buffer.dwords() == 0,
-        Finding::Pm4(Pm4Error::BufferLength { dwords: 0 }),
-    )
+    sink.report_if(buffer.dwords() == 0, Finding::Pm4(Pm4Error::BufferLength { dwords: 0 }))
 }
 
 fn pm4_slot<S: Sink>(slot: &Pm4Slot, sink: &mut S) -> ControlFlow<S::Stop> {
@@ -122,13 +110,7 @@ fn warnings<S: Sink>(
     sink: &mut S,
 ) -> ControlFlow<S::Stop> {
     let bits = decoded.header().reserved().into();
-    sink.report_if(
-        bits != 0,
-        Finding::ReservedBits {
-            field: "the header",
-            bits,
-        },
-    )?;
+    sink.report_if(bits != 0, Finding::ReservedBits { field: "the header", bits })?;
     match decoded {
         Decoded::KernelDispatch(dispatch) => Dispatch::from(dispatch).warnings(limits, sink)?,
         Decoded::ExtendedDispatch(dispatch) => Dispatch::from(dispatch).warnings(limits, sink)?,
@@ -140,10 +122,7 @@ fn warnings<S: Sink>(
         }
         Decoded::BarrierValue(barrier) => {
             let (mask, value) = (barrier.mask(), barrier.value());
-            sink.report_if(
-                is_unsatisfiable(barrier),
-                Finding::Unsatisfiable { mask, value },
-            )?;
+            sink.report_if(is_unsatisfiable(barrier), Finding::Unsatisfiable { mask, value })?;
         }
         _ => {}
     }
@@ -177,9 +156,7 @@ fn reserved_bytes(decoded: &Decoded) -> [Range<u8>; 2] {
 }
 
 fn first_nonzero<S: Sink>(packet: Packet, range: Range<u8>, sink: &mut S) -> ControlFlow<S::Stop> {
-    let mut bytes = range
-        .clone()
-        .zip(packet.into_bytes().into_iter().skip(range.start.into()));
+    let mut bytes = range.clone().zip(packet.into_bytes().into_iter().skip(range.start.into()));
     match bytes.find(|&(_, value)| value != 0) {
         Some((offset, value)) => sink.report(Finding::ReservedByte { offset, value }),
         None => Continue(()),

@@ -65,29 +65,14 @@ impl Dispatch {
                 sink.report(Finding::Geometry(error))?;
             }
         }
-        let (size, limit) = (
-            self.workgroup.map(u64::from).iter().product(),
-            limits.workgroup_max_size,
-        );
-        sink.report_if(
-            size > u64::from(limit),
-            Finding::WorkgroupVolume { size, limit },
-        )?;
+        let (size, limit) =
+            (self.workgroup.map(u64::from).iter().product(), limits.workgroup_max_size);
+        sink.report_if(size > u64::from(limit), Finding::WorkgroupVolume { size, limit })?;
         let (size, limit) = (self.private_size, limits.private_segment_max_size);
         sink.report_if(size > limit, Finding::PrivateSegment { size, limit })?;
 
-        aligned(
-            "kernel object",
-            self.kernel.get(),
-            DESCRIPTOR_ALIGNMENT,
-            sink,
-        )?;
-        aligned(
-            "kernarg address",
-            self.kernarg.get(),
-            KERNARG_ALIGNMENT,
-            sink,
-        )
+        aligned("kernel object", self.kernel.get(), DESCRIPTOR_ALIGNMENT, sink)?;
+        aligned("kernarg address", self.kernarg.get(), KERNARG_ALIGNMENT, sink)
     }
 
     #[inline]
@@ -106,11 +91,7 @@ impl Dispatch {
                 limit: limits.workgroup_max_dim[i],
             })
         } else if grid > limits.grid_max_dim[i].into() {
-            Some(GeometryError::GridTooLarge {
-                axis,
-                size: grid,
-                limit: limits.grid_max_dim[i],
-            })
+            Some(GeometryError::GridTooLarge { axis, size: grid, limit: limits.grid_max_dim[i] })
         } else {
             axis_error(dimensions, axis, grid, workgroup.into())
         }
@@ -122,27 +103,15 @@ impl Dispatch {
         sink: &mut S,
     ) -> ControlFlow<S::Stop> {
         let bits = self.setup.reserved();
-        sink.report_if(
-            bits != 0,
-            Finding::ReservedBits {
-                field: "setup",
-                bits,
-            },
-        )?;
+        sink.report_if(bits != 0, Finding::ReservedBits { field: "setup", bits })?;
         for axis in Axis::ALL {
             let (grid, workgroup) = (self.grid[axis.index()], self.workgroup[axis.index()]);
             if (1..workgroup.into()).contains(&grid) {
-                sink.report(Finding::GridBelowWorkgroup {
-                    axis,
-                    grid: grid as u32,
-                    workgroup,
-                })?;
+                sink.report(Finding::GridBelowWorkgroup { axis, grid: grid as u32, workgroup })?;
             }
         }
-        let (size, limit) = (
-            self.grid.into_iter().fold(1, u64::saturating_mul),
-            limits.grid_max_size,
-        );
+        let (size, limit) =
+            (self.grid.into_iter().fold(1, u64::saturating_mul), limits.grid_max_size);
         sink.report_if(size > limit, Finding::GridVolume { size, limit })
     }
 }
@@ -157,9 +126,5 @@ fn aligned<S: Sink>(
     if address.is_multiple_of(alignment.into()) {
         return Continue(());
     }
-    sink.report(Finding::Misaligned {
-        field,
-        address,
-        alignment,
-    })
+    sink.report(Finding::Misaligned { field, address, alignment })
 }

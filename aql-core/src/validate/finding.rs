@@ -32,10 +32,7 @@ impl fmt::Display for Severity {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
-#[expect(
-    missing_docs,
-    reason = "each message says what its variant and fields are"
-)]
+#[expect(missing_docs, reason = "each message says what its variant and fields are")]
 pub enum Finding {
     #[error("packet type is {code}, but HSA defines only 0 to 5")]
     UnknownType { code: u8 },
@@ -62,11 +59,7 @@ pub enum Finding {
     #[error("kernel object is null")]
     NullKernelObject,
     #[error("{field} is {address:#x}, but must be a multiple of {alignment}")]
-    Misaligned {
-        field: &'static str,
-        address: u64,
-        alignment: u8,
-    },
+    Misaligned { field: &'static str, address: u64, alignment: u8 },
     #[error(transparent)]
     Pm4(Pm4Error),
     #[error("the indirect buffer's valid bit (bit 23 of its fourth dword) is clear")]
@@ -82,11 +75,7 @@ pub enum Finding {
     #[error(
         "grid size {axis} is {grid}, less than the workgroup's {workgroup}; the grid counts work-items, not workgroups"
     )]
-    GridBelowWorkgroup {
-        axis: Axis,
-        grid: u32,
-        workgroup: u16,
-    },
+    GridBelowWorkgroup { axis: Axis, grid: u32, workgroup: u16 },
     #[error("every dependency of this barrier-OR is null, so it never completes")]
     NoDependency,
     #[error(
@@ -149,8 +138,7 @@ impl Findings {
 
     /// The findings that are errors.
     pub fn errors(&self) -> impl Iterator<Item = &Finding> {
-        self.iter()
-            .filter(|finding| finding.severity() == Severity::Error)
+        self.iter().filter(|finding| finding.severity() == Severity::Error)
     }
 
     /// Whether any finding is an error.

@@ -3,11 +3,7 @@ use crate::{Dialect, GfxTarget};
 /// What an agent can run. Start from [`DEFAULT`](Self::DEFAULT) and change the fields that differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[cfg_attr(
-    feature = "serde",
-    derive(serde::Serialize, serde::Deserialize),
-    serde(default)
-)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct AgentLimits {
     /// How the agent reads vendor packets.

@@ -26,11 +26,7 @@ trait Sink {
 
     #[inline]
     fn report_if(&mut self, wrong: bool, finding: Finding) -> ControlFlow<Self::Stop> {
-        if wrong {
-            self.report(finding)
-        } else {
-            Continue(())
-        }
+        if wrong { self.report(finding) } else { Continue(()) }
     }
 }
 
@@ -73,12 +69,7 @@ impl Decoded {
     /// looking for warnings or of formatting code.
     #[inline]
     pub fn fault(&self, limits: &AgentLimits) -> Option<Status> {
-        checks::packet(
-            self,
-            limits,
-            &mut First(|finding: Finding| finding.status()),
-        )
-        .break_value()
+        checks::packet(self, limits, &mut First(|finding: Finding| finding.status())).break_value()
     }
 
     pub(crate) fn first_error(&self, limits: &AgentLimits) -> Option<Finding> {

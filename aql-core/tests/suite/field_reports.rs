@@ -10,30 +10,18 @@ const LIMITS: AgentLimits = AgentLimits::DEFAULT;
 /// ROCm/rocm-systems#8691
 #[test]
 fn a_barrier_value_is_decoded_and_waits() {
-    let packet = BarrierValue::new(SIGNAL, Condition::Lt, 1)
-        .with_barrier(true)
-        .build();
-    let Decoded::BarrierValue(barrier) = decode(packet) else {
-        panic!()
-    };
+    let packet = BarrierValue::new(SIGNAL, Condition::Lt, 1).with_barrier(true).build();
+    let Decoded::BarrierValue(barrier) = decode(packet) else { panic!() };
     assert!(barrier.header().barrier());
-    assert_eq!(
-        [1, 0, -1].map(|value| barrier.is_met_by(value)),
-        [false, true, true]
-    );
-    assert_eq!(
-        [0x100, 0x101].map(|value| barrier.with_mask(0xff).is_met_by(value)),
-        [true, false]
-    );
+    assert_eq!([1, 0, -1].map(|value| barrier.is_met_by(value)), [false, true, true]);
+    assert_eq!([0x100, 0x101].map(|value| barrier.with_mask(0xff).is_met_by(value)), [true, false]);
 }
 
 /// ROCm/rocm-systems#8769
 #[test]
 fn an_unknown_packet_is_a_fault_not_a_success() {
-    for packet in [
-        patched(dispatch(), 0, &[6]),
-        UnknownVendor::new(VendorFormat::new(200)).build(),
-    ] {
+    for packet in [patched(dispatch(), 0, &[6]), UnknownVendor::new(VendorFormat::new(200)).build()]
+    {
         let decoded = decode(packet.with_completion_signal(SIGNAL));
         assert_eq!(decoded.fault(&LIMITS), Some(Status::INVALID_PACKET_FORMAT));
         assert!(decoded.completion_signal().is_null());
@@ -48,9 +36,7 @@ fn an_extended_dispatch_is_seen_on_gfx1250_and_kept_elsewhere() {
         .unwrap()
         .build_for(&limits_of("gfx1250"))
         .unwrap();
-    let Decoded::ExtendedDispatch(seen) = packet.decode(Dialect::Gfx12_5) else {
-        panic!()
-    };
+    let Decoded::ExtendedDispatch(seen) = packet.decode(Dialect::Gfx12_5) else { panic!() };
     assert_eq!(
         (seen.kernel_object(), seen.cluster_count(), seen.geometry()),
         (KERNEL, [4, 1, 1], Ok(geometry))
@@ -67,11 +53,8 @@ fn an_extended_dispatch_is_seen_on_gfx1250_and_kept_elsewhere() {
 fn null_dependencies_suit_an_and_but_starve_an_or() {
     assert!(messages(BarrierAnd::new(), &LIMITS).is_empty());
     assert!(
-        messages(
-            BarrierOr::new().with_dependencies([SignalHandle::NULL, SIGNAL]),
-            &LIMITS
-        )
-        .is_empty()
+        messages(BarrierOr::new().with_dependencies([SignalHandle::NULL, SIGNAL]), &LIMITS)
+            .is_empty()
     );
     assert_eq!(
         messages(BarrierOr::new(), &LIMITS),
@@ -89,9 +72,7 @@ fn every_type_carries_the_barrier_bit() {
             AgentDispatch::new(0).with_barrier(barrier).build(),
             BarrierAnd::new().with_barrier(barrier).build(),
             BarrierOr::new().with_barrier(barrier).build(),
-            BarrierValue::new(SIGNAL, Condition::Eq, 0)
-                .with_barrier(barrier)
-                .build(),
+            BarrierValue::new(SIGNAL, Condition::Eq, 0).with_barrier(barrier).build(),
             Pm4IndirectBuffer::new(buffer).with_barrier(barrier).build(),
             ExtendedDispatch::new(KERNEL, Geometry::SINGLE, [1; 3])
                 .unwrap()
@@ -108,14 +89,9 @@ fn every_type_carries_the_barrier_bit() {
 /// ROCm/legacy-rocm-build#5681
 #[test]
 fn acquire_and_release_of_a_barrier_are_not_mixed_up() {
-    let header = BarrierAnd::new()
-        .with_acquire(FenceScope::Agent)
-        .with_release(FenceScope::None)
-        .header();
-    assert_eq!(
-        header.to_string(),
-        "0x0203 (barrier-AND, no barrier, acquire agent, release none)"
-    );
+    let header =
+        BarrierAnd::new().with_acquire(FenceScope::Agent).with_release(FenceScope::None).header();
+    assert_eq!(header.to_string(), "0x0203 (barrier-AND, no barrier, acquire agent, release none)");
 }
 
 /// ROCm/rocm-systems#2372, cupy/cupy#4461
@@ -123,11 +99,7 @@ fn acquire_and_release_of_a_barrier_are_not_mixed_up() {
 fn blocks_times_threads_does_not_wrap() {
     assert_eq!(
         Geometry::from_workgroups([1, 5_000_000], [1, 1024]),
-        Err(GeometryError::GridTooLarge {
-            axis: Axis::Y,
-            size: 5_120_000_000,
-            limit: u32::MAX
-        })
+        Err(GeometryError::GridTooLarge { axis: Axis::Y, size: 5_120_000_000, limit: u32::MAX })
     );
     assert!(Geometry::from_workgroups([u32::MAX], [u32::MAX]).is_err());
 }
@@ -137,15 +109,11 @@ fn blocks_times_threads_does_not_wrap() {
 fn a_grid_of_exactly_2_to_the_32_names_its_axis_value_and_limit() {
     let message = "grid size z is 4294967296 work-items, above the limit of 4294967295";
     assert_eq!(
-        Geometry::from_work_items([1, 1, 1 << 32], [1, 1, 64])
-            .unwrap_err()
-            .to_string(),
+        Geometry::from_work_items([1, 1, 1 << 32], [1, 1, 64]).unwrap_err().to_string(),
         message
     );
     assert_eq!(
-        Geometry::from_workgroups([1, 1, 1 << 26], [1, 1, 64])
-            .unwrap_err()
-            .to_string(),
+        Geometry::from_workgroups([1, 1, 1 << 26], [1, 1, 64]).unwrap_err().to_string(),
         message
     );
 
@@ -161,42 +129,23 @@ fn a_grid_of_exactly_2_to_the_32_names_its_axis_value_and_limit() {
 #[test]
 fn the_group_segment_size_starts_at_zero_and_is_checked() {
     assert_eq!(dispatch().group_segment_size(), 0);
-    assert!(
-        dispatch()
-            .with_group_segment_size(65536)
-            .build_for(&LIMITS)
-            .is_ok()
-    );
-    let finding = dispatch()
-        .with_group_segment_size(65537)
-        .build_for(&LIMITS)
-        .unwrap_err();
-    assert_eq!(
-        finding.to_string(),
-        "group segment size is 65537 bytes, above the limit of 65536"
-    );
+    assert!(dispatch().with_group_segment_size(65536).build_for(&LIMITS).is_ok());
+    let finding = dispatch().with_group_segment_size(65537).build_for(&LIMITS).unwrap_err();
+    assert_eq!(finding.to_string(), "group segment size is 65537 bytes, above the limit of 65536");
     assert_eq!(finding.status(), Some(Status::INVALID_ALLOCATION));
 }
 
 /// ROCm/hip#1185, uxlfoundation/oneMath#486
 #[test]
 fn a_status_says_what_a_queue_means_by_it() {
-    assert!(
-        Status::INVALID_ISA
-            .to_string()
-            .contains("too many registers")
-    );
+    assert!(Status::INVALID_ISA.to_string().contains("too many registers"));
     assert!(
         Status::new(0x1009)
             .to_string()
             .starts_with("INVALID_PACKET_FORMAT (0x1009): a packet is malformed")
     );
     let malformed = patched(dispatch(), 0, &[0x42]);
-    assert!(
-        malformed
-            .to_string()
-            .ends_with(&format!("bytes={malformed:x}"))
-    );
+    assert!(malformed.to_string().ends_with(&format!("bytes={malformed:x}")));
 }
 
 fn with_hidden_block(offset: u32) -> Vec<ArgSpec> {
@@ -220,11 +169,7 @@ fn write(specs: &[ArgSpec], segment_size: u32) -> [u8; 300] {
 #[test]
 fn hidden_arguments_follow_from_the_geometry() {
     let block = &write(&with_hidden_block(8), 264)[8..];
-    assert_eq!(
-        block[..12],
-        [3, 0, 0, 0, 2, 0, 0, 0, 1, 0, 0, 0],
-        "whole workgroups"
-    );
+    assert_eq!(block[..12], [3, 0, 0, 0, 2, 0, 0, 0, 1, 0, 0, 0], "whole workgroups");
     assert_eq!(block[12..18], [0, 1, 3, 0, 1, 0], "their size");
     assert_eq!(block[18..24], [232, 0, 0, 0, 0, 0], "the remainder");
     assert_eq!(block[64..66], [2, 0], "dimensions");
@@ -234,18 +179,12 @@ fn hidden_arguments_follow_from_the_geometry() {
 #[test]
 fn the_segment_is_sized_by_the_metadata_and_zeroed() {
     let buffer = write(&[ArgSpec::new(0, 8, ArgKind::GlobalBuffer)], 80);
-    assert_eq!(
-        (&buffer[8..80], &buffer[80..]),
-        (&[0; 72][..], &[0xee; 220][..])
-    );
+    assert_eq!((&buffer[8..80], &buffer[80..]), (&[0; 72][..], &[0xee; 220][..]));
 }
 
 /// llvm/llvm-project#142199, ROCm/hrx-system#201
 #[test]
 fn a_hidden_block_may_be_unaligned_and_cut_short() {
     let buffer = write(&with_hidden_block(9), 24);
-    assert_eq!(
-        buffer[8..26],
-        [0, 3, 0, 0, 0, 2, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0xee, 0xee]
-    );
+    assert_eq!(buffer[8..26], [0, 3, 0, 0, 0, 2, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0xee, 0xee]);
 }

@@ -20,11 +20,8 @@ const SIGNAL: SignalHandle = SignalHandle::new(0x0000_7f11_2233_4440);
 const DIALECTS: [Dialect; 4] = [Dialect::Gfx8, Dialect::Gfx9, Dialect::Gfx12_5, Dialect::Npu];
 
 fn dispatch() -> KernelDispatch {
-    KernelDispatch::new(
-        KERNEL,
-        Geometry::from_work_items([1024, 8, 1], [64, 2, 1]).unwrap(),
-    )
-    .with_kernarg_address(KERNARG)
+    KernelDispatch::new(KERNEL, Geometry::from_work_items([1024, 8, 1], [64, 2, 1]).unwrap())
+        .with_kernarg_address(KERNARG)
 }
 
 fn decode(packet: impl Into<Packet>) -> Decoded {
@@ -43,8 +40,5 @@ fn patched(packet: impl Into<Packet>, offset: usize, bytes: &[u8]) -> Packet {
 
 fn messages(packet: impl Into<Packet>, limits: &AgentLimits) -> Vec<String> {
     let findings = packet.into().decode(limits.dialect).validate(limits);
-    findings
-        .iter()
-        .map(|finding| format!("{}: {finding}", finding.severity()))
-        .collect()
+    findings.iter().map(|finding| format!("{}: {finding}", finding.severity())).collect()
 }

@@ -30,10 +30,7 @@ fn values_have_plain_forms() {
         ArgSpec::new(8, 2, ArgKind::HiddenGroupSize(Axis::Y)),
         json!({"offset": 8, "size": 2, "kind": "hidden_group_size_y", "pointee_align": 1}),
     );
-    assert_eq!(
-        from_value::<AgentLimits>(json!({})).unwrap(),
-        AgentLimits::DEFAULT
-    );
+    assert_eq!(from_value::<AgentLimits>(json!({})).unwrap(), AgentLimits::DEFAULT);
 }
 
 #[test]
@@ -45,8 +42,5 @@ fn invariants_are_checked_on_the_way_in() {
         )
         .is_err()
     );
-    assert_eq!(
-        from_value::<PacketType>(json!(1)).unwrap(),
-        PacketType::Invalid
-    );
+    assert_eq!(from_value::<PacketType>(json!(1)).unwrap(), PacketType::Invalid);
 }

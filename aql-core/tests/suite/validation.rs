@@ -21,71 +21,31 @@ fn each_error_has_its_message_and_its_fault() {
         Some(Status::INVALID_ARGUMENT),
     );
     let shaped = |workgroup| {
-        dispatch()
-            .with_geometry(Geometry::from_workgroups([1, 1], workgroup).unwrap())
-            .build()
+        dispatch().with_geometry(Geometry::from_workgroups([1, 1], workgroup).unwrap()).build()
     };
     let cases = [
         (patched(dispatch(), 0, &[9]), format, "packet type is 9"),
         (Packet::from_bytes([0; 64]), format, "all 64 bytes are zero"),
-        (
-            UnknownVendor::new(VendorFormat::INTERCEPT_MARKER).build(),
-            format,
-            "vendor format 254",
-        ),
-        (
-            AgentDispatch::new(0).build(),
-            format,
-            "this agent does not run agent dispatch",
-        ),
+        (UnknownVendor::new(VendorFormat::INTERCEPT_MARKER).build(), format, "vendor format 254"),
+        (AgentDispatch::new(0).build(), format, "this agent does not run agent dispatch"),
         (
             dispatch().with_acquire(FenceScope::Undefined).build(),
             format,
             "acquire fence scope is 3",
         ),
         (
-            BarrierAnd::new()
-                .with_release(FenceScope::Undefined)
-                .build(),
+            BarrierAnd::new().with_release(FenceScope::Undefined).build(),
             format,
             "release fence scope is 3",
         ),
         (patched(barrier_value(), 32, &[4]), format, "condition is 4"),
-        (
-            patched(pm4(), 5, &[0x10]),
-            format,
-            "0xc0021000 is not the header of an INDIRECT_BUFFER",
-        ),
-        (
-            patched(pm4(), 18, &[0]),
-            format,
-            "the indirect buffer's valid bit",
-        ),
-        (
-            patched(pm4(), 16, &[0]),
-            format,
-            "the indirect buffer has 0 dwords",
-        ),
-        (
-            patched(pm4(), 20, &[0]),
-            format,
-            "the count of remaining dwords is 0",
-        ),
-        (
-            patched(dispatch(), 2, &[0]),
-            incompatible,
-            "setup gives 0 dimensions",
-        ),
-        (
-            patched(dispatch(), 2, &[1]),
-            incompatible,
-            "axis y is beyond the number of dimensions",
-        ),
-        (
-            patched(dispatch(), 8, &[0]),
-            argument,
-            "workgroup size z is 0",
-        ),
+        (patched(pm4(), 5, &[0x10]), format, "0xc0021000 is not the header of an INDIRECT_BUFFER"),
+        (patched(pm4(), 18, &[0]), format, "the indirect buffer's valid bit"),
+        (patched(pm4(), 16, &[0]), format, "the indirect buffer has 0 dwords"),
+        (patched(pm4(), 20, &[0]), format, "the count of remaining dwords is 0"),
+        (patched(dispatch(), 2, &[0]), incompatible, "setup gives 0 dimensions"),
+        (patched(dispatch(), 2, &[1]), incompatible, "axis y is beyond the number of dimensions"),
+        (patched(dispatch(), 8, &[0]), argument, "workgroup size z is 0"),
         (
             shaped([64, 17]),
             argument,
@@ -124,34 +84,16 @@ fn each_error_has_its_message_and_its_fault() {
 
 #[test]
 fn what_real_producers_send_is_at_most_a_warning() {
-    let shaped = |grid| {
-        dispatch()
-            .with_geometry(Geometry::from_work_items(grid, [64, 1]).unwrap())
-            .build()
-    };
+    let shaped =
+        |grid| dispatch().with_geometry(Geometry::from_work_items(grid, [64, 1]).unwrap()).build();
     let cases = [
         (patched(dispatch(), 49, &[7]), "reserved byte 49 is 0x07"),
         (patched(barrier_value(), 40, &[1]), "reserved byte 40"),
-        (
-            patched(dispatch(), 1, &[0x34]),
-            "reserved bits of the header are 0x1",
-        ),
-        (
-            patched(dispatch(), 2, &[7]),
-            "reserved bits of setup are 0x1",
-        ),
-        (
-            shaped([5, 1]),
-            "grid size x is 5, less than the workgroup's 64",
-        ),
-        (
-            shaped([1 << 20, 1 << 12]),
-            "grid size is at least 4294967296 work-items in all",
-        ),
-        (
-            barrier_value().with_mask(0xff).build(),
-            "no value of the signal meets the condition",
-        ),
+        (patched(dispatch(), 1, &[0x34]), "reserved bits of the header are 0x1"),
+        (patched(dispatch(), 2, &[7]), "reserved bits of setup are 0x1"),
+        (shaped([5, 1]), "grid size x is 5, less than the workgroup's 64"),
+        (shaped([1 << 20, 1 << 12]), "grid size is at least 4294967296 work-items in all"),
+        (barrier_value().with_mask(0xff).build(), "no value of the signal meets the condition"),
     ];
     for (packet, start) in cases {
         let found = messages(packet, &LIMITS);
@@ -162,11 +104,8 @@ fn what_real_producers_send_is_at_most_a_warning() {
         assert_eq!(decode(packet).fault(&LIMITS), None);
     }
     assert!(
-        messages(
-            Packet::from_bytes([0xff; 64]).with_header(Header::from_bits(0xff01)),
-            &LIMITS
-        )
-        .is_empty()
+        messages(Packet::from_bytes([0xff; 64]).with_header(Header::from_bits(0xff01)), &LIMITS)
+            .is_empty()
     );
 }
 
@@ -184,18 +123,10 @@ fn limits_apply_to_each_axis() {
 #[test]
 fn each_gpu_runs_its_own_vendor_packets() {
     let extended = ExtendedDispatch::new(KERNEL, Geometry::SINGLE, [1; 3]).unwrap();
-    let packets = [
-        pm4().to_gfx8()[1],
-        pm4().build(),
-        barrier_value().build(),
-        extended.build(),
-    ];
+    let packets = [pm4().to_gfx8()[1], pm4().build(), barrier_value().build(), extended.build()];
     let runs = |target| {
         packets.map(|packet| {
-            packet
-                .decode(limits_of(target).dialect)
-                .fault(&limits_of(target))
-                .is_none()
+            packet.decode(limits_of(target).dialect).fault(&limits_of(target)).is_none()
         })
     };
     assert_eq!(runs("gfx803"), [true, false, false, false]);

@@ -62,13 +62,7 @@ impl<R: ConsumerRing> Consumer<R> {
     /// Has this consumer fetch up to `N` packets at a time, through `burst`.
     pub fn read_ahead<B: Burst, const N: usize>(self, burst: B) -> ReadAhead<R, B, N> {
         const { assert!(N > 0, "a burst must hold a packet") };
-        ReadAhead {
-            consumer: self,
-            burst,
-            packets: [Packet::INVALID; N],
-            filled: 0,
-            taken: 0,
-        }
+        ReadAhead { consumer: self, burst, packets: [Packet::INVALID; N], filled: 0, taken: 0 }
     }
 }
 
@@ -86,11 +80,7 @@ impl<R: ConsumerRing, B: Burst, const N: usize> ReadAhead<R, B, N> {
     }
 
     fn refill(&mut self) {
-        let Consumer {
-            ring,
-            retired,
-            fetched,
-        } = &mut self.consumer;
+        let Consumer { ring, retired, fetched } = &mut self.consumer;
         let slots = ring.slots();
         // Loads of slots that are not ready delay the packet that is, so the reach grows in steps.
         let published = match self.filled {
@@ -120,10 +110,7 @@ impl<R: ConsumerRing, B: Burst, const N: usize> ReadAhead<R, B, N> {
 #[inline]
 fn count_published<const N: usize>(slots: Slots<'_>, first: PacketId) -> usize {
     let types: [_; N] = core::array::from_fn(|i| slots.get(first.wrapping_add(i as u64)).peek());
-    types
-        .iter()
-        .take_while(|&&seen| seen != PacketType::Invalid)
-        .count()
+    types.iter().take_while(|&&seen| seen != PacketType::Invalid).count()
 }
 
 impl<R: ConsumerRing, B: Burst, const N: usize> PacketSource for ReadAhead<R, B, N> {
@@ -132,10 +119,7 @@ impl<R: ConsumerRing, B: Burst, const N: usize> PacketSource for ReadAhead<R, B,
         if self.taken == self.filled {
             self.refill();
         }
-        let next = (
-            self.next_id(),
-            *self.packets.get(..self.filled)?.get(self.taken)?,
-        );
+        let next = (self.next_id(), *self.packets.get(..self.filled)?.get(self.taken)?);
         self.taken += 1;
         Some(next)
     }
@@ -143,7 +127,6 @@ impl<R: ConsumerRing, B: Burst, const N: usize> PacketSource for ReadAhead<R, B,
     #[inline]
     fn retire(&mut self, end: PacketId) {
         let next = self.next_id();
-        self.consumer
-            .retire(if is_after(end, next) { next } else { end });
+        self.consumer.retire(if is_after(end, next) { next } else { end });
     }
 }

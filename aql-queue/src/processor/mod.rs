@@ -59,11 +59,7 @@ struct Fetched {
 
 impl Fetched {
     fn fault(&self, status: Status) -> Fault {
-        Fault {
-            id: self.id,
-            packet: self.packet,
-            status,
-        }
+        Fault { id: self.id, packet: self.packet, status }
     }
 }
 
@@ -95,10 +91,7 @@ impl Completion {
                 None => packet.completion_signal(),
             },
         };
-        Ok(Self {
-            release: header.release(),
-            signal,
-        })
+        Ok(Self { release: header.release(), signal })
     }
 
     /// The release fence, and then the signal.
@@ -107,11 +100,7 @@ impl Completion {
         if self.release != FenceScope::None {
             device.release(self.release);
         }
-        if self.signal.is_null() {
-            Ok(())
-        } else {
-            device.complete(id, self.signal)
-        }
+        if self.signal.is_null() { Ok(()) } else { device.complete(id, self.signal) }
     }
 }
 
@@ -237,17 +226,11 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
     fn step<D: Device<Job = Job> + ?Sized>(&mut self, device: &mut D) -> Result<Activity, Fault> {
         let mut activity = self.poll_jobs(device)?;
         for _ in 0..BURST {
-            let fetch = || {
-                self.source
-                    .fetch()
-                    .map(|(id, packet)| Fetched { id, packet })
-            };
+            let fetch = || self.source.fetch().map(|(id, packet)| Fetched { id, packet });
             let Some(next) = self.held.take().or_else(fetch) else {
                 break;
             };
-            let outcome = self
-                .launch(&next, device)
-                .map_err(|status| next.fault(status))?;
+            let outcome = self.launch(&next, device).map_err(|status| next.fault(status))?;
             activity = activity.max(outcome);
             if outcome != Activity::Progressed {
                 self.held = Some(next);
@@ -271,13 +254,10 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
                 if state.is_pending() {
                     return Ok(Activity::Running);
                 }
-                completion
-                    .run(fetched.id, device)
-                    .map(|()| Activity::Progressed)
+                completion.run(fetched.id, device).map(|()| Activity::Progressed)
             });
-            outcome = state
-                .map(|state| activity.max(state))
-                .map_err(|status| fetched.fault(status));
+            outcome =
+                state.map(|state| activity.max(state)).map_err(|status| fetched.fault(status));
             state != Ok(Activity::Progressed)
         });
         outcome
@@ -308,11 +288,8 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
         if header.acquire() != FenceScope::None {
             device.acquire(header.acquire());
         }
-        let launch = if is_barrier {
-            LaunchOutcome::Done
-        } else {
-            device.launch(next.id, &packet)?
-        };
+        let launch =
+            if is_barrier { LaunchOutcome::Done } else { device.launch(next.id, &packet)? };
         match launch {
             LaunchOutcome::Done => completion.run(next.id, device)?,
             LaunchOutcome::Running(job) => {

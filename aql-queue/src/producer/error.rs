@@ -76,7 +76,5 @@ pub struct ChunkError {
 
 #[inline]
 pub(super) fn find_invalid(packets: &[Packet]) -> Option<usize> {
-    packets
-        .iter()
-        .position(|packet| packet.header().packet_type() == PacketType::Invalid)
+    packets.iter().position(|packet| packet.header().packet_type() == PacketType::Invalid)
 }

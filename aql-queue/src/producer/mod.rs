@@ -127,8 +127,7 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
             self.ring.fence();
             // SAFETY: the ids are those of the claim, and are published.
             unsafe {
-                self.protocol
-                    .finish(&self.ring, first, packets.len() as u32);
+                self.protocol.finish(&self.ring, first, packets.len() as u32);
             };
         }
         Ok(first)
@@ -146,10 +145,7 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
         mut wait: impl FnMut() -> ControlFlow<()>,
     ) -> Result<(), ChunkError> {
         if let Some(index) = find_invalid(packets) {
-            return Err(ChunkError {
-                submitted: 0,
-                cause: SubmitError::InvalidPacket { index },
-            });
+            return Err(ChunkError { submitted: 0, cause: SubmitError::InvalidPacket { index } });
         }
         let half = (self.ring.slots().size().get() as usize / 2).max(1);
         let mut submitted = 0;
@@ -213,10 +209,7 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
         let slots = self.ring.slots();
         let placed = || {
             let slot = move |offset: usize| slots.get(first.wrapping_add(offset as u64));
-            packets
-                .iter()
-                .enumerate()
-                .map(move |(offset, packet)| (slot(offset), packet))
+            packets.iter().enumerate().map(move |(offset, packet)| (slot(offset), packet))
         };
         if self.ring.needs_fence() {
             // Beside the fence a jump costs nothing, and coherent memory is spared one.

@@ -108,20 +108,13 @@ impl<R: ProducerRing, M: AsRef<[Mark]>> Producer<R, Ordered<M>> {
         let (size, first) = (ring.slots().size(), ring.write_index());
         let all = marks.as_ref();
         if all.len() < size.get() as usize {
-            return Err(TooFewMarks {
-                marks: all.len(),
-                size,
-            });
+            return Err(TooFewMarks { marks: all.len(), size });
         }
         let baton = size.slot(first).as_usize();
         for (slot, mark) in all.iter().enumerate() {
-            mark.0
-                .store(if slot == baton { BATON } else { EMPTY }, Relaxed);
+            mark.0.store(if slot == baton { BATON } else { EMPTY }, Relaxed);
         }
-        Ok(Self {
-            ring,
-            protocol: Ordered::starting_at(first, marks),
-        })
+        Ok(Self { ring, protocol: Ordered::starting_at(first, marks) })
     }
 }
 
@@ -137,9 +130,7 @@ impl<R: ProducerRing, M: AsRef<[Mark]>> Steps<R> for Ordered<M> {
         if is_after(end, PacketId::new(claims.limit.load(Acquire))) {
             return Err(Miss::Limit);
         }
-        let exchange = claims
-            .next
-            .compare_exchange(first.get(), end.get(), Relaxed, Relaxed);
+        let exchange = claims.next.compare_exchange(first.get(), end.get(), Relaxed, Relaxed);
         exchange.map(|_| first).map_err(|_| Miss::Race)
     }
 
@@ -150,11 +141,7 @@ impl<R: ProducerRing, M: AsRef<[Mark]>> Steps<R> for Ordered<M> {
         // Pairs with the release in `finish`: a mark is emptied before its next lap uses it.
         let visible = PacketId::new(self.visible.0.load(Acquire));
         // An eager agent can retire a slot whose mark is still in use.
-        let oldest = if is_after(read, visible) {
-            visible
-        } else {
-            read
-        };
+        let oldest = if is_after(read, visible) { visible } else { read };
         let fresh = limit(ring, oldest, next.wrapping_add(count.into()))?;
         // Pairs with the acquire in `claim`. A stale store only makes the bound too small.
         claims.limit.store(fresh.get(), Release);
@@ -171,10 +158,7 @@ impl<R: ProducerRing, M: AsRef<[Mark]>> Steps<R> for Ordered<M> {
         if mark(first).load(Acquire) != BATON {
             // The release pairs with the holder's acquires of a length: our packets come before the
             // ring that covers them. The acquire pairs with the release of the baton.
-            if mark(first)
-                .compare_exchange(EMPTY, count, Release, Acquire)
-                .is_ok()
-            {
+            if mark(first).compare_exchange(EMPTY, count, Release, Acquire).is_ok() {
                 return;
             }
         }

@@ -10,10 +10,8 @@ use super::{Producer, Protocol, WriteError};
 use crate::ProducerRing;
 
 /// What goes into a slot that was claimed but not written.
-const FILLER: Packet = BarrierAnd::new()
-    .with_acquire(FenceScope::None)
-    .with_release(FenceScope::None)
-    .build();
+const FILLER: Packet =
+    BarrierAnd::new().with_acquire(FenceScope::None).with_release(FenceScope::None).build();
 
 /// Consecutive slots, to be filled in order and rung with one doorbell.
 ///
@@ -35,12 +33,7 @@ impl<'a, R: ProducerRing, P: Protocol<R>> Reservation<'a, R, P> {
     /// The ids must be those of one new claim on `producer`, or `count` must be 0.
     #[inline]
     pub(super) unsafe fn new(producer: &'a Producer<R, P>, first: PacketId, count: u32) -> Self {
-        Self {
-            producer,
-            first,
-            count,
-            written: 0,
-        }
+        Self { producer, first, count, written: 0 }
     }
 
     /// The id that the next packet written will have.
@@ -114,11 +107,7 @@ impl<'a, R: ProducerRing, P: Protocol<R>> Reservation<'a, R, P> {
         }
         // The fence drains only this core, and another one may ring for us.
         self.producer.ring.fence();
-        Published {
-            producer: self.producer,
-            first: self.first,
-            count: self.count,
-        }
+        Published { producer: self.producer, first: self.first, count: self.count }
     }
 }
 

@@ -60,10 +60,7 @@ impl<R: ProducerRing> Producer<R, Single> {
     /// Nothing else may submit to the ring while this producer lives, and every packet before the
     /// write index must be published.
     pub unsafe fn single(ring: R) -> Self {
-        Self {
-            protocol: Single::starting_at(ring.write_index()),
-            ring,
-        }
+        Self { protocol: Single::starting_at(ring.write_index()), ring }
     }
 }
 
@@ -84,8 +81,7 @@ impl<R: ProducerRing> Steps<R> for Single {
     unsafe fn raise_limit(&self, ring: &R, count: u32) -> Result<(), ReserveError> {
         let (read, next) = (ring.read_index(), self.next.get());
         check_read_index(read, next)?;
-        self.limit
-            .set(limit(ring, read, next.wrapping_add(count.into()))?);
+        self.limit.set(limit(ring, read, next.wrapping_add(count.into()))?);
         Ok(())
     }
 

@@ -36,10 +36,7 @@ impl<R: SharedWriteIndex> Producer<R, Standard> {
     ///
     /// Every other producer of the ring must claim its slots on the write index too.
     pub unsafe fn standard(ring: R) -> Self {
-        Self {
-            protocol: Standard::starting_at(ring.read_index()),
-            ring,
-        }
+        Self { protocol: Standard::starting_at(ring.read_index()), ring }
     }
 }
 

@@ -29,9 +29,7 @@ impl HardwareDoorbell {
     ///
     /// The register must stay mapped for as long as the doorbell or a copy of it is used.
     pub unsafe fn new(register: *mut u64) -> Result<Self, AttachError> {
-        Ok(Self {
-            register: RingPart::DoorbellRegister.check(register.cast_const().cast())?,
-        })
+        Ok(Self { register: RingPart::DoorbellRegister.check(register.cast_const().cast())? })
     }
 
     /// The doorbell that a queue's doorbell signal points to, if it is a hardware one.

@@ -66,11 +66,7 @@ impl RingPart {
     pub(super) fn check<T>(self, pointer: *const T) -> Result<NonNull<T>, AttachError> {
         if !pointer.is_aligned() {
             let (address, alignment) = (pointer.addr(), align_of::<T>());
-            return Err(AttachError::Misaligned {
-                part: self,
-                address,
-                alignment,
-            });
+            return Err(AttachError::Misaligned { part: self, address, alignment });
         }
         NonNull::new(pointer.cast_mut()).ok_or(AttachError::Null(self))
     }

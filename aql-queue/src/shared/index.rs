@@ -42,9 +42,7 @@ impl SharedIndex {
     ) -> Result<(), PacketId> {
         let (current, new) = (current.get().to_le(), new.get().to_le());
         let exchange = self.whole.compare_exchange(current, new, Relaxed, Relaxed);
-        exchange
-            .map(drop)
-            .map_err(|seen| PacketId::new(u64::from_le(seen)))
+        exchange.map(drop).map_err(|seen| PacketId::new(u64::from_le(seen)))
     }
 }
 

@@ -28,13 +28,7 @@ impl Burst for Dma {
 fn mixed_batches() {
     let wrapped = explore(Bound::Exhaustive, || {
         let world = World::new(shared::<2>(), None);
-        let (producer, dma) = (
-            ordered(world.clone()),
-            Dma {
-                world: world.clone(),
-                next: 0,
-            },
-        );
+        let (producer, dma) = (ordered(world.clone()), Dma { world: world.clone(), next: 0 });
         // SAFETY: it is the only consumer.
         let mut source = unsafe { Consumer::new(world.clone()) }.read_ahead::<_, 3>(dma);
         let mut look = || {

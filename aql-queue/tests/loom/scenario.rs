@@ -66,10 +66,7 @@ impl Scenario {
 
     fn run<P: Protocol<World> + 'static>(self, open: fn(World) -> Producer<World, P>) {
         let complete = explore(self.bound, move || self.execute(open));
-        assert!(
-            complete > 0,
-            "some step found the ring full in every execution"
-        );
+        assert!(complete > 0, "some step found the ring full in every execution");
     }
 
     /// Says whether every step found room.
@@ -83,19 +80,11 @@ impl Scenario {
 
         let produce = |steps: &'static [Step]| {
             let producer = Rc::clone(&producer);
-            move || {
-                steps
-                    .iter()
-                    .filter(|step| step.take(&producer).is_none())
-                    .count()
-            }
+            move || steps.iter().filter(|step| step.take(&producer).is_none()).count()
         };
         // An idle main thread would still multiply the executions, so it takes a producer's part.
         let (ours, theirs) = self.producers.split_at(usize::from(self.looks == 0));
-        let threads: Vec<_> = theirs
-            .iter()
-            .map(|steps| thread::spawn(produce(steps)))
-            .collect();
+        let threads: Vec<_> = theirs.iter().map(|steps| thread::spawn(produce(steps))).collect();
         let mut skipped: usize = ours.iter().map(|steps| produce(steps)()).sum();
         for _ in 0..self.looks {
             self.agent.look(&mut consumer);
@@ -107,11 +96,7 @@ impl Scenario {
 
         let ends = [consumer.next_id(), world.read_index(), world.write_index()].map(position);
         assert_eq!(ends, [world.0.claimed.get(); 3], "a packet was lost");
-        assert_eq!(
-            world.0.rung.get(),
-            world.0.claimed.get(),
-            "a doorbell was lost"
-        );
+        assert_eq!(world.0.rung.get(), world.0.claimed.get(), "a doorbell was lost");
         skipped == 0
     }
 }
@@ -122,9 +107,7 @@ fn single(world: World) -> Producer<World, Single> {
 }
 
 pub(crate) fn ordered(world: World) -> Producer<World, Ordered<Vec<Mark>>> {
-    let marks = (0..world.slots().size().get())
-        .map(|_| Mark::new())
-        .collect();
+    let marks = (0..world.slots().size().get()).map(|_| Mark::new()).collect();
     // SAFETY: it is the only producer.
     unsafe { Producer::ordered(world, marks) }.unwrap()
 }
@@ -150,12 +133,7 @@ impl<'a, P: Protocol<World>> Claim<'a, P> {
         };
         let (world, first) = (producer.ring(), slots.next_id());
         world.claim(first, count);
-        Some(Self {
-            world,
-            first,
-            count,
-            slots,
-        })
+        Some(Self { world, first, count, slots })
     }
 
     /// Writes the first `count` packets.

@@ -117,22 +117,12 @@ fn one_producer() {
 
 #[test]
 fn two_ordered_producers() {
-    Chip::check(
-        Bound::Preemptions(2),
-        StaticRing::ordered,
-        &[Chip::mark, Chip::mark],
-        2,
-    );
+    Chip::check(Bound::Preemptions(2), StaticRing::ordered, &[Chip::mark, Chip::mark], 2);
 }
 
 #[test]
 fn two_standard_producers() {
-    Chip::check(
-        Bound::Preemptions(3),
-        StaticRing::standard,
-        &[Chip::mark, Chip::mark],
-        2,
-    );
+    Chip::check(Bound::Preemptions(3), StaticRing::standard, &[Chip::mark, Chip::mark], 2);
 }
 
 #[test]

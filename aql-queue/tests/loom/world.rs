@@ -70,11 +70,7 @@ pub(crate) fn shared<const N: usize>() -> Box<dyn Memory> {
         ring.initialize(FIRST);
         ring
     };
-    Box::new(Foreign {
-        ring,
-        _slots: slots,
-        _indices: indices,
-    })
+    Box::new(Foreign { ring, _slots: slots, _indices: indices })
 }
 
 /// Plain memory. Two accesses that the ring does not order fail the model.
@@ -161,11 +157,7 @@ impl World {
 
     /// The consumer has fetched a packet.
     pub(crate) fn check(&self, id: PacketId, packet: &Packet) {
-        assert_eq!(
-            *packet,
-            self.0.expected[position(id)].get(),
-            "a torn packet"
-        );
+        assert_eq!(*packet, self.0.expected[position(id)].get(), "a torn packet");
         self.check_payload(position(id));
     }
 
@@ -210,11 +202,7 @@ unsafe impl ProducerRing for World {
     unsafe fn ring_doorbell(&self, last: PacketId) {
         let end = position(last) + 1;
         if self.0.in_order.get() {
-            assert_eq!(
-                self.0.announced.get(),
-                end,
-                "the doorbell is not the write index less 1"
-            );
+            assert_eq!(self.0.announced.get(), end, "the doorbell is not the write index less 1");
         }
         self.0.rung.update(|rung| rung.max(end));
         if let Some(doorbell) = &self.0.doorbell {
@@ -237,12 +225,7 @@ unsafe impl SharedWriteIndex for World {
         new: PacketId,
     ) -> Result<(), PacketId> {
         // SAFETY: the caller's promise is passed on.
-        unsafe {
-            self.0
-                .memory
-                .ring()
-                .compare_exchange_write_index(current, new)
-        }
+        unsafe { self.0.memory.ring().compare_exchange_write_index(current, new) }
     }
 }
 

@@ -41,10 +41,7 @@ fn queue(slots: &[Slot; 4], doorbell: &AmdSignal) -> UnsafeCell<AmdQueue> {
 fn a_size_that_is_no_power_of_two_is_refused() {
     for size in [0, 3, u32::MAX] {
         let slots = size as usize;
-        assert_eq!(
-            refusal(|ring| ring.size = size),
-            AttachError::Size { slots }
-        );
+        assert_eq!(refusal(|ring| ring.size = size), AttachError::Size { slots });
     }
 }
 
@@ -79,10 +76,7 @@ fn zeroed_memory_is_full_of_packets_until_it_is_initialised() {
         ring
     };
     assert_eq!(bench.contents(), [Packet::INVALID; 2]);
-    assert_eq!(
-        [ring.read_index(), ring.write_index()],
-        [PacketId::new(5); 2]
-    );
+    assert_eq!([ring.read_index(), ring.write_index()], [PacketId::new(5); 2]);
 }
 
 #[test]
@@ -101,24 +95,14 @@ fn an_amd_queue_gives_its_slots_indices_and_doorbell_register() {
     assert_eq!(register.load().get(), 2);
     assert_eq!(slots[2].snapshot(), packets(2..3)[0]);
     let queue = queue.into_inner();
-    assert_eq!(
-        (queue.write_dispatch_id.get(), queue.read_dispatch_id.get()),
-        (3, 1)
-    );
+    assert_eq!((queue.write_dispatch_id.get(), queue.read_dispatch_id.get()), (3, 1));
 }
 
 #[test]
 fn only_a_hardware_doorbell_is_stored_through() {
     let slots = [const { Slot::new() }; 4];
-    for kind in [
-        SignalKind::USER,
-        SignalKind::LEGACY_DOORBELL,
-        SignalKind::INVALID,
-    ] {
-        let doorbell = AmdSignal {
-            kind: kind.get().into(),
-            ..AmdSignal::new(8)
-        };
+    for kind in [SignalKind::USER, SignalKind::LEGACY_DOORBELL, SignalKind::INVALID] {
+        let doorbell = AmdSignal { kind: kind.get().into(), ..AmdSignal::new(8) };
         // SAFETY: the queue is live, and the view is never used.
         let error = unsafe { SharedRing::from_amd_queue(queue(&slots, &doorbell).get()) };
         assert_eq!(error.unwrap_err(), AttachError::DoorbellKind(kind));

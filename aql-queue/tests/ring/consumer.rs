@@ -9,9 +9,7 @@ use crate::halves::Halves;
 #[test]
 fn a_recycled_slot_keeps_nothing_of_its_first_32_bits() {
     let bench = Bench::new(1, 0);
-    let vendor = UnknownVendor::new(VendorFormat::new(3))
-        .with_body([0xFF; 61])
-        .build();
+    let vendor = UnknownVendor::new(VendorFormat::new(3)).with_body([0xFF; 61]).build();
     submit(&bench.single(), &[vendor]).unwrap();
     let mut consumer = bench.consumer();
     assert_eq!(drain(&mut consumer), [vendor]);

@@ -3,10 +3,8 @@
 use aql_core::{BarrierAnd, FenceScope, Packet};
 
 /// What an unwritten slot of a reservation becomes.
-pub(crate) const FILLER: Packet = BarrierAnd::new()
-    .with_acquire(FenceScope::None)
-    .with_release(FenceScope::None)
-    .build();
+pub(crate) const FILLER: Packet =
+    BarrierAnd::new().with_acquire(FenceScope::None).with_release(FenceScope::None).build();
 
 /// A packet of the type kernel dispatch that is unlike that of any other number.
 pub(crate) fn numbered(number: u32) -> Packet {

@@ -275,13 +275,8 @@ fn only_memory_that_is_known_to_be_coherent_goes_unfenced() {
 fn the_ordered_protocol_needs_a_mark_for_each_slot() {
     let bench = Bench::new(4, 0);
     // SAFETY: there is no other producer.
-    let error = unsafe { Producer::ordered(&bench, [Mark::new(), Mark::new()]) }
-        .err()
-        .unwrap();
-    assert_eq!(
-        error.to_string(),
-        "a ring of 4 slots needs as many marks, but got 2"
-    );
+    let error = unsafe { Producer::ordered(&bench, [Mark::new(), Mark::new()]) }.err().unwrap();
+    assert_eq!(error.to_string(), "a ring of 4 slots needs as many marks, but got 2");
 }
 
 #[test]
@@ -301,14 +296,8 @@ fn a_raw_view_writes_body_and_header_apart() {
     let (raw, id) = (bench.single().into_raw(), PacketId::new(0));
     // SAFETY: the slot is free, and nothing else submits.
     unsafe { raw.write_body(id, &numbered(5)) };
-    assert_eq!(
-        bench.contents()[0].header().packet_type(),
-        PacketType::Invalid
-    );
+    assert_eq!(bench.contents()[0].header().packet_type(), PacketType::Invalid);
     // SAFETY: as above, and there is no consumer.
     unsafe { raw.publish(id, &numbered(5)) };
-    assert_eq!(
-        (bench.contents(), bench.doorbells()),
-        (packets(5..6), vec![])
-    );
+    assert_eq!((bench.contents(), bench.doorbells()), (packets(5..6), vec![]));
 }

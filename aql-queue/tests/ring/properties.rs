@@ -61,11 +61,7 @@ struct Reference {
 
 impl Reference {
     fn has_room(&self, kind: Kind, size: usize, count: usize) -> bool {
-        let oldest = if kind == Kind::Ordered {
-            self.read.min(self.write)
-        } else {
-            self.read
-        };
+        let oldest = if kind == Kind::Ordered { self.read.min(self.write) } else { self.read };
         self.packets.len() + count <= oldest + size
     }
 
@@ -127,20 +123,10 @@ fn compare<R: ProducerRing, P: Protocol<R>>(
                     if kind == Kind::Standard {
                         model.write = end;
                     }
-                    claims.push(Claim {
-                        first,
-                        end,
-                        handle: Handle::Reserved(slots),
-                    });
+                    claims.push(Claim { first, end, handle: Handle::Reserved(slots) });
                 }
                 Err(error) if count > size.get() as usize => {
-                    assert_eq!(
-                        error,
-                        ReserveError::NeverFits {
-                            requested: count,
-                            size
-                        }
-                    );
+                    assert_eq!(error, ReserveError::NeverFits { requested: count, size });
                 }
                 Err(error) => {
                     assert_eq!(error, ReserveError::Full);
@@ -149,10 +135,7 @@ fn compare<R: ProducerRing, P: Protocol<R>>(
             },
             Operation::Fetch => {
                 let expected = model.packets.get(model.fetched).copied().flatten();
-                assert_eq!(
-                    consumer.fetch(),
-                    expected.map(|packet| (id(model.fetched), packet))
-                );
+                assert_eq!(consumer.fetch(), expected.map(|packet| (id(model.fetched), packet)));
                 model.fetched += usize::from(expected.is_some());
             }
             Operation::Retire(count) => {
@@ -190,14 +173,8 @@ fn compare<R: ProducerRing, P: Protocol<R>>(
                 }
             }
         }
-        assert_eq!(
-            doorbells(),
-            Vec::from_iter(rung.map(|end| id(end - 1).get()))
-        );
-        assert_eq!(
-            (ring.write_index(), ring.read_index()),
-            (id(model.write), id(model.read))
-        );
+        assert_eq!(doorbells(), Vec::from_iter(rung.map(|end| id(end - 1).get())));
+        assert_eq!((ring.write_index(), ring.read_index()), (id(model.write), id(model.read)));
     }
 }
 

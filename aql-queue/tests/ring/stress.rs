@@ -40,8 +40,7 @@ impl Drop for Tripwire<'_> {
 impl Traffic {
     fn new(producers: u32) -> Self {
         let total = std::env::var("AQL_STRESS_PACKETS").map_or(200_000, |text| {
-            text.parse()
-                .expect("AQL_STRESS_PACKETS must be a 32-bit number")
+            text.parse().expect("AQL_STRESS_PACKETS must be a 32-bit number")
         });
         Self {
             producers,
@@ -57,11 +56,7 @@ impl Traffic {
 
     fn pause(&self) -> ControlFlow<()> {
         thread::yield_now();
-        if self.failed.load(Relaxed) {
-            Break(())
-        } else {
-            Continue(())
-        }
+        if self.failed.load(Relaxed) { Break(()) } else { Continue(()) }
     }
 
     fn produce(
@@ -126,14 +121,8 @@ impl Traffic {
 
     fn check_end(&self, ring: &LocalRing<SLOTS>) {
         let total = self.each * self.producers;
-        assert_eq!(
-            [ring.write_index(), ring.read_index()],
-            [FIRST.wrapping_add(total.into()); 2]
-        );
-        println!(
-            "{total} packets from {} producers, none lost, repeated or torn",
-            self.producers
-        );
+        assert_eq!([ring.write_index(), ring.read_index()], [FIRST.wrapping_add(total.into()); 2]);
+        println!("{total} packets from {} producers, none lost, repeated or torn", self.producers);
     }
 }
 

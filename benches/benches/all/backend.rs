@@ -17,16 +17,12 @@ pub(crate) fn register(criterion: &mut Criterion) {
         host_side(bencher, &mock, 256, || launcher.launch().unwrap());
     });
     criterion.bench_function("typed/replay-64", |bencher| {
-        host_side(bencher, &mock, 8, || {
-            launcher.queue.submit(&batch, TIMEOUT).unwrap()
-        });
+        host_side(bencher, &mock, 8, || launcher.queue.submit(&batch, TIMEOUT).unwrap());
     });
 
     let threaded = Launcher::new(&Mock::new()).unwrap();
-    for (name, mode) in [
-        ("round-trip/spin", WaitMode::Spin),
-        ("round-trip/sleep", WaitMode::Sleep),
-    ] {
+    for (name, mode) in [("round-trip/spin", WaitMode::Spin), ("round-trip/sleep", WaitMode::Sleep)]
+    {
         criterion.bench_function(name, |bencher| {
             bencher.iter(|| threaded.launch().unwrap().wait_as(mode, TIMEOUT).unwrap());
         });
@@ -57,10 +53,8 @@ fn sustained(criterion: &mut Criterion) {
         group.bench_function(BenchmarkId::from_parameter(packets), |bencher| {
             bencher.iter(|| {
                 let mock = Mock::builder().stepped().build().unwrap();
-                let (queue, batch) = (
-                    mock.agent().queue().build().unwrap(),
-                    [BarrierAnd::new().build(); 500],
-                );
+                let (queue, batch) =
+                    (mock.agent().queue().build().unwrap(), [BarrierAnd::new().build(); 500]);
                 for _ in 0..packets / 500 {
                     // SAFETY: the packets hold no address.
                     unsafe { queue.submit_packets(&batch, TIMEOUT) }.unwrap();

@@ -23,9 +23,7 @@ pub(crate) fn register(criterion: &mut Criterion) {
     });
     group.bench_function("build-barrier", |bencher| {
         bencher.iter(|| {
-            BarrierAnd::new()
-                .with_dependencies(black_box([SignalHandle::new(64); 2]))
-                .build()
+            BarrierAnd::new().with_dependencies(black_box([SignalHandle::new(64); 2])).build()
         });
     });
     group.bench_function("decode", |bencher| bencher.iter(decode));

@@ -95,13 +95,8 @@ fn process<R: ProducerRing + ConsumerRing>(
     (producer, consumer): (Producer<R, impl Protocol<R>>, Consumer<R>),
 ) {
     let mut processor = Processor::<_, _, 8>::new(consumer, black_box(AgentLimits::DEFAULT));
-    let barrier = BarrierAnd::new()
-        .with_dependencies([SignalHandle::new(64)])
-        .build();
-    for (name, packet) in [
-        ("processor/dispatch", dispatch()),
-        ("processor/barrier", barrier),
-    ] {
+    let barrier = BarrierAnd::new().with_dependencies([SignalHandle::new(64)]).build();
+    for (name, packet) in [("processor/dispatch", dispatch()), ("processor/barrier", barrier)] {
         criterion.bench_function(name, |bencher| {
             bencher.iter_custom(|packets| {
                 in_laps(packets, RamRing::SLOTS, || {

@@ -54,17 +54,9 @@ struct Row {
 
 impl Row {
     fn new(case: &Case, outcome: Outcome) -> Self {
-        let row = Self {
-            case: case.name,
-            peer: case.peer,
-            target: case.target,
-            ..Self::default()
-        };
+        let row = Self { case: case.name, peer: case.peer, target: case.target, ..Self::default() };
         match outcome {
-            Outcome::Skipped(why) => Self {
-                skipped: Some(why),
-                ..row
-            },
+            Outcome::Skipped(why) => Self { skipped: Some(why), ..row },
             Outcome::Measured { ours, peer } => Self {
                 ours_ns: Some(ours.ns),
                 peer_ns: Some(peer.ns),
@@ -77,9 +69,7 @@ impl Row {
     }
 
     fn print(&self, out: &mut impl Write) -> io::Result<()> {
-        let Self {
-            case, peer, target, ..
-        } = self;
+        let Self { case, peer, target, .. } = self;
         let (Some(ours_ns), Some(peer_ns), Some(ratio)) = (self.ours_ns, self.peer_ns, self.ratio)
         else {
             return writeln!(
@@ -97,11 +87,7 @@ impl Row {
 }
 
 fn run(options: &Options) -> Result<(), Error> {
-    let mut method = if options.quick {
-        Method::QUICK
-    } else {
-        Method::FULL
-    };
+    let mut method = if options.quick { Method::QUICK } else { Method::FULL };
     if options.cold {
         method.cache = Cache::Cold;
     }
@@ -109,15 +95,10 @@ fn run(options: &Options) -> Result<(), Error> {
         |case: &&Case| options.case.is_empty() || options.case.iter().any(|name| name == case.name);
     let (mut out, mut rows) = (io::stdout().lock(), Vec::new());
     if options.format == Format::Text {
-        writeln!(
-            out,
-            "case              ours ns  peer ns  ratio  target         peer"
-        )?;
+        writeln!(out, "case              ours ns  peer ns  ratio  target         peer")?;
     }
     for case in Case::ALL.iter().filter(chosen) {
-        let outcome = case
-            .run(method)
-            .map_err(|error| format!("{}: {error}", case.name))?;
+        let outcome = case.run(method).map_err(|error| format!("{}: {error}", case.name))?;
         let row = Row::new(case, outcome);
         match options.format {
             Format::Text => row.print(&mut out)?,

@@ -24,17 +24,11 @@ pub(crate) fn run<P: Protocol, const BATCH: usize>(
         Ok(agent) => agent,
         Err(why) => return Ok(Outcome::Skipped(why.to_string())),
     };
-    let runtime = agent
-        .info()
-        .library
-        .as_deref()
-        .ok_or("the runtime's path is unknown")?;
+    let runtime = agent.info().library.as_deref().ok_or("the runtime's path is unknown")?;
     let textbook = match Textbook::compile(runtime) {
         Ok(textbook) => textbook,
         Err(why) => {
-            return Ok(Outcome::Skipped(format!(
-                "the C peer did not compile: {why}"
-            )));
+            return Ok(Outcome::Skipped(format!("the C peer did not compile: {why}")));
         }
     };
     let gate = Gate::new(&agent, method.cache)?;
@@ -50,25 +44,19 @@ pub(crate) fn run<P: Protocol, const BATCH: usize>(
             queue => queue?,
         };
         let submit_one = |packet: &Packet| submit_each::<P, 1>(&queue, packet, 1);
-        ours.push(gate.time(&queue, submit_one, |packet| {
-            submit_each::<P, BATCH>(&queue, packet, BURST)
-        })?);
+        ours.push(
+            gate.time(&queue, submit_one, |packet| submit_each::<P, BATCH>(&queue, packet, BURST))?,
+        );
 
         let in_c = |packet: &Packet, count| {
             // SAFETY: we submit no more to this queue, and the gate's signals outlive it.
             unsafe { textbook.submit_each(&queue, packet, count) };
             Ok(())
         };
-        peer.push(gate.time(
-            &queue,
-            |packet| in_c(packet, 1),
-            |packet| in_c(packet, BURST),
-        )?);
+        peer.push(gate.time(&queue, |packet| in_c(packet, 1), |packet| in_c(packet, BURST))?);
     }
-    let [ours, peer] = [ours, peer].map(|samples| Timing {
-        ns: median(samples),
-        setting: String::new(),
-    });
+    let [ours, peer] =
+        [ours, peer].map(|samples| Timing { ns: median(samples), setting: String::new() });
     Ok(Outcome::Measured { ours, peer })
 }
 
@@ -95,11 +83,7 @@ struct Gate {
 
 impl Gate {
     fn new(agent: &Agent, cache: Cache) -> Result<Self, Error> {
-        Ok(Self {
-            closed: agent.signal(0)?,
-            unfinished: agent.signal(0)?,
-            cache,
-        })
+        Ok(Self { closed: agent.signal(0)?, unfinished: agent.signal(0)?, cache })
     }
 
     /// The time that `submit_burst` takes for a packet. The agent must then complete every one.
@@ -109,13 +93,10 @@ impl Gate {
         submit_one: impl Fn(&Packet) -> Result<(), Error>,
         submit_burst: impl Fn(&Packet) -> Result<(), Error>,
     ) -> Result<f64, Error> {
-        let barrier = BarrierAnd::new()
-            .with_acquire(FenceScope::None)
-            .with_release(FenceScope::None);
+        let barrier =
+            BarrierAnd::new().with_acquire(FenceScope::None).with_release(FenceScope::None);
         let gate = barrier.with_dependencies([self.closed.handle()]).build();
-        let counted = barrier
-            .with_completion_signal(self.unfinished.handle())
-            .build();
+        let counted = barrier.with_completion_signal(self.unfinished.handle()).build();
         laps(|| {
             self.closed.store(1);
             self.unfinished.store((BURST * BURSTS) as i64);

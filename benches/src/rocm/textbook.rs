@@ -21,10 +21,8 @@ impl Textbook {
     /// Links it against `runtime`, which must be loaded already.
     pub(super) fn compile(runtime: &Path) -> Result<Self, Error> {
         let folder = tempfile::tempdir()?;
-        let (source, object) = (
-            folder.path().join("textbook.c"),
-            folder.path().join("textbook.so"),
-        );
+        let (source, object) =
+            (folder.path().join("textbook.c"), folder.path().join("textbook.so"));
         fs::write(&source, include_str!("textbook.c"))?;
         let compiler = env::var_os("CC").unwrap_or("cc".into());
         let output = Command::new(&compiler)
@@ -38,10 +36,7 @@ impl Textbook {
         // SAFETY: the library is the source above, which has no initialiser and this signature.
         unsafe {
             let library = Library::new(&object)?;
-            Ok(Self {
-                submit_each: *library.get(b"submit_each")?,
-                _library: library,
-            })
+            Ok(Self { submit_each: *library.get(b"submit_each")?, _library: library })
         }
     }
 

@@ -24,11 +24,7 @@ pub(crate) fn one_ordered(method: Method) -> Result<Outcome, Error> {
 }
 
 pub(crate) fn single(method: Method) -> Result<Outcome, Error> {
-    compare(
-        method,
-        unshared,
-        &[("pop; ", rtrb_by_packet), ("read_chunk; ", rtrb_by_chunk)],
-    )
+    compare(method, unshared, &[("pop; ", rtrb_by_packet), ("read_chunk; ", rtrb_by_chunk)])
 }
 
 pub(crate) fn eight_standard(method: Method) -> Result<Outcome, Error> {
@@ -39,10 +35,7 @@ pub(crate) fn eight_ordered(method: Method) -> Result<Outcome, Error> {
     compare(
         method,
         ordered::<8>,
-        &[
-            ("std; ", std_mutex::<8>),
-            ("parking_lot; ", parking_lot_mutex::<8>),
-        ],
+        &[("std; ", std_mutex::<8>), ("parking_lot; ", parking_lot_mutex::<8>)],
     )
 }
 
@@ -54,10 +47,7 @@ fn compare(
     let entrants = |contenders: &[Contender]| {
         let each = |&(name, run): &Contender| {
             Backoff::ALL.map(|backoff| {
-                let traffic = Traffic {
-                    packets: method.packets,
-                    backoff,
-                };
+                let traffic = Traffic { packets: method.packets, backoff };
                 Entrant::new(format!("{name}{backoff}"), move || run(traffic))
             })
         };
@@ -88,39 +78,27 @@ fn with_ring<P>(
 
 fn ordered<const PRODUCERS: usize>(traffic: Traffic) -> Result<f64, Error> {
     with_ring(RamRing::ordered, |(producer, consumer)| {
-        traffic.run(
-            vec![|packet: &Packet| send(&producer, packet); PRODUCERS],
-            receiver(consumer),
-        )
+        traffic.run(vec![|packet: &Packet| send(&producer, packet); PRODUCERS], receiver(consumer))
     })
 }
 
 fn standard<const PRODUCERS: usize>(traffic: Traffic) -> Result<f64, Error> {
     with_ring(RamRing::standard, |(producer, consumer)| {
-        traffic.run(
-            vec![|packet: &Packet| send(&producer, packet); PRODUCERS],
-            receiver(consumer),
-        )
+        traffic.run(vec![|packet: &Packet| send(&producer, packet); PRODUCERS], receiver(consumer))
     })
 }
 
 fn unshared(traffic: Traffic) -> Result<f64, Error> {
     with_ring(RamRing::single, |(producer, consumer)| {
-        traffic.run(
-            vec![move |packet: &Packet| send(&producer, packet)],
-            receiver(consumer),
-        )
+        traffic.run(vec![move |packet: &Packet| send(&producer, packet)], receiver(consumer))
     })
 }
 
 fn std_mutex<const PRODUCERS: usize>(traffic: Traffic) -> Result<f64, Error> {
     with_ring(RamRing::single, |(producer, consumer)| {
         let producer = std::sync::Mutex::new(producer);
-        let sender = |packet: &Packet| {
-            producer
-                .lock()
-                .is_ok_and(|producer| send(&producer, packet))
-        };
+        let sender =
+            |packet: &Packet| producer.lock().is_ok_and(|producer| send(&producer, packet));
         traffic.run(vec![sender; PRODUCERS], receiver(consumer))
     })
 }
@@ -137,14 +115,9 @@ fn parking_lot_mutex<const PRODUCERS: usize>(traffic: Traffic) -> Result<f64, Er
 
 fn crossbeam<const PRODUCERS: usize>(traffic: Traffic) -> Result<f64, Error> {
     let queue = ArrayQueue::new(RamRing::SLOTS);
-    traffic.run(
-        vec![|packet: &Packet| queue.push(*packet).is_ok(); PRODUCERS],
-        |tally| {
-            std::iter::from_fn(|| queue.pop())
-                .take(DRAIN)
-                .for_each(|packet| tally.note(&packet));
-        },
-    )
+    traffic.run(vec![|packet: &Packet| queue.push(*packet).is_ok(); PRODUCERS], |tally| {
+        std::iter::from_fn(|| queue.pop()).take(DRAIN).for_each(|packet| tally.note(&packet));
+    })
 }
 
 /// A packet on a cache line of its own, as in our slots.
@@ -173,10 +146,7 @@ fn rtrb_by_chunk(traffic: Traffic) -> Result<f64, Error> {
     rtrb(traffic, |consumer, tally| {
         if let Ok(chunk) = consumer.read_chunk(consumer.slots().min(DRAIN)) {
             let (front, back) = chunk.as_slices();
-            front
-                .iter()
-                .chain(back)
-                .for_each(|packet| tally.note(&packet.0));
+            front.iter().chain(back).for_each(|packet| tally.note(&packet.0));
             chunk.commit_all();
         }
     })

@@ -21,22 +21,10 @@ pub(super) struct Backoff {
 impl Backoff {
     /// Both sides of every case try all of these.
     pub(super) const ALL: [Self; 4] = [
-        Self {
-            spins: 0,
-            pauses: 0,
-        },
-        Self {
-            spins: 1,
-            pauses: 64,
-        },
-        Self {
-            spins: 32,
-            pauses: 8,
-        },
-        Self {
-            spins: 256,
-            pauses: 2,
-        },
+        Self { spins: 0, pauses: 0 },
+        Self { spins: 1, pauses: 64 },
+        Self { spins: 32, pauses: 8 },
+        Self { spins: 256, pauses: 2 },
     ];
 
     #[inline]
@@ -83,11 +71,7 @@ pub(super) struct Tally {
 
 impl Tally {
     fn new() -> Self {
-        Self {
-            expected: std::array::from_fn(|lane| lane as u64),
-            arrived: 0,
-            wrong: 0,
-        }
+        Self { expected: std::array::from_fn(|lane| lane as u64), arrived: 0, wrong: 0 }
     }
 
     #[inline]
@@ -95,9 +79,7 @@ impl Tally {
         let (words, _) = packet.as_bytes().as_chunks();
         let word = |index: usize| u64::from_ne_bytes(words[index]);
         let expected = &mut self.expected[word(1) as usize % MOST_PRODUCERS];
-        let difference = (1..8).fold(0, |difference, index| {
-            difference | (word(index) ^ *expected)
-        });
+        let difference = (1..8).fold(0, |difference, index| difference | (word(index) ^ *expected));
         *expected += MOST_PRODUCERS as u64;
         self.wrong += usize::from(difference != 0);
         self.arrived += 1;
@@ -149,9 +131,8 @@ impl Traffic {
                 (Instant::now(), tally)
             });
 
-            let starts = producers
-                .into_iter()
-                .map(|thread| thread.join().expect("a producer panicked"));
+            let starts =
+                producers.into_iter().map(|thread| thread.join().expect("a producer panicked"));
             let start = starts.min().ok_or("a stream needs a producer")?;
             let (end, tally) = consumer.join().expect("the consumer panicked");
             match tally.wrong {
@@ -185,13 +166,6 @@ mod tests {
         };
         let torn = numbered(0).with_completion_signal(aql_core::SignalHandle::new(8));
         assert_eq!(wrong(&[0, 1, 8, 9].map(numbered)), 0);
-        assert_eq!(
-            [
-                wrong(&[0, 0].map(numbered)),
-                wrong(&[numbered(8)]),
-                wrong(&[torn])
-            ],
-            [1; 3]
-        );
+        assert_eq!([wrong(&[0, 0].map(numbered)), wrong(&[numbered(8)]), wrong(&[torn])], [1; 3]);
     }
 }

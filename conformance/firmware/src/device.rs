@@ -24,18 +24,11 @@ impl<'a, B> Device<'a, B> {
         segments: &'a mut Segments,
         checksum: &'a mut u64,
     ) -> Self {
-        Self {
-            window,
-            segments,
-            checksum,
-            board: PhantomData,
-        }
+        Self { window, segments, checksum, board: PhantomData }
     }
 
     pub(crate) fn words(&self, address: DeviceAddress, bytes: usize) -> Result<&[Word], Status> {
-        self.window
-            .slice(address, bytes / 4)
-            .ok_or(Status::MEMORY_FAULT)
+        self.window.slice(address, bytes / 4).ok_or(Status::MEMORY_FAULT)
     }
 
     pub(crate) fn word(&self, address: DeviceAddress) -> Result<&Word, Status> {
@@ -49,10 +42,7 @@ impl<'a, B> Device<'a, B> {
     fn add_checksum(&mut self, id: PacketId, call: &AgentDispatch) -> Result<(), Status> {
         *self.checksum = self.checksum.wrapping_add(checksum(id, &call.build()));
         if !call.return_address().is_null() {
-            Word::write_all(
-                self.words(call.return_address(), 8)?,
-                &self.checksum.to_le_bytes(),
-            );
+            Word::write_all(self.words(call.return_address(), 8)?, &self.checksum.to_le_bytes());
         }
         Ok(())
     }

@@ -25,10 +25,7 @@ impl Segments {
     pub(crate) const PRIVATE: usize = 16 << 10;
 
     /// A value for a `static`.
-    pub const ZEROED: Self = Self {
-        group: [0; _],
-        private: [[0; _]; _],
-    };
+    pub const ZEROED: Self = Self { group: [0; _], private: [[0; _]; _] };
 }
 
 /// A dispatch that has launched.
@@ -44,9 +41,7 @@ pub(crate) struct Dispatch {
 impl Dispatch {
     pub(crate) fn new(id: PacketId, packet: KernelDispatch, now: Duration) -> Result<Self, Status> {
         let number = u32::try_from(packet.kernel_object().get() / KERNEL_STRIDE).ok();
-        let kernel = number
-            .and_then(Kernel::from_number)
-            .ok_or(Status::INVALID_CODE_OBJECT)?;
+        let kernel = number.and_then(Kernel::from_number).ok_or(Status::INVALID_CODE_OBJECT)?;
         let geometry = packet.geometry().or(Err(Status::INVALID_ARGUMENT))?;
         Ok(Self {
             id,
@@ -64,10 +59,7 @@ impl Dispatch {
     ) -> Result<Poll<()>, Status> {
         if let Some(&group) = self.groups.peek() {
             match self.kernel.run(
-                &mut Running {
-                    dispatch: self,
-                    device,
-                },
+                &mut Running { dispatch: self, device },
                 &self.geometry,
                 &group,
             )? {
@@ -76,11 +68,7 @@ impl Dispatch {
                 Outcome::Trapped => return Err(Status::EXCEPTION),
             }
         }
-        Ok(if self.groups.peek().is_some() {
-            Poll::Pending
-        } else {
-            Poll::Ready(())
-        })
+        Ok(if self.groups.peek().is_some() { Poll::Pending } else { Poll::Ready(()) })
     }
 }
 
@@ -93,24 +81,16 @@ impl<B: Board> Machine for Running<'_, '_, B> {
     type Error = Status;
 
     fn kernargs(&mut self, offset: usize, bytes: &mut [u8]) -> Result<(), Status> {
-        let address = self
-            .dispatch
-            .packet
-            .kernarg_address()
-            .checked_add(offset as u64);
+        let address = self.dispatch.packet.kernarg_address().checked_add(offset as u64);
         self.read(address.ok_or(Status::MEMORY_FAULT)?, bytes)
     }
 
     fn read(&mut self, address: DeviceAddress, bytes: &mut [u8]) -> Result<(), Status> {
-        self.device
-            .words(address, bytes.len())
-            .map(|words| B::read(words, bytes))
+        self.device.words(address, bytes.len()).map(|words| B::read(words, bytes))
     }
 
     fn write(&mut self, address: DeviceAddress, bytes: &[u8]) -> Result<(), Status> {
-        self.device
-            .words(address, bytes.len())
-            .map(|words| Word::write_all(words, bytes))
+        self.device.words(address, bytes.len()).map(|words| Word::write_all(words, bytes))
     }
 
     fn load_acquire(&mut self, address: DeviceAddress) -> Result<u32, Status> {
@@ -126,25 +106,18 @@ impl<B: Board> Machine for Running<'_, '_, B> {
     }
 
     fn signal_add(&mut self, signal: SignalHandle, amount: i64) -> Result<(), Status> {
-        self.device
-            .signal(signal)
-            .map(|signal| B::add(signal, amount))
+        self.device.signal(signal).map(|signal| B::add(signal, amount))
     }
 
     fn group_memory(&mut self) -> &mut [u8] {
         let size = self.dispatch.packet.group_segment_size() as usize;
-        self.device
-            .segments
-            .group
-            .get_mut(..size)
-            .unwrap_or_default()
+        self.device.segments.group.get_mut(..size).unwrap_or_default()
     }
 
     fn private_memory(&mut self, item: u32) -> &mut [u8] {
         let size = self.dispatch.packet.private_segment_size() as usize;
         let area = self.device.segments.private.get_mut(item as usize);
-        area.and_then(|area| area.get_mut(..size))
-            .unwrap_or_default()
+        area.and_then(|area| area.get_mut(..size)).unwrap_or_default()
     }
 
     fn packet(&self) -> Packet {

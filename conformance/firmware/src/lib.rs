@@ -153,12 +153,7 @@ impl<B: Board> Agent<B> {
         let source = unsafe { Consumer::new(ring) }.read_ahead(B::Burst::default());
         let processor = Processor::new(source, self.limits);
         self.queues
-            .push(Queue {
-                address,
-                shared,
-                processor,
-                checksum: 0,
-            })
+            .push(Queue { address, shared, processor, checksum: 0 })
             .or(Err(Status::OUT_OF_RESOURCES))
     }
 }

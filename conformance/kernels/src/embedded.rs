@@ -30,8 +30,5 @@ pub fn processors() -> impl Iterator<Item = &'static str> {
 pub fn code_object(isa: &str) -> Option<&'static [u8]> {
     let target = isa.strip_prefix("amdgcn-amd-amdhsa--").unwrap_or(isa);
     let wanted = target.split(':').next()?;
-    CODE_OBJECTS
-        .iter()
-        .find(|(processor, _)| *processor == wanted)
-        .map(|(_, bytes)| *bytes)
+    CODE_OBJECTS.iter().find(|(processor, _)| *processor == wanted).map(|(_, bytes)| *bytes)
 }

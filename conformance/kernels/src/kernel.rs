@@ -82,10 +82,7 @@ impl Kernel {
 
     /// The kernel of that name.
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|kernel| kernel.name() == name)
+        Self::ALL.iter().copied().find(|kernel| kernel.name() == name)
     }
 
     /// Its number, which is not 0 and never changes.
@@ -95,9 +92,7 @@ impl Kernel {
 
     /// The kernel of that number.
     pub fn from_number(number: u32) -> Option<Self> {
-        Self::ALL
-            .get(usize::try_from(number.checked_sub(1)?).ok()?)
-            .copied()
+        Self::ALL.get(usize::try_from(number.checked_sub(1)?).ok()?).copied()
     }
 
     /// The length of its private array, in 32-bit words.
@@ -120,18 +115,11 @@ impl Kernel {
     ) -> Result<Option<Self>, E> {
         let descriptor = kernel_object.get();
         let mut distance = [0; 8];
-        read(
-            DeviceAddress::new(descriptor.wrapping_add(ENTRY_OFFSET)),
-            &mut distance,
-        )?;
+        read(DeviceAddress::new(descriptor.wrapping_add(ENTRY_OFFSET)), &mut distance)?;
         let mut code = [0; ENTRY_ALIGN];
         let entry = descriptor.wrapping_add_signed(i64::from_le_bytes(distance));
         read(DeviceAddress::new(entry), &mut code)?;
-        let mut words = code
-            .as_chunks()
-            .0
-            .iter()
-            .map(|word| u32::from_le_bytes(*word));
+        let mut words = code.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
         Ok(words.find_map(|word| Self::from_number(word.wrapping_sub(TAG))))
     }
 }

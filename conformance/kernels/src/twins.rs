@@ -73,10 +73,7 @@ impl<M: Machine + ?Sized> Twin<'_, M> {
             for y in self.ids(1) {
                 let row =
                     (y * u64::from(args.row.get())).saturating_add(z * u64::from(args.plane.get()));
-                let inside = below(
-                    row.saturating_add(xs.start)..row.saturating_add(xs.end),
-                    last,
-                );
+                let inside = below(row.saturating_add(xs.start)..row.saturating_add(xs.end), last);
                 let outside = (xs.end - xs.start) - (inside.end - inside.start);
                 self.add_to(args.cells, inside, 1)?;
                 if outside > 0 {
@@ -91,9 +88,7 @@ impl<M: Machine + ?Sized> Twin<'_, M> {
         for (first, length) in runs(cells) {
             let words = &mut [U32::ZERO; RUN][..length];
             self.machine.read(word(base, first), words.as_mut_bytes())?;
-            words
-                .iter_mut()
-                .for_each(|cell| cell.set(cell.get().wrapping_add(amount)));
+            words.iter_mut().for_each(|cell| cell.set(cell.get().wrapping_add(amount)));
             self.machine.write(word(base, first), words.as_bytes())?;
         }
         Ok(())
@@ -119,8 +114,7 @@ impl<M: Machine + ?Sized> Twin<'_, M> {
         let args: CopyWords = self.kernargs(0)?;
         for (first, length) in runs(below(self.ids(0), args.count.get().into())) {
             let words = &mut [0u32; RUN][..length];
-            self.machine
-                .read(word(args.from, first), words.as_mut_bytes())?;
+            self.machine.read(word(args.from, first), words.as_mut_bytes())?;
             self.machine.write(word(args.to, first), words.as_bytes())?;
         }
         Ok(())
@@ -129,10 +123,7 @@ impl<M: Machine + ?Sized> Twin<'_, M> {
     fn vector_add(&mut self) -> Result<(), M::Error> {
         let args: VectorAdd = self.kernargs(0)?;
         for (first, length) in runs(below(self.ids(0), args.count.get().into())) {
-            let (a, b) = (
-                &mut [F32::ZERO; RUN][..length],
-                &mut [F32::ZERO; RUN][..length],
-            );
+            let (a, b) = (&mut [F32::ZERO; RUN][..length], &mut [F32::ZERO; RUN][..length]);
             self.machine.read(word(args.a, first), a.as_mut_bytes())?;
             self.machine.read(word(args.b, first), b.as_mut_bytes())?;
             a.iter_mut().zip(b).for_each(|(a, b)| *a += *b);
@@ -142,27 +133,14 @@ impl<M: Machine + ?Sized> Twin<'_, M> {
     }
 
     fn spin(&mut self) -> Result<Outcome, M::Error> {
-        let Spin {
-            flag,
-            status,
-            timeout_ms,
-        } = self.kernargs(0)?;
-        self.wait(status, timeout_ms, |machine| {
-            Ok(machine.load_acquire(word(flag, 0))? != 0)
-        })
+        let Spin { flag, status, timeout_ms } = self.kernargs(0)?;
+        self.wait(status, timeout_ms, |machine| Ok(machine.load_acquire(word(flag, 0))? != 0))
     }
 
     fn signal_wait(&mut self) -> Result<Outcome, M::Error> {
-        let SignalWait {
-            signal,
-            value,
-            status,
-            timeout_ms,
-        } = self.kernargs(0)?;
+        let SignalWait { signal, value, status, timeout_ms } = self.kernargs(0)?;
         let signal = SignalHandle::new(signal.get());
-        self.wait(status, timeout_ms, |machine| {
-            Ok(machine.signal_load(signal)? == value.get())
-        })
+        self.wait(status, timeout_ms, |machine| Ok(machine.signal_load(signal)? == value.get()))
     }
 
     fn wait(
@@ -189,10 +167,7 @@ impl<M: Machine + ?Sized> Twin<'_, M> {
     fn signal_add(&mut self) -> Result<(), M::Error> {
         let SignalAdd { signal, amount } = self.kernargs(0)?;
         let items: i64 = self.group.size().map(i64::from).iter().product();
-        self.machine.signal_add(
-            SignalHandle::new(signal.get()),
-            amount.get().wrapping_mul(items),
-        )
+        self.machine.signal_add(SignalHandle::new(signal.get()), amount.get().wrapping_mul(items))
     }
 
     fn lds(&mut self) -> Result<(), M::Error> {
@@ -202,11 +177,7 @@ impl<M: Machine + ?Sized> Twin<'_, M> {
         let dynamic_words = args.dynamic_words.get().min(MAX_DYNAMIC_WORDS);
         let parts = [
             (0, Lds::FIXED_WORDS, first),
-            (
-                args.dynamic.get() as usize,
-                dynamic_words,
-                first.wrapping_add(Lds::FIXED_WORDS),
-            ),
+            (args.dynamic.get() as usize, dynamic_words, first.wrapping_add(Lds::FIXED_WORDS)),
         ];
         let memory = self.machine.group_memory();
         for (offset, words, first) in parts {
@@ -216,24 +187,19 @@ impl<M: Machine + ?Sized> Twin<'_, M> {
             count_pattern(memory.get(offset..).unwrap_or_default(), words, first)
         };
         let intact: u32 = parts.into_iter().map(count).sum();
-        self.machine
-            .write(word(args.intact, group.into()), &intact.to_le_bytes())
+        self.machine.write(word(args.intact, group.into()), &intact.to_le_bytes())
     }
 
     fn scratch(&mut self, words: u32) -> Result<(), M::Error> {
         let args: Scratch = self.kernargs(0)?;
-        let items = (0..).zip(
-            self.ids(0)
-                .map(|id| (id, first_of_pattern(args.seed, id as u32))),
-        );
+        let items = (0..).zip(self.ids(0).map(|id| (id, first_of_pattern(args.seed, id as u32))));
         // All write before any reads, as in a wavefront, so that shared memory shows.
         for (item, (_, first)) in items.clone() {
             write_pattern(self.machine.private_memory(item), words, first);
         }
         for (item, (id, first)) in items {
             let intact = count_pattern(self.machine.private_memory(item), words, first);
-            self.machine
-                .write(word(args.intact, id), &intact.to_le_bytes())?;
+            self.machine.write(word(args.intact, id), &intact.to_le_bytes())?;
         }
         Ok(())
     }
@@ -250,9 +216,7 @@ fn below(range: Range<u64>, limit: u64) -> Range<u64> {
 /// Splits a range into starts and lengths of at most [`RUN`].
 fn runs(range: Range<u64>) -> impl Iterator<Item = (u64, usize)> {
     let end = range.end;
-    range
-        .step_by(RUN)
-        .map(move |first| (first, (end - first).min(RUN as u64) as usize))
+    range.step_by(RUN).map(move |first| (first, (end - first).min(RUN as u64) as usize))
 }
 
 fn first_of_pattern(seed: U32, owner: u32) -> u32 {
@@ -265,12 +229,7 @@ fn pattern(words: u32, first: u32) -> impl Iterator<Item = [u8; 4]> {
 }
 
 fn write_pattern(memory: &mut [u8], words: u32, first: u32) {
-    for (word, value) in memory
-        .as_chunks_mut()
-        .0
-        .iter_mut()
-        .zip(pattern(words, first))
-    {
+    for (word, value) in memory.as_chunks_mut().0.iter_mut().zip(pattern(words, first)) {
         *word = value;
     }
 }

@@ -25,27 +25,15 @@ struct Fault;
 
 impl Flat {
     fn new(args: impl IntoBytes + Immutable, words: usize) -> Self {
-        Self {
-            kernargs: args.as_bytes().into(),
-            memory: vec![0; 4 * words],
-            ..Self::default()
-        }
+        Self { kernargs: args.as_bytes().into(), memory: vec![0; 4 * words], ..Self::default() }
     }
 
     fn at(&mut self, address: DeviceAddress, length: usize) -> Result<&mut [u8], Fault> {
-        self.memory
-            .get_mut(address.get() as usize..)
-            .and_then(|m| m.get_mut(..length))
-            .ok_or(Fault)
+        self.memory.get_mut(address.get() as usize..).and_then(|m| m.get_mut(..length)).ok_or(Fault)
     }
 
     fn words(&self) -> Vec<u32> {
-        self.memory
-            .as_chunks()
-            .0
-            .iter()
-            .map(|word| u32::from_le_bytes(*word))
-            .collect()
+        self.memory.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
     }
 
     fn run<const N: usize>(
@@ -69,20 +57,14 @@ impl Machine for Flat {
     type Error = Fault;
 
     fn kernargs(&mut self, offset: usize, bytes: &mut [u8]) -> Result<(), Fault> {
-        bytes.copy_from_slice(
-            self.kernargs
-                .get(offset..offset + bytes.len())
-                .ok_or(Fault)?,
-        );
+        bytes.copy_from_slice(self.kernargs.get(offset..offset + bytes.len()).ok_or(Fault)?);
         Ok(())
     }
     fn read(&mut self, address: DeviceAddress, bytes: &mut [u8]) -> Result<(), Fault> {
-        self.at(address, bytes.len())
-            .map(|memory| bytes.copy_from_slice(memory))
+        self.at(address, bytes.len()).map(|memory| bytes.copy_from_slice(memory))
     }
     fn write(&mut self, address: DeviceAddress, bytes: &[u8]) -> Result<(), Fault> {
-        self.at(address, bytes.len())
-            .map(|memory| memory.copy_from_slice(bytes))
+        self.at(address, bytes.len()).map(|memory| memory.copy_from_slice(bytes))
     }
     fn load_acquire(&mut self, address: DeviceAddress) -> Result<u32, Fault> {
         Ok(U32::read_from_bytes(self.at(address, 4)?).unwrap().get())
@@ -118,12 +100,7 @@ impl Machine for Flat {
 const DONE: Result<Outcome, Fault> = Ok(Outcome::Done);
 
 fn fill(count: u32, row: u32, plane: u32) -> Flat {
-    let args = Fill {
-        cells: 0.into(),
-        count: count.into(),
-        row: row.into(),
-        plane: plane.into(),
-    };
+    let args = Fill { cells: 0.into(), count: count.into(), row: row.into(), plane: plane.into() };
     Flat::new(args, count as usize)
 }
 
@@ -146,10 +123,7 @@ fn fill_gathers_strays_in_the_last_cell() {
 
 #[test]
 fn echo_reports_the_last_work_item() {
-    let args = Echo {
-        out: 0.into(),
-        values: [1, 2, 3, 4].map(Into::into),
-    };
+    let args = Echo { out: 0.into(), values: [1, 2, 3, 4].map(Into::into) };
     let mut machine = Flat::new(args, size_of::<Echoed>() / 4);
     machine.kernargs.extend(0..=255);
     assert_eq!(machine.run(Kernel::Echo, [100, 7], [64, 2]), DONE);
@@ -166,53 +140,27 @@ fn echo_reports_the_last_work_item() {
 
 #[test]
 fn copy_stops_at_its_count_and_reports_a_fault() {
-    let mut machine = Flat::new(
-        CopyWords {
-            to: 400.into(),
-            from: 0.into(),
-            count: 99.into(),
-        },
-        200,
-    );
+    let mut machine =
+        Flat::new(CopyWords { to: 400.into(), from: 0.into(), count: 99.into() }, 200);
     machine.memory[..400].fill(1);
     assert_eq!(machine.run(Kernel::Copy, [256], [128]), DONE);
-    assert_eq!(
-        machine.words()[100..],
-        [[0x0101_0101; 99].as_slice(), &[0]].concat()
-    );
+    assert_eq!(machine.words()[100..], [[0x0101_0101; 99].as_slice(), &[0]].concat());
     machine.memory.truncate(500);
     assert_eq!(machine.run(Kernel::Copy, [256], [128]), Err(Fault));
 }
 
 #[test]
 fn vector_add_adds() {
-    let mut machine = Flat::new(
-        VectorAdd {
-            a: 0.into(),
-            b: 8.into(),
-            sum: 16.into(),
-            count: 2.into(),
-        },
-        0,
-    );
-    machine.memory = [1.0, 2.0, 0.5, -4.0, 9.0, 9.0, 9.0]
-        .map(F32::new)
-        .as_bytes()
-        .into();
+    let mut machine =
+        Flat::new(VectorAdd { a: 0.into(), b: 8.into(), sum: 16.into(), count: 2.into() }, 0);
+    machine.memory = [1.0, 2.0, 0.5, -4.0, 9.0, 9.0, 9.0].map(F32::new).as_bytes().into();
     assert_eq!(machine.run(Kernel::VectorAdd, [3], [3]), DONE);
     assert_eq!(machine.words()[4..], [1.5, -2.0, 9.0].map(f32::to_bits));
 }
 
 #[test]
 fn spin_is_pending_until_released_or_out_of_time() {
-    let mut machine = Flat::new(
-        Spin {
-            flag: 0.into(),
-            status: 4.into(),
-            timeout_ms: 5.into(),
-        },
-        2,
-    );
+    let mut machine = Flat::new(Spin { flag: 0.into(), status: 4.into(), timeout_ms: 5.into() }, 2);
     for (ms, flag, outcome, status) in [
         (4, 0, Outcome::Pending, WaitStatus::Waiting),
         (5, 0, Outcome::Done, WaitStatus::TimedOut),
@@ -226,10 +174,7 @@ fn spin_is_pending_until_released_or_out_of_time() {
 
 #[test]
 fn one_kernel_adds_to_a_signal_and_another_sees_it() {
-    let add = SignalAdd {
-        signal: 64.into(),
-        amount: (-3).into(),
-    };
+    let add = SignalAdd { signal: 64.into(), amount: (-3).into() };
     let wait = SignalWait {
         signal: 64.into(),
         value: (-30).into(),
@@ -237,10 +182,7 @@ fn one_kernel_adds_to_a_signal_and_another_sees_it() {
         timeout_ms: 5.into(),
     };
     let mut machine = Flat::new(wait, 1);
-    assert_eq!(
-        machine.run(Kernel::SignalWait, [1], [1]),
-        Ok(Outcome::Pending)
-    );
+    assert_eq!(machine.run(Kernel::SignalWait, [1], [1]), Ok(Outcome::Pending));
     machine.kernargs = add.as_bytes().into();
     assert_eq!(machine.run(Kernel::SignalAdd, [5, 2], [4, 2]), DONE);
     machine.kernargs = wait.as_bytes().into();
@@ -250,22 +192,16 @@ fn one_kernel_adds_to_a_signal_and_another_sees_it() {
 
 #[test]
 fn lds_counts_the_words_that_exist_and_do_not_overlap() {
-    for (bytes, offset, intact) in [
-        (1064, 1024, 266),
-        (4096, 1024, 266),
-        (1024, 1024, 256),
-        (1064, 0, 256),
-    ] {
+    for (bytes, offset, intact) in
+        [(1064, 1024, 266), (4096, 1024, 266), (1024, 1024, 256), (1064, 0, 256)]
+    {
         let args = Lds {
             intact: 0.into(),
             dynamic: offset.into(),
             dynamic_words: 10.into(),
             seed: 7.into(),
         };
-        let mut machine = Flat {
-            group: vec![0; bytes],
-            ..Flat::new(args, 2)
-        };
+        let mut machine = Flat { group: vec![0; bytes], ..Flat::new(args, 2) };
         assert_eq!(machine.run(Kernel::Lds, [100], [64]), DONE);
         assert_eq!(machine.words(), [intact; 2]);
     }
@@ -273,19 +209,11 @@ fn lds_counts_the_words_that_exist_and_do_not_overlap() {
 
 #[test]
 fn scratch_notices_memory_that_is_short_or_shared() {
-    for (areas, bytes, intact) in [
-        (2, 256, [64, 64, 64]),
-        (2, 128, [32, 32, 32]),
-        (1, 256, [0, 64, 64]),
-    ] {
-        let args = Scratch {
-            intact: 0.into(),
-            seed: 7.into(),
-        };
-        let mut machine = Flat {
-            private: vec![vec![0; bytes]; areas],
-            ..Flat::new(args, 3)
-        };
+    for (areas, bytes, intact) in
+        [(2, 256, [64, 64, 64]), (2, 128, [32, 32, 32]), (1, 256, [0, 64, 64])]
+    {
+        let args = Scratch { intact: 0.into(), seed: 7.into() };
+        let mut machine = Flat { private: vec![vec![0; bytes]; areas], ..Flat::new(args, 3) };
         assert_eq!(machine.run(Kernel::ScratchSmall, [3], [2]), DONE);
         assert_eq!(machine.words(), intact);
     }
@@ -294,10 +222,7 @@ fn scratch_notices_memory_that_is_short_or_shared() {
 #[test]
 fn nop_and_trap_need_no_kernargs() {
     assert_eq!(Flat::default().run(Kernel::Nop, [1], [1]), DONE);
-    assert_eq!(
-        Flat::default().run(Kernel::Trap, [1], [1]),
-        Ok(Outcome::Trapped)
-    );
+    assert_eq!(Flat::default().run(Kernel::Trap, [1], [1]), Ok(Outcome::Trapped));
 }
 
 #[test]

@@ -47,11 +47,7 @@ pub(crate) struct Config {
 #[derive(Debug, PartialEq, thiserror::Error)]
 enum ConfigError {
     #[error("{PREFIX}{name} is {value:?}; expected {expected}")]
-    Value {
-        name: String,
-        value: OsString,
-        expected: &'static str,
-    },
+    Value { name: String, value: OsString, expected: &'static str },
     #[error("{PREFIX}{0} is not a setting; the settings are {NAMES}")]
     Name(String),
 }
@@ -77,9 +73,7 @@ impl Config {
     /// The process's settings, read on first use. A mistake in them is reported once.
     pub(crate) fn get() -> Result<&'static Self, Errno> {
         static CONFIG: LazyLock<Option<Config>> = LazyLock::new(|| {
-            Config::parse(std::env::vars_os())
-                .map_err(|error| report!("{error}"))
-                .ok()
+            Config::parse(std::env::vars_os()).map_err(|error| report!("{error}")).ok()
         });
         CONFIG.as_ref().ok_or(Errno::INVAL)
     }
@@ -110,11 +104,8 @@ impl Config {
 
     fn set(&mut self, name: &str, value: &OsStr) -> Result<(), ConfigError> {
         let text = value.to_string_lossy();
-        let bad = |expected| ConfigError::Value {
-            name: name.into(),
-            value: value.into(),
-            expected,
-        };
+        let bad =
+            |expected| ConfigError::Value { name: name.into(), value: value.into(), expected };
         let micros = || match text.parse::<u32>() {
             Ok(micros) => Ok(Duration::from_micros(micros.into())),
             Err(_) => Err(bad("a whole number of microseconds")),
@@ -181,10 +172,6 @@ mod tests {
 
     #[test]
     fn a_misspelt_name_lists_the_settings() {
-        assert!(
-            parse("KFD_EMULATOR_GPU", "gfx906")
-                .unwrap_err()
-                .ends_with(NAMES)
-        );
+        assert!(parse("KFD_EMULATOR_GPU", "gfx906").unwrap_err().ends_with(NAMES));
     }
 }

@@ -50,18 +50,12 @@ impl<'a> DriverPath<'a> {
             "/dev/kfd" => Some(Self::Kfd),
             "/proc/modules" => Some(Self::Modules),
             _ => (path.strip_prefix("/dev/dri/renderD"))
-                .and_then(|minor| {
-                    Some(Self::RenderNode {
-                        minor: minor.parse().ok()?,
-                    })
-                })
+                .and_then(|minor| Some(Self::RenderNode { minor: minor.parse().ok()? }))
                 .or_else(|| below("/sys/devices/virtual/kfd/kfd/topology").map(Self::Topology))
                 .or_else(|| below("/sys/class/kfd/kfd/topology").map(Self::Topology))
                 .or_else(|| below("/sys/module/amdgpu").map(Self::Module))
                 .or_else(|| {
-                    below(SECOND_NODE)
-                        .filter(|_| lacks_second_node())
-                        .map(Self::SecondNode)
+                    below(SECOND_NODE).filter(|_| lacks_second_node()).map(Self::SecondNode)
                 }),
         }
     }
@@ -75,10 +69,8 @@ impl<'a> DriverPath<'a> {
         match self {
             Self::Kfd => device(config.kfd_error),
             Self::RenderNode { minor } => {
-                let gpu = config
-                    .gpus()
-                    .find(|gpu| gpu.render_minor() == minor)
-                    .ok_or(Errno::NOENT)?;
+                let gpu =
+                    config.gpus().find(|gpu| gpu.render_minor() == minor).ok_or(Errno::NOENT)?;
                 device(config.render_error.filter(|_| gpu.0 == 0))
             }
             Self::Topology(path) => {
@@ -129,13 +121,7 @@ mod tests {
     fn only_the_drivers_paths_are_claimed() {
         let nodes = DriverPath::parse("/sys/class/kfd/kfd/topology/nodes/");
         assert_eq!(nodes, Some(DriverPath::Topology("nodes")));
-        for path in [
-            "/dev/kfd2",
-            "/dev/dri/card0",
-            "/sys/module/amdgpu_x",
-            "dev/kfd",
-            "",
-        ] {
+        for path in ["/dev/kfd2", "/dev/dri/card0", "/sys/module/amdgpu_x", "dev/kfd", ""] {
             assert_eq!(DriverPath::parse(path), None, "{path}");
         }
     }

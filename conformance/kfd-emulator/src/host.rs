@@ -26,9 +26,7 @@ impl UserAddress {
     }
 
     fn pointer<T>(self) -> Result<*mut T, Errno> {
-        (self.0 != 0)
-            .then(|| ptr::with_exposed_provenance_mut(self.0 as usize))
-            .ok_or(Errno::FAULT)
+        (self.0 != 0).then(|| ptr::with_exposed_provenance_mut(self.0 as usize)).ok_or(Errno::FAULT)
     }
 }
 
@@ -44,10 +42,7 @@ impl Caller {
     /// `argument` is null or addresses `size` writable bytes. Each array that they name is valid
     /// during the call, and memory that they register stays mapped until it is freed.
     pub(crate) unsafe fn new(argument: *mut c_void, size: usize) -> Self {
-        Self {
-            argument: UserAddress(argument.expose_provenance() as u64),
-            size,
-        }
+        Self { argument: UserAddress(argument.expose_provenance() as u64), size }
     }
 
     /// Lets `handle` edit the argument. As in the kernel, bytes that the program's version of the
@@ -56,10 +51,7 @@ impl Caller {
         &self,
         handle: impl FnOnce(&mut T) -> Result<(), Errno>,
     ) -> Result<(), Errno> {
-        let (theirs, size) = (
-            self.argument.pointer::<u8>()?,
-            self.size.min(size_of::<T>()),
-        );
+        let (theirs, size) = (self.argument.pointer::<u8>()?, self.size.min(size_of::<T>()));
         let mut argument = T::new_zeroed();
         // SAFETY: both sides hold `size` bytes, theirs by the contract of `new`.
         unsafe { theirs.copy_to(argument.as_mut_bytes().as_mut_ptr(), size) };
@@ -93,11 +85,7 @@ impl Caller {
 
     /// The program's own memory, which it registers with the driver.
     pub(crate) fn pin(&self, start: UserAddress, len: usize) -> Result<Pages, Errno> {
-        Ok(Pages {
-            start: start.pointer()?,
-            len,
-            _mapping: None,
-        })
+        Ok(Pages { start: start.pointer()?, len, _mapping: None })
     }
 }
 
@@ -116,24 +104,13 @@ unsafe impl Sync for Pages {}
 
 impl Pages {
     pub(crate) fn map(file: &File, offset: u64, len: usize) -> Result<Self, Errno> {
-        let mapping = MmapOptions::new()
-            .offset(offset)
-            .len(len)
-            .map_raw(file)
-            .map_err(|_| Errno::NOMEM)?;
-        Ok(Self {
-            start: mapping.as_mut_ptr(),
-            len,
-            _mapping: Some(mapping),
-        })
+        let mapping =
+            MmapOptions::new().offset(offset).len(len).map_raw(file).map_err(|_| Errno::NOMEM)?;
+        Ok(Self { start: mapping.as_mut_ptr(), len, _mapping: Some(mapping) })
     }
 
     pub(crate) fn span(&self) -> Span<'_> {
-        Span {
-            start: self.start,
-            len: self.len,
-            pages: PhantomData,
-        }
+        Span { start: self.start, len: self.len, pages: PhantomData }
     }
 }
 
@@ -175,16 +152,14 @@ impl<'a> Span<'a> {
     pub(crate) fn u32_at(self, offset: usize) -> Option<&'a AtomicU32> {
         let word = self.get(offset, 4)?.start.cast::<u32>();
         // SAFETY: it is aligned and valid for `'a`, and no plain reference to it exists here.
-        word.is_aligned()
-            .then(|| unsafe { AtomicU32::from_ptr(word) })
+        word.is_aligned().then(|| unsafe { AtomicU32::from_ptr(word) })
     }
 
     /// The word at `offset`, unless it is out of bounds or misaligned.
     pub(crate) fn u64_at(self, offset: usize) -> Option<&'a AtomicU64> {
         let word = self.get(offset, 8)?.start.cast::<u64>();
         // SAFETY: it is aligned and valid for `'a`, and no plain reference to it exists here.
-        word.is_aligned()
-            .then(|| unsafe { AtomicU64::from_ptr(word) })
+        word.is_aligned().then(|| unsafe { AtomicU64::from_ptr(word) })
     }
 }
 
@@ -208,10 +183,7 @@ impl MappedRing {
         // SAFETY: the pointers were checked against allocations that this value keeps, and a GPU
         // halts if the program takes one away. The program made this queue for us to consume.
         let consumer = unsafe { Consumer::new(SharedRing::attach(pointers, NoDoorbell).ok()?) };
-        Some(Self {
-            consumer,
-            parts: parts.map(|(allocation, _)| allocation),
-        })
+        Some(Self { consumer, parts: parts.map(|(allocation, _)| allocation) })
     }
 
     pub(crate) fn uses(&self, allocation: &Arc<Allocation>) -> bool {

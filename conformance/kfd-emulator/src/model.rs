@@ -15,25 +15,16 @@ pub(crate) struct Model {
 }
 
 impl Model {
-    pub(crate) const GFX906: Self = Self {
-        target: GfxTarget::new(9, 0, 6).unwrap(),
-        sramecc: false,
-        xnack: false,
-    };
+    pub(crate) const GFX906: Self =
+        Self { target: GfxTarget::new(9, 0, 6).unwrap(), sramecc: false, xnack: false };
 
     pub(crate) const COMPUTE_UNITS: u32 = 4;
     pub(crate) const VRAM_BYTES: u64 = 4 << 30;
 
     /// The driver's `gfx_target_version`.
     pub(crate) fn target_version(self) -> u32 {
-        let parts = [
-            self.target.major(),
-            self.target.minor(),
-            self.target.stepping(),
-        ];
-        parts
-            .into_iter()
-            .fold(0, |version, part| version * 100 + u32::from(part))
+        let parts = [self.target.major(), self.target.minor(), self.target.stepping()];
+        parts.into_iter().fold(0, |version, part| version * 100 + u32::from(part))
     }
 
     /// gfx94x and gfx95x.
@@ -55,14 +46,9 @@ impl FromStr for Model {
 
     fn from_str(text: &str) -> Result<Self, ()> {
         // libhsakmt keeps the major version in six bits.
-        let target = text
-            .parse()
-            .ok()
-            .filter(|target: &GfxTarget| (9..64).contains(&target.major()));
-        let mut model = Self {
-            target: target.ok_or(())?,
-            ..Self::GFX906
-        };
+        let target =
+            text.parse().ok().filter(|target: &GfxTarget| (9..64).contains(&target.major()));
+        let mut model = Self { target: target.ok_or(())?, ..Self::GFX906 };
         for feature in text.split(':').skip(1) {
             match feature {
                 "sramecc+" | "sramecc-" => model.sramecc = feature.ends_with('+'),
@@ -113,16 +99,7 @@ mod tests {
 
     #[test]
     fn malformed_and_old_targets_are_refused() {
-        for name in [
-            "",
-            "gfx",
-            "906",
-            "gfx803",
-            "gfx9é",
-            "gfxa06",
-            "gfx906:xnack",
-            "gfx10300",
-        ] {
+        for name in ["", "gfx", "906", "gfx803", "gfx9é", "gfxa06", "gfx906:xnack", "gfx10300"] {
             assert!(name.parse::<Model>().is_err(), "{name}");
         }
     }

@@ -24,9 +24,8 @@ impl Topology {
         let nearest_cpu = |gpu: GpuIndex| gpu.0.min(cpus - 1);
         for cpu in 0..cpus {
             // The driver links a CPU to a GPU only if it can address all of its memory.
-            let gpus = config
-                .gpus()
-                .filter(|&gpu| config.bar == Bar::Large && nearest_cpu(gpu) == cpu);
+            let gpus =
+                config.gpus().filter(|&gpu| config.bar == Bar::Large && nearest_cpu(gpu) == cpu);
             let peers: Vec<_> = (0..cpus)
                 .filter(|&other| other != cpu)
                 .chain(gpus.map(|gpu| cpus + gpu.0))
@@ -49,11 +48,7 @@ impl Topology {
 
     /// The names in a folder, which is empty only if it does not exist.
     pub(crate) fn list(&self, folder: &str) -> Vec<&str> {
-        let prefix = if folder.is_empty() {
-            String::new()
-        } else {
-            format!("{folder}/")
-        };
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
         let mut names: Vec<_> = self
             .0
             .keys()
@@ -64,16 +59,12 @@ impl Topology {
     }
 
     fn properties(&mut self, path: String, properties: &[(&str, u64)]) {
-        let text = properties
-            .iter()
-            .map(|(name, value)| format!("{name} {value}\n"))
-            .collect();
+        let text = properties.iter().map(|(name, value)| format!("{name} {value}\n")).collect();
         self.0.insert(path, text);
     }
 
     fn node(&mut self, node: usize, gpu_id: u32, properties: &[(&str, u64)]) {
-        self.0
-            .insert(format!("nodes/{node}/gpu_id"), format!("{gpu_id}\n"));
+        self.0.insert(format!("nodes/{node}/gpu_id"), format!("{gpu_id}\n"));
         self.properties(format!("nodes/{node}/properties"), properties);
     }
 
@@ -112,11 +103,7 @@ impl Topology {
         let (simds_per_unit, waves_per_simd) = if wave_size == 32 { (2, 16) } else { (4, 10) };
         let capability = DOORBELL_64_BIT
             | if model.sramecc { SRAM_ECC } else { 0 }
-            | if config.error_route == ErrorRoute::Exception {
-                EXCEPTIONS
-            } else {
-                0
-            };
+            | if config.error_route == ErrorRoute::Exception { EXCEPTIONS } else { 0 };
         let units = u64::from(Model::COMPUTE_UNITS);
         let first_simd = FIRST_SIMD + 0x1000 * gpu.0 as u64;
         let properties = [
@@ -128,10 +115,7 @@ impl Topology {
             ("simd_id_base", first_simd),
             ("max_waves_per_simd", waves_per_simd),
             ("wave_front_size", wave_size),
-            (
-                "lds_size_in_kb",
-                u64::from(model.limits().group_segment_max_size >> 10),
-            ),
+            ("lds_size_in_kb", u64::from(model.limits().group_segment_max_size >> 10)),
             ("max_slots_scratch_cu", 32),
             ("mem_banks_count", 1),
             ("caches_count", 2),
@@ -144,21 +128,14 @@ impl Topology {
             ("drm_render_minor", gpu.render_minor().into()),
             ("num_cp_queues", 24),
             // ROCr divides by this on gfx94x. The queues are still refused, so it uses kernels.
-            (
-                "num_sdma_engines",
-                if model.is_mi300_class() { 2 } else { 0 },
-            ),
+            ("num_sdma_engines", if model.is_mi300_class() { 2 } else { 0 }),
             ("max_engine_clk_fcompute", 1500),
             ("fw_version", 500),
             ("num_xcc", 1),
             ("capability", capability),
         ];
         self.node(node, gpu.id(), &properties);
-        self.memory_bank(
-            node,
-            if config.bar == Bar::Large { 1 } else { 2 },
-            Model::VRAM_BYTES,
-        );
+        self.memory_bank(node, if config.bar == Bar::Large { 1 } else { 2 }, Model::VRAM_BYTES);
         for (cache, kib) in [(0, 16), (1, 4096)] {
             self.properties(
                 format!("nodes/{node}/caches/{cache}/properties"),
@@ -185,14 +162,7 @@ impl Topology {
                 ("node_from", from as u64),
                 ("node_to", to as u64),
                 ("weight", 20),
-                (
-                    "flags",
-                    if config.atomics {
-                        ENABLED
-                    } else {
-                        ENABLED | NO_ATOMICS
-                    },
-                ),
+                ("flags", if config.atomics { ENABLED } else { ENABLED | NO_ATOMICS }),
             ],
         );
     }

@@ -20,10 +20,7 @@ impl Bench {
     }
 
     pub(crate) fn feed_from<P: Protocol>(&self, builder: QueueBuilder) -> Checked<Feed<'_, P>> {
-        Ok(Feed {
-            bench: self,
-            queue: builder.protocol().build()?,
-        })
+        Ok(Feed { bench: self, queue: builder.protocol().build()? })
     }
 }
 
@@ -35,19 +32,14 @@ impl<P: Protocol> Feed<'_, P> {
     pub(crate) fn submit<'a>(&self, steps: impl IntoIterator<Item = &'a Step>) -> Checked {
         let steps: Vec<_> = steps.into_iter().collect();
         let mut slots = self.claim(steps.len())?;
-        steps
-            .into_iter()
-            .try_for_each(|step| self.push(&mut slots, step))?;
+        steps.into_iter().try_for_each(|step| self.push(&mut slots, step))?;
         slots.commit();
         Ok(())
     }
 
     /// Reserves slots, waiting for room.
     pub(crate) fn claim(&self, count: usize) -> Checked<Reservation<'_, QueueRing, P>> {
-        need(
-            count <= self.slots() as usize,
-            format_args!("a queue of {count} slots"),
-        )?;
+        need(count <= self.slots() as usize, format_args!("a queue of {count} slots"))?;
         let mut reserved = Err(WaitError::TimedOut { signal: None }.into());
         let stuck = || format!("the read index is {}", self.read_index());
         self.bench.until("the ring makes room", stuck, || {

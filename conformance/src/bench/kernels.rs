@@ -27,9 +27,7 @@ impl Cells {
     }
 
     pub(crate) fn set(&self, value: impl Fn(u32) -> u32) -> Checked {
-        let words: Vec<_> = (0..self.count())
-            .map(|index| value(index).to_le())
-            .collect();
+        let words: Vec<_> = (0..self.count()).map(|index| value(index).to_le()).collect();
         Ok(self.0.write(0, words.as_slice())?)
     }
 
@@ -58,12 +56,8 @@ impl Waiter {
     }
 
     pub(crate) fn starts(&self, b: &Bench) -> Checked {
-        b.until(
-            "the kernel starts",
-            || "it has not".into(),
-            || self.has_started(),
-        )
-        .map_err(|stop| stop.at(self.step.packet()))
+        b.until("the kernel starts", || "it has not".into(), || self.has_started())
+            .map_err(|stop| stop.at(self.step.packet()))
     }
 
     /// Waits for the kernel, which must have ended because it was released.
@@ -71,41 +65,29 @@ impl Waiter {
         b.completes([&self.step])?;
         let status = self.status.get(0)?;
         let seen = format_args!("its status is {status}, where 1 is waiting and 3 is timed out");
-        ensure(
-            status == WaitStatus::Released as u32,
-            "the kernel sees its release",
-            seen,
-        )
+        ensure(status == WaitStatus::Released as u32, "the kernel sees its release", seen)
     }
 }
 
 impl Bench {
     /// Words that the host and a running kernel can share.
     pub(crate) fn cells(&self, count: u32) -> Checked<Cells> {
-        self.buffer(MemoryKind::FineGrained, count as usize * 4)
-            .map(Cells)
+        self.buffer(MemoryKind::FineGrained, count as usize * 4).map(Cells)
     }
 
     /// Words that the agent may cache, if it has such memory.
     pub(crate) fn cached_cells(&self, count: u32) -> Checked<Cells> {
-        self.buffer_like(MemoryKind::CoarseGrained, count as usize * 4)
-            .map(Cells)
+        self.buffer_like(MemoryKind::CoarseGrained, count as usize * 4).map(Cells)
     }
 
     /// A grid of one dimension, in workgroups of up to 64.
     pub(crate) fn line(&self, items: u32) -> Checked<Geometry> {
-        Ok(Geometry::from_work_items(
-            [items.into()],
-            [self.group_size().min(items)],
-        )?)
+        Ok(Geometry::from_work_items([items.into()], [self.group_size().min(items)])?)
     }
 
     pub(crate) fn group_size(&self) -> u32 {
         let limits = &self.info().limits;
-        limits
-            .workgroup_max_size
-            .min(limits.workgroup_max_dim[0].into())
-            .clamp(1, 64)
+        limits.workgroup_max_size.min(limits.workgroup_max_dim[0].into()).clamp(1, 64)
     }
 
     /// Whether kernels can run, for a rule that has a use without them. If not, the result says so.
@@ -121,15 +103,9 @@ impl Bench {
     pub(crate) fn load(&self) -> Checked<Module> {
         need(self.info().limits.kernel_dispatch, "kernel dispatch")?;
         let isa = &self.info().isa;
-        let code = self
-            .options
-            .kernels
-            .as_deref()
-            .or(aql_kernels::code_object(isa));
+        let code = self.options.kernels.as_deref().or(aql_kernels::code_object(isa));
         let missing = || {
-            Stop::needs(format_args!(
-                "a build of the kernels for {isa:?}, given with --kernels"
-            ))
+            Stop::needs(format_args!("a build of the kernels for {isa:?}, given with --kernels"))
         };
         let code = code.ok_or_else(missing)?;
         // SAFETY: it is our own build, or one that the caller of `with_kernels` vouched for.
@@ -151,9 +127,7 @@ impl Bench {
         }
         let module = match self.module.get() {
             Some(module) => module,
-            None => self
-                .load()
-                .map(|module| self.module.get_or_init(|| module))?,
+            None => self.load().map(|module| self.module.get_or_init(|| module))?,
         };
         Ok(module.kernel(kernel.name())?)
     }
@@ -161,12 +135,7 @@ impl Bench {
     pub(crate) fn nop(&self) -> Checked<Step> {
         // SAFETY: the kernel touches no memory.
         unsafe {
-            self.dispatch(
-                Kernel::Nop,
-                LaunchArgs::new(Geometry::SINGLE),
-                &[],
-                |packet| packet,
-            )
+            self.dispatch(Kernel::Nop, LaunchArgs::new(Geometry::SINGLE), &[], |packet| packet)
         }
     }
 
@@ -178,12 +147,7 @@ impl Bench {
         [row, plane]: [u32; 2],
     ) -> Checked<Step> {
         let count = cells.count();
-        let args = [
-            cells.address().into(),
-            Arg::of(&count),
-            Arg::of(&row),
-            Arg::of(&plane),
-        ];
+        let args = [cells.address().into(), Arg::of(&count), Arg::of(&row), Arg::of(&plane)];
         // SAFETY: the kernel stays within `count` cells.
         unsafe { self.dispatch(Kernel::Fill, LaunchArgs::new(grid), &args, |packet| packet) }
     }
@@ -193,12 +157,7 @@ impl Bench {
         let args = [to.address().into(), from.address().into(), Arg::of(&count)];
         // SAFETY: the kernel stays within `count` cells.
         unsafe {
-            self.dispatch(
-                Kernel::Copy,
-                LaunchArgs::new(self.line(count)?),
-                &args,
-                |packet| packet,
-            )
+            self.dispatch(Kernel::Copy, LaunchArgs::new(self.line(count)?), &args, |packet| packet)
         }
     }
 
@@ -210,12 +169,8 @@ impl Bench {
     ) -> Checked<(Step, Buffer, Buffer)> {
         let out = self.buffer(MemoryKind::FineGrained, size_of::<Echoed>())?;
         let [a, b, c, d] = values.each_ref().map(Arg::of);
-        let (packet, kernargs) = self.pack(
-            Kernel::Echo,
-            launch,
-            &[out.address().into(), a, b, c, d],
-            None,
-        )?;
+        let (packet, kernargs) =
+            self.pack(Kernel::Echo, launch, &[out.address().into(), a, b, c, d], None)?;
         // SAFETY: the kernel writes one `Echoed`.
         Ok((unsafe { self.step(packet) }?, kernargs, out))
     }
@@ -223,19 +178,11 @@ impl Bench {
     /// A kernel that runs until `flag` is not 0.
     pub(crate) fn spin(&self, flag: &Buffer) -> Checked<Waiter> {
         let (status, timeout) = (self.cells(1)?, self.kernel_timeout_ms());
-        let args = [
-            self.keep(flag.clone()).address().into(),
-            status.address().into(),
-            Arg::of(&timeout),
-        ];
+        let args =
+            [self.keep(flag.clone()).address().into(), status.address().into(), Arg::of(&timeout)];
         // SAFETY: the kernel touches one word of each buffer.
         let step = unsafe {
-            self.dispatch(
-                Kernel::Spin,
-                LaunchArgs::new(Geometry::SINGLE),
-                &args,
-                |packet| packet,
-            )
+            self.dispatch(Kernel::Spin, LaunchArgs::new(Geometry::SINGLE), &args, |packet| packet)
         }?;
         Ok(Waiter { step, status })
     }
@@ -244,20 +191,12 @@ impl Bench {
     pub(crate) fn signal_wait(&self, signal: &Signal, value: i64) -> Checked<Waiter> {
         let (status, timeout) = (self.cells(1)?, self.kernel_timeout_ms());
         let handle = self.keep(signal.clone()).handle().get();
-        let args = [
-            Arg::of(&handle),
-            Arg::of(&value),
-            status.address().into(),
-            Arg::of(&timeout),
-        ];
+        let args = [Arg::of(&handle), Arg::of(&value), status.address().into(), Arg::of(&timeout)];
         // SAFETY: the kernel touches the signal and one word.
         let step = unsafe {
-            self.dispatch(
-                Kernel::SignalWait,
-                LaunchArgs::new(Geometry::SINGLE),
-                &args,
-                |packet| packet,
-            )
+            self.dispatch(Kernel::SignalWait, LaunchArgs::new(Geometry::SINGLE), &args, |packet| {
+                packet
+            })
         }?;
         Ok(Waiter { step, status })
     }
@@ -268,12 +207,9 @@ impl Bench {
         let args = [Arg::of(&handle), Arg::of(&amount)];
         // SAFETY: the kernel touches only the signal.
         unsafe {
-            self.dispatch(
-                Kernel::SignalAdd,
-                LaunchArgs::new(self.line(items)?),
-                &args,
-                |packet| packet,
-            )
+            self.dispatch(Kernel::SignalAdd, LaunchArgs::new(self.line(items)?), &args, |packet| {
+                packet
+            })
         }
     }
 
@@ -307,21 +243,13 @@ impl Bench {
         };
         // SAFETY: only the scratch kernels take these arguments, and write one cell for each item.
         unsafe {
-            self.dispatch(
-                kernel,
-                LaunchArgs::new(self.line(intact.count())?),
-                &args,
-                enlarge,
-            )
+            self.dispatch(kernel, LaunchArgs::new(self.line(intact.count())?), &args, enlarge)
         }
     }
 
     /// A kernel that traps. On gfx8 it needs to know its queue.
     pub(crate) fn trap(&self, queue: &QueueHandle) -> Checked<Step> {
-        let queue = queue
-            .driver()
-            .amd_queue()
-            .map(|amd| QueueArgs::new(queue.address(), &amd));
+        let queue = queue.driver().amd_queue().map(|amd| QueueArgs::new(queue.address(), &amd));
         let (packet, _) = self.pack(Kernel::Trap, LaunchArgs::new(Geometry::SINGLE), &[], queue)?;
         // SAFETY: the kernel touches no memory.
         unsafe { self.step(packet) }
@@ -349,9 +277,8 @@ impl Bench {
 
     /// Long enough that the rule's own deadline passes first.
     pub(crate) fn kernel_timeout_ms(&self) -> u32 {
-        (self.deadline() * 3 + self.options.quiet_period())
-            .as_millis()
-            .clamp(5_000, 1_000_000) as u32
+        (self.deadline() * 3 + self.options.quiet_period()).as_millis().clamp(5_000, 1_000_000)
+            as u32
     }
 
     /// # Safety

@@ -39,18 +39,8 @@ impl Bench {
         self.tick()?;
         let queue = builder.build_raw()?;
         let first = queue.write_index().get();
-        let state = State {
-            next: first,
-            announced: first,
-            unpublished: BTreeMap::new(),
-        };
-        Ok(Lane {
-            bench: self,
-            queue,
-            first,
-            state: state.into(),
-            turn: ReentrantMutex::new(()),
-        })
+        let state = State { next: first, announced: first, unpublished: BTreeMap::new() };
+        Ok(Lane { bench: self, queue, first, state: state.into(), turn: ReentrantMutex::new(()) })
     }
 }
 
@@ -78,14 +68,7 @@ impl Lane<'_> {
     }
 
     pub(crate) fn type_at(&self, id: u64) -> PacketType {
-        self.queue
-            .view()
-            .ring()
-            .slots()
-            .get(PacketId::new(id))
-            .snapshot()
-            .header()
-            .packet_type()
+        self.queue.view().ring().slots().get(PacketId::new(id)).snapshot().header().packet_type()
     }
 
     /// Submits one step and waits for it.
@@ -137,10 +120,7 @@ impl Lane<'_> {
     }
 
     pub(crate) fn await_room(&self, count: u64) -> Checked {
-        need(
-            count <= self.slots().into(),
-            format_args!("a queue of {count} slots"),
-        )?;
+        need(count <= self.slots().into(), format_args!("a queue of {count} slots"))?;
         self.bench.tick()?;
         let goal = (self.next() + count).saturating_sub(self.slots().into());
         self.bench.until(
@@ -167,11 +147,8 @@ impl Lane<'_> {
     }
 
     pub(crate) fn compare_exchange_write_index(&self, current: u64, new: u64) -> Result<(), u64> {
-        let (ring, current, new) = (
-            self.queue.view().ring(),
-            PacketId::new(current),
-            PacketId::new(new),
-        );
+        let (ring, current, new) =
+            (self.queue.view().ring(), PacketId::new(current), PacketId::new(new));
         // SAFETY: as for `add_write_index`.
         unsafe { ring.compare_exchange_write_index(current, new) }.map_err(PacketId::get)
     }

@@ -62,9 +62,7 @@ impl Bench {
             // Few variants have a doorbell that can be rung directly.
             options.access = Access::Runtime;
         }
-        pulse
-            .runtime
-            .get_or_init(|| subject.agent.info().runtime.clone());
+        pulse.runtime.get_or_init(|| subject.agent.info().runtime.clone());
         let bench = Self {
             agent: subject.agent,
             mock: subject.mock,
@@ -77,18 +75,9 @@ impl Bench {
             kept: Mutex::default(),
             must_leak: false.into(),
         };
-        let allowed = if rule.risk == Risk::Hazardous {
-            bench.need_hazards()
-        } else {
-            Ok(())
-        };
-        match allowed
-            .and_then(|()| (rule.body)(&bench))
-            .and_then(|()| bench.tick())
-        {
-            Ok(()) => Outcome::Pass {
-                notes: mem::take(&mut bench.notes.lock()),
-            },
+        let allowed = if rule.risk == Risk::Hazardous { bench.need_hazards() } else { Ok(()) };
+        match allowed.and_then(|()| (rule.body)(&bench)).and_then(|()| bench.tick()) {
+            Ok(()) => Outcome::Pass { notes: mem::take(&mut bench.notes.lock()) },
             Err(Stop::Skip(reason)) => Outcome::Skip { reason },
             Err(Stop::Fail(mut failure, focus)) => {
                 failure.packets = bench.pulse.packets_around(focus);
@@ -110,30 +99,19 @@ impl Bench {
     }
 
     pub(crate) fn need_hazards(&self) -> Checked {
-        need(
-            self.allows_hazards(),
-            "--hazardous, as it may hang or reset a GPU",
-        )
+        need(self.allows_hazards(), "--hazardous, as it may hang or reset a GPU")
     }
 
     pub(crate) fn need_amd_semantics(&self) -> Checked {
-        need(
-            self.has(Capabilities::AMD_SEMANTICS),
-            "an agent that behaves as ROCm does",
-        )
+        need(self.has(Capabilities::AMD_SEMANTICS), "an agent that behaves as ROCm does")
     }
 
     pub(crate) fn need_queues(&self, count: u32) -> Checked {
-        need(
-            self.info().max_queues >= count,
-            format_args!("{count} queues at once"),
-        )
+        need(self.info().max_queues >= count, format_args!("{count} queues at once"))
     }
 
     pub(crate) fn mock(&self) -> Checked<&Mock> {
-        self.mock
-            .as_ref()
-            .ok_or_else(|| Stop::needs("the mock agent, which watches the producer"))
+        self.mock.as_ref().ok_or_else(|| Stop::needs("the mock agent, which watches the producer"))
     }
 
     /// Adds a remark to the result, should the rule pass.
@@ -152,24 +130,19 @@ impl Bench {
 
     /// The size that the agent allows that is nearest to `wish`, a power of two.
     pub(crate) fn size_near(&self, wish: u32) -> u32 {
-        wish.max(self.info().min_queue_size)
-            .min(self.info().max_queue_size)
+        wish.max(self.info().min_queue_size).min(self.info().max_queue_size)
     }
 
     /// A queue whose failure is its rule's own business.
     pub(crate) fn unwatched_queue(&self) -> QueueBuilder {
         // Small, so that laps are short.
-        self.agent
-            .queue()
-            .size(self.size_near(16))
-            .access(self.options.access)
+        self.agent.queue().size(self.size_near(16)).access(self.options.access)
     }
 
     /// A queue whose failure ends the rule.
     pub(crate) fn queue(&self) -> QueueBuilder {
         let pulse = Arc::clone(&self.pulse);
-        self.unwatched_queue()
-            .on_error(move |error| pulse.stop(Stop::from_queue(&error)))
+        self.unwatched_queue().on_error(move |error| pulse.stop(Stop::from_queue(&error)))
     }
 
     pub(crate) fn signal(&self, initial: i64) -> Checked<Signal> {
@@ -206,14 +179,7 @@ impl Bench {
     /// Memory of this kind if the agent has it, and otherwise fine-grained.
     fn buffer_like(&self, kind: MemoryKind, bytes: usize) -> Checked<Buffer> {
         let is_offered = self.info().memory_kinds.contains(&kind);
-        self.buffer(
-            if is_offered {
-                kind
-            } else {
-                MemoryKind::FineGrained
-            },
-            bytes,
-        )
+        self.buffer(if is_offered { kind } else { MemoryKind::FineGrained }, bytes)
     }
 
     /// Runs `body` on `count` threads at once. The first to stop ends the others' waits.
@@ -229,9 +195,7 @@ impl Bench {
         };
         let results: Vec<_> = thread::scope(|scope| {
             let held = start.write();
-            let threads: Vec<_> = (0..count)
-                .map(|index| scope.spawn(move || run(index)))
-                .collect();
+            let threads: Vec<_> = (0..count).map(|index| scope.spawn(move || run(index))).collect();
             drop(held);
             threads.into_iter().map(wait::join).collect()
         });
@@ -249,11 +213,9 @@ impl Bench {
     fn drain(&self, queue: &QueueHandle, offer: impl FnMut(&Step) -> bool) {
         self.pulse.release();
         if queue.check().is_ok() {
-            let is_idle = self
-                .marker()
-                .is_ok_and(|last| self.try_run(queue, &last.barrier(), offer));
-            self.must_leak
-                .fetch_or(!is_idle && queue.check().is_ok(), Relaxed);
+            let is_idle =
+                self.marker().is_ok_and(|last| self.try_run(queue, &last.barrier(), offer));
+            self.must_leak.fetch_or(!is_idle && queue.check().is_ok(), Relaxed);
         }
     }
 }

@@ -68,47 +68,25 @@ impl Pulse {
     }
 
     pub(super) fn record(&self, queue: &QueueHandle, id: PacketId, packet: Packet) {
-        let (dialect, queue) = (
-            queue.agent().info().limits.dialect,
-            queue.descriptor().id.get(),
-        );
+        let (dialect, queue) = (queue.agent().info().limits.dialect, queue.descriptor().id.get());
         let mut published = self.published.lock();
         if published.len() == Self::REMEMBERED {
             published.pop_front();
         }
-        published.push_back(Published {
-            queue,
-            id,
-            packet,
-            dialect,
-        });
+        published.push_back(Published { queue, id, packet, dialect });
     }
 
     /// The packets published around `focus`, or else the latest, decoded.
     pub(super) fn packets_around(&self, focus: Option<Packet>) -> Vec<String> {
         let published = self.published.lock();
-        let at = published
-            .iter()
-            .rposition(|entry| Some(entry.packet) == focus);
-        let end = at
-            .map_or(usize::MAX, |at| at + Self::SHOWN / 2)
-            .min(published.len());
+        let at = published.iter().rposition(|entry| Some(entry.packet) == focus);
+        let end = at.map_or(usize::MAX, |at| at + Self::SHOWN / 2).min(published.len());
         let describe = |index| {
-            let Published {
-                queue,
-                id,
-                packet,
-                dialect,
-            } = &published[index];
+            let Published { queue, id, packet, dialect } = &published[index];
             let mark = if Some(index) == at { " (this one)" } else { "" };
-            format!(
-                "queue {queue}, packet {id}{mark}: {}",
-                packet.decode(*dialect)
-            )
+            format!("queue {queue}, packet {id}{mark}: {}", packet.decode(*dialect))
         };
-        (end.saturating_sub(Self::SHOWN)..end)
-            .map(describe)
-            .collect()
+        (end.saturating_sub(Self::SHOWN)..end).map(describe).collect()
     }
 
     /// Gives up on a rule that has been stuck in the agent for `limit`, and opens its gates.

@@ -35,10 +35,7 @@ impl Step {
 
     /// Leaves the packet's completion handle null.
     pub(crate) fn unsignalled(self) -> Self {
-        Self {
-            packet: self.packet.with_completion_signal(SignalHandle::NULL),
-            ..self
-        }
+        Self { packet: self.packet.with_completion_signal(SignalHandle::NULL), ..self }
     }
 
     /// Starts the signal at `value`, as for a packet that is submitted that many times.
@@ -53,17 +50,11 @@ impl Step {
     ///
     /// As for [`Bench::step`].
     pub(crate) unsafe fn replaced(&self, packet: Packet) -> Self {
-        Self {
-            packet,
-            done: self.done.clone(),
-        }
+        Self { packet, done: self.done.clone() }
     }
 
     fn edit(self, change: impl FnOnce(Header) -> Header) -> Self {
-        Self {
-            packet: self.packet.with_header(change(self.packet.header())),
-            ..self
-        }
+        Self { packet: self.packet.with_header(change(self.packet.header())), ..self }
     }
 }
 
@@ -76,10 +67,7 @@ impl Bench {
     /// run only what stays within that.
     pub(crate) unsafe fn step(&self, packet: impl Into<Packet>) -> Checked<Step> {
         let done = self.signal(1)?;
-        Ok(Step {
-            packet: packet.into().with_completion_signal(done.handle()),
-            done,
-        })
+        Ok(Step { packet: packet.into().with_completion_signal(done.handle()), done })
     }
 
     /// A barrier-AND with no dependencies.
@@ -134,9 +122,7 @@ impl Bench {
         let mut signals = signals.into_iter();
         std::array::from_fn(|_| {
             let signal = signals.next().flatten();
-            signal.map_or(SignalHandle::NULL, |signal| {
-                self.keep(signal.clone()).handle()
-            })
+            signal.map_or(SignalHandle::NULL, |signal| self.keep(signal.clone()).handle())
         })
     }
 }

@@ -71,25 +71,13 @@ unforeseen!(
 
 /// Skips the rule unless the agent has what is named.
 pub(crate) fn need(is_present: bool, missing: impl Display) -> Checked {
-    if is_present {
-        Ok(())
-    } else {
-        Err(Stop::needs(missing))
-    }
+    if is_present { Ok(()) } else { Err(Stop::needs(missing)) }
 }
 
 pub(crate) fn ensure(holds: bool, expected: impl Display, seen: impl Display) -> Checked {
-    if holds {
-        Ok(())
-    } else {
-        Err(Stop::fail(expected, seen))
-    }
+    if holds { Ok(()) } else { Err(Stop::fail(expected, seen)) }
 }
 
 pub(crate) fn ensure_eq<T: PartialEq + Debug>(what: impl Display, seen: T, expected: T) -> Checked {
-    ensure(
-        seen == expected,
-        format_args!("{what} is {expected:?}"),
-        format_args!("it is {seen:?}"),
-    )
+    ensure(seen == expected, format_args!("{what} is {expected:?}"), format_args!("it is {seen:?}"))
 }

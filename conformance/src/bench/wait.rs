@@ -24,9 +24,7 @@ pub(super) enum Witness {
 }
 
 pub(super) fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
-    thread
-        .join()
-        .unwrap_or_else(|panic| panic::resume_unwind(panic))
+    thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
 }
 
 impl Bench {
@@ -86,19 +84,14 @@ impl Bench {
     /// Waits for each step to complete.
     pub(crate) fn completes<'a>(&self, steps: impl IntoIterator<Item = &'a Step>) -> Checked {
         steps.into_iter().try_for_each(|step| {
-            self.falls_to(&step.done, 0)
-                .map_err(|stop| stop.at(step.packet()))
+            self.falls_to(&step.done, 0).map_err(|stop| stop.at(step.packet()))
         })
     }
 
     /// Waits for each step, and checks meanwhile that none is done before an earlier one.
     pub(crate) fn completes_in_order(&self, steps: &[Step]) -> Checked {
-        let pending = || {
-            format!(
-                "{} are pending",
-                steps.iter().filter(|step| !step.is_done()).count()
-            )
-        };
+        let pending =
+            || format!("{} are pending", steps.iter().filter(|step| !step.is_done()).count());
         self.until("every packet completes", pending, || {
             // From last to first, since a packet may finish during the scan.
             let mut rest = steps.iter().rev().skip_while(|step| !step.is_done());
@@ -119,12 +112,8 @@ impl Bench {
     ) -> Checked {
         self.quiet()?;
         steps.into_iter().try_for_each(|step| {
-            ensure(
-                !step.is_done(),
-                format_args!("the packet stays pending {why}"),
-                "it completed",
-            )
-            .map_err(|stop| stop.at(step.packet()))
+            ensure(!step.is_done(), format_args!("the packet stays pending {why}"), "it completed")
+                .map_err(|stop| stop.at(step.packet()))
         })
     }
 
@@ -177,10 +166,7 @@ impl Bench {
         // No rule that asks for a quiet period has more than three queues of its own.
         self.need_queues(4)?;
         let marker = self.marker()?.fences(FenceScope::None, FenceScope::None);
-        Ok(Witness::Ready(
-            Box::new(self.unwatched_queue().build()?),
-            marker,
-        ))
+        Ok(Witness::Ready(Box::new(self.unwatched_queue().build()?), marker))
     }
 
     /// Submits `step` with `offer` and waits for it, briefly and whatever has stopped the rule.
@@ -234,11 +220,7 @@ impl Bench {
             });
             let _ = has_begun.recv();
             let ended = prompt().and_then(|()| {
-                self.until(
-                    expected,
-                    || "it still waits".into(),
-                    || Ok(caller.is_finished()),
-                )
+                self.until(expected, || "it still waits".into(), || Ok(caller.is_finished()))
             });
             if ended.is_err() {
                 rescue();

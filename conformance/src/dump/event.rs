@@ -51,13 +51,7 @@ pub struct Found {
 
 impl Found {
     pub(super) fn new(packet: Packet, position: Position) -> Self {
-        Self {
-            packet,
-            position,
-            is_extended_dispatch: false,
-            is_fault_dump: false,
-            doubt: None,
-        }
+        Self { packet, position, is_extended_dispatch: false, is_fault_dump: false, doubt: None }
     }
 }
 
@@ -88,11 +82,7 @@ pub struct Problem {
 impl Problem {
     /// An error if a packet was lost, and a warning if one only might have been.
     pub fn severity(&self) -> Severity {
-        if self.cause == Cause::LineTooLong {
-            Severity::Warning
-        } else {
-            Severity::Error
-        }
+        if self.cause == Cause::LineTooLong { Severity::Warning } else { Severity::Error }
     }
 }
 
@@ -143,22 +133,13 @@ pub enum Cause {
     #[error("the value of {field} is cut short or is not a number")]
     BadValue { field: &'static str },
     #[error("{field} is {value}, which does not fit the {bits} bits that the packet has for it")]
-    OutOfRange {
-        field: &'static str,
-        value: u64,
-        bits: usize,
-    },
+    OutOfRange { field: &'static str, value: u64, bits: usize },
     #[error(
         "ambiguous: the digits on the next line may or may not be the rest of {field}; join or separate the lines"
     )]
     AmbiguousWrap { field: &'static str },
     #[error("ambiguous: {field} is given as {stated}, but header {header:#x} says {actual}")]
-    Contradiction {
-        field: &'static str,
-        stated: u64,
-        header: u16,
-        actual: u64,
-    },
+    Contradiction { field: &'static str, stated: u64, header: u16, actual: u64 },
     #[error("the log does not give the body of a packet of type {code}")]
     NoBody { code: u8 },
 }

@@ -22,11 +22,7 @@ impl FromStr for Agent {
     type Err = ParseTargetError;
 
     fn from_str(name: &str) -> Result<Self, ParseTargetError> {
-        if name.eq_ignore_ascii_case("npu") {
-            Ok(Self::Npu)
-        } else {
-            name.parse().map(Self::Gpu)
-        }
+        if name.eq_ignore_ascii_case("npu") { Ok(Self::Npu) } else { name.parse().map(Self::Gpu) }
     }
 }
 
@@ -43,11 +39,7 @@ pub struct Remark {
 
 impl Remark {
     fn warning(message: impl ToString) -> Self {
-        Self {
-            severity: Severity::Warning,
-            message: message.to_string(),
-            status: None,
-        }
+        Self { severity: Severity::Warning, message: message.to_string(), status: None }
     }
 }
 
@@ -56,10 +48,8 @@ pub fn examine(found: &Found, agent: Option<Agent>) -> (Decoded, Vec<Remark>) {
     let limits = limits(found, agent);
     let decoded = found.packet.decode(limits.dialect);
     let findings = decoded.validate(&limits);
-    let mut remarks: Vec<_> = findings
-        .iter()
-        .map(|&finding| remark(finding, &decoded, found, agent))
-        .collect();
+    let mut remarks: Vec<_> =
+        findings.iter().map(|&finding| remark(finding, &decoded, found, agent)).collect();
     match found.doubt {
         // A packet that has yet to be submitted may be anywhere, and its sense vouches for it.
         Some(Doubt::Unaligned { .. }) if !findings.has_errors() => {}
@@ -104,9 +94,7 @@ fn remark(finding: Finding, decoded: &Decoded, found: &Found, agent: Option<Agen
         (Finding::Unsupported { .. }, Some(Agent::Gpu(target)))
             if matches!(decoded, Decoded::BarrierValue(_)) =>
         {
-            Remark::warning(format_args!(
-                "{target} is not known to run barrier-value packets"
-            ))
+            Remark::warning(format_args!("{target} is not known to run barrier-value packets"))
         }
         (Finding::GroupSegment { .. }, None) if !found.is_extended_dispatch => {
             with(" on most GPUs; for gfx950 or gfx1250, pass --gfx")

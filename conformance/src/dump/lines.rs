@@ -105,19 +105,15 @@ impl<'a> Lines<'a> {
             (line.text, line.width) = clean(&self.raw);
         }
         self.count += 1;
-        self.ahead.push_back(Line {
-            number: self.count,
-            ..line
-        });
+        self.ahead.push_back(Line { number: self.count, ..line });
         Ok(())
     }
 }
 
 fn clean(raw: &[u8]) -> (String, usize) {
     // Without an early exit this vectorises, and nearly every line passes it.
-    let is_plain = raw.iter().fold(true, |plain, &byte| {
-        plain & matches!(byte, b' '..=b'~') & (byte != b'\\')
-    });
+    let is_plain =
+        raw.iter().fold(true, |plain, &byte| plain & matches!(byte, b' '..=b'~') & (byte != b'\\'));
     let mut text = match str::from_utf8(raw) {
         Ok(plain) if is_plain => plain.to_owned(),
         _ => to_ascii(&String::from_utf8_lossy(raw)),
@@ -126,19 +122,13 @@ fn clean(raw: &[u8]) -> (String, usize) {
     text.truncate(text.trim_end_matches([' ', '`']).len());
     let width = text.len();
     let unquoted = text.trim_start_matches([' ', '>']);
-    let content = if is_fence(unquoted) {
-        ""
-    } else {
-        unquoted.trim_start_matches([' ', '`'])
-    };
+    let content = if is_fence(unquoted) { "" } else { unquoted.trim_start_matches([' ', '`']) };
     text.drain(..width - content.len());
     (text, width)
 }
 
 fn is_fence(text: &str) -> bool {
-    let language = text
-        .strip_prefix("```")
-        .or_else(|| text.strip_prefix("~~~"));
+    let language = text.strip_prefix("```").or_else(|| text.strip_prefix("~~~"));
     language.is_some_and(|language| language.len() < 16 && !language.contains('0'))
 }
 

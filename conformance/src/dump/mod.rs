@@ -40,23 +40,12 @@ pub fn read(
     mut handler: impl FnMut(Event) -> io::Result<()>,
 ) -> Result<(), Error> {
     let mut sample = Vec::new();
-    (&mut input)
-        .take(binary::SAMPLE_SIZE)
-        .read_to_end(&mut sample)
-        .map_err(Error::Input)?;
+    (&mut input).take(binary::SAMPLE_SIZE).read_to_end(&mut sample).map_err(Error::Input)?;
     // A terminal would wait for a second end of file.
-    let rest = input.take(if sample.len() as u64 == binary::SAMPLE_SIZE {
-        u64::MAX
-    } else {
-        0
-    });
+    let rest = input.take(if sample.len() as u64 == binary::SAMPLE_SIZE { u64::MAX } else { 0 });
     let input = sample.as_slice().chain(rest);
 
-    let mut sink = Sink {
-        handler: &mut handler,
-        packets: 0,
-        errors: 0,
-    };
+    let mut sink = Sink { handler: &mut handler, packets: 0, errors: 0 };
     match Form::of(&sample) {
         Form::Empty => sink.problem(Position::Offset(0), Cause::Empty),
         Form::Foreign(kind) => sink.problem(Position::Offset(0), Cause::Foreign { kind }),
@@ -67,10 +56,7 @@ pub fn read(
                 .utf8_passthru(true)
                 .strip_bom(true)
                 .build(input);
-            read_text(
-                Lines::new(&mut BufReader::with_capacity(BUFFER_SIZE, utf8)),
-                &mut sink,
-            )
+            read_text(Lines::new(&mut BufReader::with_capacity(BUFFER_SIZE, utf8)), &mut sink)
         }
     }
 }

@@ -18,42 +18,26 @@ rules! {
 }
 
 fn need_gem5(b: &Bench) -> Checked {
-    need(
-        b.has(Capabilities::GEM5_FUNCTIONS),
-        "gem5's agent-dispatch functions",
-    )
+    need(b.has(Capabilities::GEM5_FUNCTIONS), "gem5's agent-dispatch functions")
 }
 
 fn calls_the_function(b: &Bench) -> Checked {
     const FUNCTION: u16 = 0x1234;
-    let digest = |args: [u64; 4]| {
-        args.iter()
-            .fold(1, |sum: u64, arg| sum.rotate_left(7) ^ arg)
-    };
+    let digest = |args: [u64; 4]| args.iter().fold(1, |sum: u64, arg| sum.rotate_left(7) ^ arg);
     // The second handler answers if the code is cut to 8 bits.
-    let handlers = Handlers::new()
-        .on(FUNCTION, move |args| Ok(digest(args)))
-        .on(FUNCTION & 0xFF, |_| Ok(0));
+    let handlers =
+        Handlers::new().on(FUNCTION, move |args| Ok(digest(args))).on(FUNCTION & 0xFF, |_| Ok(0));
     let lane = b.lane_from(b.queue().access(Access::Runtime).serve(handlers))?;
     let result = b.buffer(MemoryKind::FineGrained, 8)?;
     b.rounds(16).try_for_each(|_| {
         let args = [(); 4].map(|()| b.random());
-        let packet = AgentDispatch::new(FUNCTION)
-            .with_args(args)
-            .with_return_address(result.address());
+        let packet =
+            AgentDispatch::new(FUNCTION).with_args(args).with_return_address(result.address());
         // SAFETY: the arguments are only numbers, and the bench keeps the 8 bytes of the result.
         let call = unsafe { b.step(packet) }?;
         lane.submit([&call])?;
-        b.until(
-            "the call completes",
-            || "it has not".into(),
-            || Ok(call.is_done()),
-        )?;
-        ensure_eq(
-            "the result at completion",
-            u64::from_le(result.read(0)?),
-            digest(args),
-        )
+        b.until("the call completes", || "it has not".into(), || Ok(call.is_done()))?;
+        ensure_eq("the result at completion", u64::from_le(result.read(0)?), digest(args))
     })
 }
 
@@ -61,9 +45,8 @@ fn gem5_nop(b: &Bench) -> Checked {
     need_gem5(b)?;
     let (lane, result) = (b.lane()?, b.cells(2)?);
     result.set(|_| 0xA5A5_A5A5)?;
-    let packet = gem5::Function::Nop
-        .dispatch(SignalHandle::NULL)
-        .with_return_address(result.address());
+    let packet =
+        gem5::Function::Nop.dispatch(SignalHandle::NULL).with_return_address(result.address());
     // SAFETY: the bench keeps the 8 bytes at the return address.
     lane.run(&unsafe { b.step(packet) }?)?;
     result.check("the return buffer", |_| 0xA5A5_A5A5)
@@ -85,10 +68,8 @@ fn gem5_steals_a_signal(b: &Bench) -> Checked {
 
     let thief = b.lane()?;
     let steal = |kernel_id| {
-        let function = gem5::Function::StealKernelSignal {
-            kernel_id,
-            destination: result.address(),
-        };
+        let function =
+            gem5::Function::StealKernelSignal { kernel_id, destination: result.address() };
         // SAFETY: the bench keeps the 8 bytes at the destination.
         thief.run(&unsafe { b.step(function.dispatch(SignalHandle::NULL)) }?)?;
         Checked::Ok(SignalHandle::new(u64::from_le(result.read(0)?)))
@@ -96,22 +77,10 @@ fn gem5_steals_a_signal(b: &Bench) -> Checked {
     let mut id = 0;
     while steal(id)? != first.done.handle() {
         id += 1;
-        ensure(
-            id < EARLIER,
-            "some kernel id gives the first kernel's handle",
-            "none does",
-        )?;
+        ensure(id < EARLIER, "some kernel id gives the first kernel's handle", "none does")?;
     }
-    ensure_eq(
-        "the handle of the next kernel",
-        steal(id + 1)?,
-        second.done.handle(),
-    )?;
-    ensure_eq(
-        "the handle of the running kernel",
-        steal(id + 2)?,
-        running.step.done.handle(),
-    )?;
+    ensure_eq("the handle of the next kernel", steal(id + 1)?, second.done.handle())?;
+    ensure_eq("the handle of the running kernel", steal(id + 2)?, running.step.done.handle())?;
     flag.write(0, &1_u32)?;
     running.ends(b)
 }

@@ -31,16 +31,8 @@ rules! {
 
 fn mirrors_the_api(b: &Bench) -> Checked {
     let lane = b.lane()?;
-    let queue = || {
-        lane.driver()
-            .amd_queue()
-            .ok_or_else(|| Stop::needs("an amd_queue_t"))
-    };
-    ensure_eq(
-        "queue offset 136",
-        queue()?.read_dispatch_id_field_base_byte_offset.get(),
-        128,
-    )?;
+    let queue = || lane.driver().amd_queue().ok_or_else(|| Stop::needs("an amd_queue_t"));
+    ensure_eq("queue offset 136", queue()?.read_dispatch_id_field_base_byte_offset.get(), 128)?;
     lane.run_markers(lane.slots() + 3)?;
     let marker = b.marker()?.counting(5);
     lane.submit([&marker])?;
@@ -57,11 +49,7 @@ fn mirrors_the_api(b: &Bench) -> Checked {
         format_args!("queue offset 128 is from {before} to {after}"),
         mirror,
     )?;
-    let signal = marker
-        .done
-        .driver()
-        .amd_signal()
-        .ok_or_else(|| Stop::needs("an amd_signal_t"))?;
+    let signal = marker.done.driver().amd_signal().ok_or_else(|| Stop::needs("an amd_signal_t"))?;
     ensure_eq(
         "a signal's (kind, offset 8)",
         (signal.kind(), signal.value.get()),
@@ -85,22 +73,17 @@ fn barrier_value(b: &Bench) -> Checked {
         (0xF0, Eq, 0x30, 0x40, 0x35),
         (0x0F, Ne, 0, 0x10, 0x11),
     ];
-    cases
-        .into_iter()
-        .try_for_each(|(mask, condition, operand, closed, open)| {
-            let gate = b.gate_between(closed, open)?;
-            let steps = [
-                b.barrier_value(Some(&gate), mask, condition, operand)?,
-                b.marker()?,
-            ];
-            lane.submit(&steps)?;
-            b.pending(
-                &steps,
-                format_args!("while ({closed} & {mask:#x}) {condition} {operand} is false"),
-            )?;
-            gate.store(open);
-            b.completes(&steps)
-        })
+    cases.into_iter().try_for_each(|(mask, condition, operand, closed, open)| {
+        let gate = b.gate_between(closed, open)?;
+        let steps = [b.barrier_value(Some(&gate), mask, condition, operand)?, b.marker()?];
+        lane.submit(&steps)?;
+        b.pending(
+            &steps,
+            format_args!("while ({closed} & {mask:#x}) {condition} {operand} is false"),
+        )?;
+        gate.store(open);
+        b.completes(&steps)
+    })
 }
 
 /// PM4 commands: a NOP and a write to the first of two cells, and after them a write to the second,
@@ -120,39 +103,31 @@ impl Commands {
         let nop = [Type3Header::new(Opcode::NOP, 4)?.into_bits(), 0, 0, 0];
         let write = WriteData::encode(cells.address(), Self::WRITTEN)?;
         let beyond = WriteData::encode(cells.address().checked_add(4).unwrap_or_default(), 0xBAD)?;
-        let dwords: Vec<_> = nop
-            .iter()
-            .chain(&write)
-            .chain(&beyond)
-            .map(|dword| dword.to_le())
-            .collect();
+        let dwords: Vec<_> =
+            nop.iter().chain(&write).chain(&beyond).map(|dword| dword.to_le()).collect();
         buffer.write(0, dwords.as_slice())?;
         let packet = |dwords: usize| {
             IndirectBuffer::new(buffer.address(), dwords as u32)
                 .map(|buffer| Pm4IndirectBuffer::new(buffer).with_barrier(true))
         };
-        Ok(Self {
-            cells,
-            only_nop: packet(nop.len())?,
-            whole: packet(nop.len() + write.len())?,
-        })
+        Ok(Self { cells, only_nop: packet(nop.len())?, whole: packet(nop.len() + write.len())? })
     }
 
     /// Runs `slots`, which stand for the whole buffer, and checks that they ran once.
     fn run_once(&self, b: &Bench, lane: &Lane<'_>, slots: &[Step]) -> Checked {
         lane.submit(slots)?;
         b.completes(slots.last())?;
-        self.cells.check("what the commands write", |cell| {
-            if cell == 0 { Self::WRITTEN } else { 0 }
-        })?;
+        self.cells.check(
+            "what the commands write",
+            |cell| {
+                if cell == 0 { Self::WRITTEN } else { 0 }
+            },
+        )?;
         self.cells.set(|_| 0)?;
         // A whole lap needs the slots to have been retired.
         lane.run_markers(lane.slots())?;
         b.completes(slots.last())?;
-        self.cells.check(
-            "what the commands write, a lap after it was cleared,",
-            |_| 0,
-        )
+        self.cells.check("what the commands write, a lap after it was cleared,", |_| 0)
     }
 }
 
@@ -173,20 +148,14 @@ fn runs_three_slots(b: &Bench) -> Checked {
     [1, 2].into_iter().try_for_each(|before_the_end| {
         let (lane, last) = (b.lane()?, b.marker()?);
         lane.run_markers(lane.slots().saturating_sub(before_the_end))?;
-        let slots = commands
-            .whole
-            .with_completion_signal(last.done.handle())
-            .to_gfx8();
+        let slots = commands.whole.with_completion_signal(last.done.handle()).to_gfx8();
         // SAFETY: this is gfx8, and the bench keeps the commands, their cells and the signal.
         commands.run_once(b, &lane, &slots.map(|slot| unsafe { last.replaced(slot) }))
     })
 }
 
 fn extended_dispatch(b: &Bench) -> Checked {
-    need(
-        b.info().limits.extended_dispatch,
-        "the extended dispatch packet, as gfx1250 has",
-    )?;
+    need(b.info().limits.extended_dispatch, "the extended dispatch packet, as gfx1250 has")?;
     let (lane, gate) = (b.lane()?, b.gate()?);
     let tally = Tally::new(b, Geometry::from_work_items([24, 8, 6], [4, 2, 1])?)?;
     let dispatch = b.extended(&tally.fill, [2, 1, 3], &gate)?;
@@ -203,11 +172,7 @@ fn stamps_dispatches(b: &Bench) -> Checked {
     let dispatches = [b.nop()?.barrier(), b.nop()?.barrier(), b.nop()?.barrier()];
     lane.submit(&dispatches)?;
     for dispatch in &dispatches {
-        b.until(
-            "the dispatch completes",
-            || "it has not".into(),
-            || Ok(dispatch.is_done()),
-        )?;
+        b.until("the dispatch completes", || "it has not".into(), || Ok(dispatch.is_done()))?;
         let time = dispatch.done.dispatch_time()?;
         ensure(
             !time.start.is_zero() && time.start <= time.end,

@@ -47,13 +47,7 @@ fn among<'a>(
     position: usize,
     signal: &'a Signal,
 ) -> [Option<&'a Signal>; 5] {
-    std::array::from_fn(|index| {
-        if index == position {
-            Some(signal)
-        } else {
-            others
-        }
-    })
+    std::array::from_fn(|index| if index == position { Some(signal) } else { others })
 }
 
 pub(super) fn and_waits_for_all(b: &Bench) -> Checked {
@@ -62,9 +56,7 @@ pub(super) fn and_waits_for_all(b: &Bench) -> Checked {
         let gates = b.gates(5)?;
         let barrier = b.all_of(gates.iter().map(Some))?;
         lane.submit([&barrier])?;
-        (0..5)
-            .filter(|&index| index != last)
-            .for_each(|index| gates[index].store(0));
+        (0..5).filter(|&index| index != last).for_each(|index| gates[index].store(0));
         b.pending([&barrier], format_args!("while dependency {last} is 1"))?;
         gates[last].store(0);
         b.completes([&barrier])
@@ -122,10 +114,7 @@ fn or_takes_null_as_unmet(b: &Bench) -> Checked {
 
 fn holds_back_later_packets(b: &Bench) -> Checked {
     let (lane, gates) = (b.lane()?, b.gates(2)?);
-    for (barrier, gate) in [b.after(&gates[0])?, b.any_of([Some(&gates[1])])?]
-        .iter()
-        .zip(&gates)
-    {
+    for (barrier, gate) in [b.after(&gates[0])?, b.any_of([Some(&gates[1])])?].iter().zip(&gates) {
         let marker = b.marker()?;
         lane.submit([barrier, &marker])?;
         b.pending([&marker], "behind a waiting barrier")?;
@@ -164,42 +153,23 @@ fn only_zero_is_met(b: &Bench) -> Checked {
 
 fn leaves_dependencies_alone(b: &Bench) -> Checked {
     let (lane, shared, unmet) = (b.lane()?, b.gate()?, b.gate()?);
-    let barriers = [
-        b.after(&shared)?,
-        b.any_of([Some(&unmet), Some(&shared)])?,
-        b.after(&shared)?,
-    ];
+    let barriers = [b.after(&shared)?, b.any_of([Some(&unmet), Some(&shared)])?, b.after(&shared)?];
     lane.submit(&barriers)?;
     shared.store(0);
     barriers.iter().try_for_each(|barrier| {
         b.completes([barrier])?;
-        ensure_eq(
-            "(met dependency, unmet dependency)",
-            (shared.load(), unmet.load()),
-            (0, 1),
-        )
+        ensure_eq("(met dependency, unmet dependency)", (shared.load(), unmet.load()), (0, 1))
     })
 }
 
 fn open_one_at_a_time(b: &Bench) -> Checked {
     let (lane, gates, markers) = (b.lane()?, b.gates(3)?, b.markers(3)?);
-    let barriers = gates
-        .iter()
-        .map(|gate| b.after(gate))
-        .collect::<Checked<Vec<_>>>()?;
-    lane.submit(
-        barriers
-            .iter()
-            .zip(&markers)
-            .flat_map(|(barrier, marker)| [barrier, marker]),
-    )?;
+    let barriers = gates.iter().map(|gate| b.after(gate)).collect::<Checked<Vec<_>>>()?;
+    lane.submit(barriers.iter().zip(&markers).flat_map(|(barrier, marker)| [barrier, marker]))?;
     gates[2].store(0);
     for stage in 0..2 {
         let waiting = barriers[stage..].iter().chain(&markers[stage..]);
-        b.pending(
-            waiting,
-            format_args!("while gate {stage} of 0, 1 and 2 is closed"),
-        )?;
+        b.pending(waiting, format_args!("while gate {stage} of 0, 1 and 2 is closed"))?;
         gates[stage].store(0);
         b.completes([&barriers[stage], &markers[stage]])?;
     }
@@ -208,9 +178,7 @@ fn open_one_at_a_time(b: &Bench) -> Checked {
 
 fn depends_on_other_queues(b: &Bench) -> Checked {
     b.need_queues(2)?;
-    let lanes = (0..b.info().max_queues.min(3))
-        .map(|_| b.lane())
-        .collect::<Checked<Vec<_>>>()?;
+    let lanes = (0..b.info().max_queues.min(3)).map(|_| b.lane()).collect::<Checked<Vec<_>>>()?;
     let gate = b.gate()?;
     let mut chain = vec![b.after(&gate)?];
     for previous in 0..lanes.len() - 1 {

@@ -91,9 +91,7 @@ fn runs_partial_workgroups(b: &Bench) -> Checked {
 
 fn honours_its_workgroup_limits(b: &Bench) -> Checked {
     let limits = &b.info().limits;
-    let most = limits
-        .workgroup_max_size
-        .min(b.kernel(Kernel::Fill)?.info().max_workgroup_size);
+    let most = limits.workgroup_max_size.min(b.kernel(Kernel::Fill)?.info().max_workgroup_size);
     let along = |axis: usize| {
         let (mut count, mut workgroup) = ([1; 3], [1; 3]);
         (count[axis], workgroup[axis]) = (2, most.min(limits.workgroup_max_dim[axis].into()));
@@ -106,8 +104,7 @@ fn passes_each_its_kernargs(b: &Bench) -> Checked {
     let lane = b.lane()?;
     let echo = |_| {
         let values = [(); 4].map(|()| b.random());
-        b.echo(LaunchArgs::new(Geometry::SINGLE), values)
-            .map(|(step, _, out)| (step, out, values))
+        b.echo(LaunchArgs::new(Geometry::SINGLE), values).map(|(step, _, out)| (step, out, values))
     };
     let echoes = (0..4).map(echo).collect::<Checked<Vec<_>>>()?;
     lane.submit(echoes.iter().map(|(step, ..)| step))?;
@@ -128,17 +125,13 @@ fn gives_group_memory(b: &Bench) -> Checked {
     for (dynamic, times) in [(0, 1), (0, 2), (spare.min(2048), 1)] {
         let intact = b.cells(4)?;
         lane.run(&b.lds(&intact, dynamic, times)?)?;
-        intact.check("each workgroup's count of intact words", |_| {
-            Lds::FIXED_WORDS + dynamic
-        })?;
+        intact.check("each workgroup's count of intact words", |_| Lds::FIXED_WORDS + dynamic)?;
     }
     Ok(())
 }
 
 fn check_scratch(intact: &Cells, kernel: Kernel) -> Checked {
-    intact.check("each work-item's count of intact words", |_| {
-        kernel.scratch_words()
-    })
+    intact.check("each work-item's count of intact words", |_| kernel.scratch_words())
 }
 
 fn gives_private_memory(b: &Bench) -> Checked {
@@ -153,28 +146,17 @@ fn gives_private_memory(b: &Bench) -> Checked {
 fn grows_private_memory(b: &Bench) -> Checked {
     let lane = b.lane_from(b.queue().private_size_hint(0))?;
     let (mut steps, mut results) = (Vec::new(), Vec::new());
-    for kernel in [
-        Kernel::ScratchSmall,
-        Kernel::ScratchMedium,
-        Kernel::ScratchLarge,
-    ] {
+    for kernel in [Kernel::ScratchSmall, Kernel::ScratchMedium, Kernel::ScratchLarge] {
         if b.kernel(kernel)?.info().private_size <= b.info().limits.private_segment_max_size {
             let intact = b.cells(b.group_size())?;
-            steps.extend([
-                b.scratch(kernel, &intact, 1)?.barrier(),
-                b.marker()?.barrier(),
-            ]);
+            steps.extend([b.scratch(kernel, &intact, 1)?.barrier(), b.marker()?.barrier()]);
             results.push((intact, kernel));
         }
     }
     need(!results.is_empty(), "private memory")?;
-    steps
-        .chunks(2)
-        .try_for_each(|pair| lane.submit(pair).map(drop))?;
+    steps.chunks(2).try_for_each(|pair| lane.submit(pair).map(drop))?;
     b.completes_in_order(&steps)?;
-    results
-        .iter()
-        .try_for_each(|(intact, kernel)| check_scratch(intact, *kernel))
+    results.iter().try_for_each(|(intact, kernel)| check_scratch(intact, *kernel))
 }
 
 fn passes_hidden_arguments(b: &Bench) -> Checked {
@@ -185,22 +167,10 @@ fn passes_hidden_arguments(b: &Bench) -> Checked {
     let (echo, _, out) = b.echo(launch, [0; 4])?;
     lane.run(&echo)?;
     let hidden = out.read::<Echoed>(0)?.hidden;
-    ensure_eq(
-        "the block count",
-        hidden.block_count.map(u32::from),
-        [2, 4, 2],
-    )?;
-    ensure_eq(
-        "the group size",
-        hidden.group_size.map(u16::from),
-        [4, 3, 2],
-    )?;
+    ensure_eq("the block count", hidden.block_count.map(u32::from), [2, 4, 2])?;
+    ensure_eq("the group size", hidden.group_size.map(u16::from), [4, 3, 2])?;
     ensure_eq("the remainder", hidden.remainder.map(u16::from), [3, 2, 1])?;
-    ensure_eq(
-        "the global offset",
-        hidden.global_offset.map(u64::from),
-        [10, 20, 30],
-    )?;
+    ensure_eq("the global offset", hidden.global_offset.map(u64::from), [10, 20, 30])?;
     ensure_eq("the number of dimensions", hidden.grid_dims.get(), 3)
 }
 

@@ -56,10 +56,7 @@ pub(super) fn one_ring_covers_a_batch(b: &Bench) -> Checked {
 }
 
 fn rings_come_in_any_order(b: &Bench) -> Checked {
-    need(
-        b.info().queue_type != QueueType::SINGLE,
-        "multi-producer queues",
-    )?;
+    need(b.info().queue_type != QueueType::SINGLE, "multi-producer queues")?;
     let (lane, gate) = (b.lane()?, b.gate()?);
 
     // The gate keeps the agent from acting on the first ring before the second arrives.
@@ -84,26 +81,15 @@ fn rings_come_in_any_order(b: &Bench) -> Checked {
 
 fn stale_rings_do_nothing(b: &Bench) -> Checked {
     let lane = b.lane()?;
-    let markers: Vec<_> = b
-        .markers(3)?
-        .into_iter()
-        .map(|marker| marker.counting(2))
-        .collect();
+    let markers: Vec<_> = b.markers(3)?.into_iter().map(|marker| marker.counting(2)).collect();
     lane.submit(&markers)?;
-    markers
-        .iter()
-        .try_for_each(|marker| b.falls_to(&marker.done, 1))?;
+    markers.iter().try_for_each(|marker| b.falls_to(&marker.done, 1))?;
     for id in [2, 1, 0] {
         lane.ring(id);
-        b.pending(
-            &markers,
-            format_args!("on its second count after a stale ring with id {id}"),
-        )?;
+        b.pending(&markers, format_args!("on its second count after a stale ring with id {id}"))?;
     }
     lane.run(&b.marker()?)?;
-    markers
-        .iter()
-        .try_for_each(|marker| ensure_eq("an old packet's signal", marker.done.load(), 1))
+    markers.iter().try_for_each(|marker| ensure_eq("an old packet's signal", marker.done.load(), 1))
 }
 
 fn loses_no_wake_up(b: &Bench) -> Checked {
@@ -120,20 +106,13 @@ fn may_run_before_the_ring(b: &Bench) -> Checked {
     let id = lane.stage([&marker])?.start;
     lane.publish(id);
     b.quiet()?;
-    b.note(if marker.is_done() {
-        "it ran before its ring"
-    } else {
-        "it waited for its ring"
-    });
+    b.note(if marker.is_done() { "it ran before its ring" } else { "it waited for its ring" });
     lane.ring(id);
     b.completes([&marker])
 }
 
 fn register_takes_the_id(b: &Bench) -> Checked {
-    let kind = b
-        .lane_from(b.queue().access(Access::Runtime))?
-        .driver()
-        .doorbell_kind();
+    let kind = b.lane_from(b.queue().access(Access::Runtime))?.driver().doorbell_kind();
     need(kind == SignalKind::DOORBELL, "a doorbell of kind -1")?;
     let direct = || b.queue().access(Access::Direct);
     first_rings(b, direct)?;
@@ -147,20 +126,13 @@ fn legacy_doorbell_only_rises(b: &Bench) -> Checked {
         "a doorbell of kind -2, as gfx7 and gfx8 have",
     )?;
     let check = |when: &str, highest: u64| {
-        let queue = lane
-            .driver()
-            .amd_queue()
-            .ok_or_else(|| Stop::needs("an amd_queue_t"))?;
+        let queue = lane.driver().amd_queue().ok_or_else(|| Stop::needs("an amd_queue_t"))?;
         ensure_eq(
             format_args!("offset 80 {when}"),
             queue.max_legacy_doorbell_dispatch_id_plus_1.get(),
             highest + 1,
         )?;
-        ensure_eq(
-            format_args!("the lock {when}"),
-            queue.legacy_doorbell_lock.get(),
-            0,
-        )
+        ensure_eq(format_args!("the lock {when}"), queue.legacy_doorbell_lock.get(), 0)
     };
     lane.run_markers(3)?;
     check("after a ring", 2)?;
@@ -174,11 +146,7 @@ fn user_signal_is_a_doorbell(b: &Bench) -> Checked {
     // The agent's own doorbells are of this kind under a profiler, and a soft queue's always is.
     let is_native = b.lane()?.driver().doorbell_kind() == SignalKind::USER;
     let queue = || {
-        if is_native {
-            b.queue()
-        } else {
-            b.queue().serve(Handlers::new())
-        }
+        if is_native { b.queue() } else { b.queue().serve(Handlers::new()) }
     };
     if !is_native {
         b.note("on a soft queue");
@@ -189,11 +157,7 @@ fn user_signal_is_a_doorbell(b: &Bench) -> Checked {
         SignalKind::USER,
     )?;
     let direct = queue().access(Access::Direct).build_raw();
-    ensure(
-        direct.is_err(),
-        "direct access to a doorbell of kind 1 is refused",
-        "it was granted",
-    )?;
+    ensure(direct.is_err(), "direct access to a doorbell of kind 1 is refused", "it was granted")?;
     first_rings(b, queue)?;
     batches(b, queue())
 }

@@ -38,10 +38,7 @@ impl<'b> Victim<'b> {
     pub(super) fn new(b: &'b Bench) -> Checked<Self> {
         let error = Arc::new(OnceLock::new());
         let told = Arc::clone(&error);
-        let lane = b.lane_from(
-            b.unwatched_queue()
-                .on_error(move |error| _ = told.set(error)),
-        )?;
+        let lane = b.lane_from(b.unwatched_queue().on_error(move |error| _ = told.set(error)))?;
         Ok(Self { lane, error })
     }
 
@@ -56,25 +53,17 @@ impl<'b> Victim<'b> {
             let is_done = steps.into_iter().next().is_some_and(Step::is_done);
             format!(
                 "it has not, and the packet {}",
-                if is_done {
-                    "has completed"
-                } else {
-                    "is pending"
-                }
+                if is_done { "has completed" } else { "is pending" }
             )
         };
-        b.until("the error callback runs", seen, || {
-            Ok(self.error.get().is_some())
-        })?;
+        b.until("the error callback runs", seen, || Ok(self.error.get().is_some()))?;
         Ok(self.error.wait().status)
     }
 }
 
 /// A packet of type 255. Its top bits are clear, so that gfx8 cannot take it for PM4.
 pub(super) fn undefined_packet(b: &Bench) -> Checked<Step> {
-    let header = Packet::INVALID
-        .header()
-        .with_packet_type(PacketType::from_bits(0xFF));
+    let header = Packet::INVALID.header().with_packet_type(PacketType::from_bits(0xFF));
     // SAFETY: the packet holds no address.
     unsafe { b.step(Packet::INVALID.with_header(header)) }
 }
@@ -113,11 +102,7 @@ fn no_dimensions(b: &Bench) -> Checked {
 }
 
 fn excess_group_memory(b: &Bench) -> Checked {
-    refuses_dispatch(
-        b,
-        &[(GROUP_SEGMENT_SIZE, &[0xFF; 4])],
-        Status::INVALID_ALLOCATION,
-    )
+    refuses_dispatch(b, &[(GROUP_SEGMENT_SIZE, &[0xFF; 4])], Status::INVALID_ALLOCATION)
 }
 
 fn null_kernel_object(b: &Bench) -> Checked {
@@ -125,10 +110,7 @@ fn null_kernel_object(b: &Bench) -> Checked {
 }
 
 fn oversized_workgroup(b: &Bench) -> Checked {
-    need(
-        b.info().limits.workgroup_max_size < 0xFFFF,
-        "a workgroup limit below 65,535",
-    )?;
+    need(b.info().limits.workgroup_max_size < 0xFFFF, "a workgroup limit below 65,535")?;
     refuses_dispatch(
         b,
         &[(WORKGROUP_X, &[0xFF; 2]), (GRID_X, &[0xFF; 2])],
@@ -166,14 +148,11 @@ fn fails_alone(b: &Bench) -> Checked {
 fn unsupported_packets(b: &Bench) -> Checked {
     let vendor = UnknownVendor::new(VendorFormat::new(0x7F)).build();
     let call = (!b.info().limits.agent_dispatch).then_some(AgentDispatch::new(0).build());
-    [Some(vendor), call]
-        .into_iter()
-        .flatten()
-        .try_for_each(|packet| {
-            // SAFETY: neither packet holds an address.
-            let status = Victim::new(b)?.dies_of(b, [&unsafe { b.step(packet) }?])?;
-            ensure_eq("the status", status, Status::INVALID_PACKET_FORMAT)
-        })
+    [Some(vendor), call].into_iter().flatten().try_for_each(|packet| {
+        // SAFETY: neither packet holds an address.
+        let status = Victim::new(b)?.dies_of(b, [&unsafe { b.step(packet) }?])?;
+        ensure_eq("the status", status, Status::INVALID_PACKET_FORMAT)
+    })
 }
 
 fn trap(b: &Bench) -> Checked {

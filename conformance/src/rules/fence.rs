@@ -39,11 +39,7 @@ fn copies_fresh_data(b: &Bench, words: u32, rounds: u32) -> Checked {
         copy.done.store(1);
         lane.submit([&copy])?;
         // Polled, as a sleeping wait would give a late write time to arrive.
-        b.until(
-            "the copy completes",
-            || "it has not".into(),
-            || Ok(copy.is_done()),
-        )?;
+        b.until("the copy completes", || "it has not".into(), || Ok(copy.is_done()))?;
         to.check("the copy", data)
     })
 }
@@ -59,22 +55,10 @@ fn system_release(b: &Bench) -> Checked {
 
 fn agent_scope(b: &Bench) -> Checked {
     let lane = b.lane()?;
-    let cells = (0..4)
-        .map(|_| b.cached_cells(256))
-        .collect::<Checked<Vec<_>>>()?;
-    let first = b
-        .copy(&cells[1], &cells[0])?
-        .fences(System, Agent)
-        .unsignalled();
-    let middle = b
-        .copy(&cells[2], &cells[1])?
-        .barrier()
-        .fences(Agent, Agent)
-        .unsignalled();
-    let last = b
-        .copy(&cells[3], &cells[2])?
-        .barrier()
-        .fences(Agent, System);
+    let cells = (0..4).map(|_| b.cached_cells(256)).collect::<Checked<Vec<_>>>()?;
+    let first = b.copy(&cells[1], &cells[0])?.fences(System, Agent).unsignalled();
+    let middle = b.copy(&cells[2], &cells[1])?.barrier().fences(Agent, Agent).unsignalled();
+    let last = b.copy(&cells[3], &cells[2])?.barrier().fences(Agent, System);
     b.rounds(8).try_for_each(|_| {
         let data = scribble(b, &cells[0])?;
         last.done.store(1);
@@ -93,11 +77,7 @@ fn kernargs_need_no_acquire(b: &Bench) -> Checked {
         kernargs.write(std::mem::offset_of!(Echo, values), &values.map(u64::to_le))?;
         echo.done.store(1);
         lane.run(&echo)?;
-        ensure_eq(
-            "what the kernel was given",
-            out.read::<Echoed>(0)?.values.map(u64::from),
-            values,
-        )
+        ensure_eq("what the kernel was given", out.read::<Echoed>(0)?.values.map(u64::from), values)
     })
 }
 
@@ -106,11 +86,7 @@ fn barriers_fence_last(b: &Bench) -> Checked {
     let (lane, other, gate) = (b.lane()?, b.lane()?, b.gate()?);
     let (from, to) = (b.cached_cells(256)?, b.cached_cells(256)?);
     let acquire = b.after(&gate)?.fences(System, NONE);
-    let copy = b
-        .copy(&to, &from)?
-        .barrier()
-        .fences(NONE, NONE)
-        .unsignalled();
+    let copy = b.copy(&to, &from)?.barrier().fences(NONE, NONE).unsignalled();
     let release = b.marker()?.barrier().fences(NONE, System);
     let warm = b.copy(&b.cached_cells(256)?, &from)?;
     lane.submit([&acquire, &copy, &release])?;

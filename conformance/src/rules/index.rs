@@ -53,11 +53,7 @@ fn reservations_tile(
         ranges.sort_by_key(|range| range.start);
         let mut next = ids.start;
         for range in ranges {
-            ensure_eq(
-                "the start of the next reservation, in id order,",
-                range.start,
-                next,
-            )?;
+            ensure_eq("the start of the next reservation, in id order,", range.start, next)?;
             next = range.end;
         }
         ensure_eq("the write index", lane.write(), ids.end)?;
@@ -281,16 +277,8 @@ fn allows_reserving_ahead(b: &Bench) -> Checked {
 fn counts_past_32_bits(b: &Bench) -> Checked {
     const FIRST: u64 = (1 << 32) - 3;
     let lane = b.lane_from(b.queue().first_id(PacketId::new(FIRST)))?;
-    ensure_eq(
-        "(read index, write index)",
-        (lane.read(), lane.write()),
-        (FIRST, FIRST),
-    )?;
+    ensure_eq("(read index, write index)", (lane.read(), lane.write()), (FIRST, FIRST))?;
     lane.run_markers(lane.slots() * 3)?;
     let (read, end) = (lane.read(), lane.next());
-    ensure(
-        (1 << 32..=end).contains(&read),
-        format_args!("a read index from 2^32 to {end}"),
-        read,
-    )
+    ensure((1 << 32..=end).contains(&read), format_args!("a read index from 2^32 to {end}"), read)
 }

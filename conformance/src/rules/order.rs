@@ -75,11 +75,7 @@ fn may_overlap(b: &Bench) -> Checked {
     first.starts(b)?;
     if b.has(Capabilities::CONCURRENT_KERNELS) {
         let expected = "the second kernel starts while the first runs, as the agent claims";
-        b.until(
-            expected,
-            || "it has not started".into(),
-            || second.has_started(),
-        )?;
+        b.until(expected, || "it has not started".into(), || second.has_started())?;
     } else {
         b.quiet()?;
     }
@@ -107,15 +103,10 @@ where
     let rounds = b.rounds(16).end.max(feed.slots() * 2 / (THREADS * EACH));
     // The signals are never set again, so a packet that runs twice shows whenever it does.
     let markers = b.threads(THREADS, |_| {
-        let markers: Vec<Step> = b
-            .markers(EACH)?
-            .into_iter()
-            .map(|marker| marker.counting(rounds))
-            .collect();
+        let markers: Vec<Step> =
+            b.markers(EACH)?.into_iter().map(|marker| marker.counting(rounds)).collect();
         for left in (0..i64::from(rounds)).rev() {
-            markers
-                .iter()
-                .try_for_each(|marker| feed.submit([marker]))?;
+            markers.iter().try_for_each(|marker| feed.submit([marker]))?;
             for pair in markers.windows(2) {
                 let (later, earlier) = (pair[1].done.load(), pair[0].done.load());
                 ensure(
@@ -124,9 +115,7 @@ where
                     "one overtook the one before it",
                 )?;
             }
-            markers
-                .iter()
-                .try_for_each(|marker| b.falls_to(&marker.done, left))?;
+            markers.iter().try_for_each(|marker| b.falls_to(&marker.done, left))?;
         }
         Ok(markers)
     })?;
@@ -134,11 +123,7 @@ where
     feed.submit([&last])?;
     b.completes([&last])?;
     markers.iter().flatten().try_for_each(|marker| {
-        ensure_eq(
-            "a signal that every packet has counted down",
-            marker.done.load(),
-            0,
-        )
+        ensure_eq("a signal that every packet has counted down", marker.done.load(), 0)
     })
 }
 

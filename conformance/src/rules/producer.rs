@@ -51,9 +51,9 @@ macro_rules! each_protocol {
 fn blameless(b: &Bench, work: impl FnOnce() -> Checked) -> Checked {
     let mock = b.mock()?;
     let worked = work();
-    mock.mistakes().first().map_or(worked, |mistake| {
-        Err(Stop::fail("the mock notes no mistake", mistake))
-    })
+    mock.mistakes()
+        .first()
+        .map_or(worked, |mistake| Err(Stop::fail("the mock notes no mistake", mistake)))
 }
 
 /// Puts batches of every length through the ring, for several laps.
@@ -106,11 +106,7 @@ fn publishes_all_it_reserves(b: &Bench) -> Checked {
         feed.push(&mut dropped, &markers[0])?;
         // SAFETY: the packet holds no address.
         let refused = unsafe { dropped.push(&Packet::INVALID) };
-        ensure(
-            refused.is_err(),
-            "an INVALID packet is refused",
-            "it was written",
-        )?;
+        ensure(refused.is_err(), "an INVALID packet is refused", "it was written")?;
         drop(dropped);
 
         let mut unwound = feed.claim(3)?;
@@ -122,11 +118,7 @@ fn publishes_all_it_reserves(b: &Bench) -> Checked {
         }));
 
         let oversized = feed.reserve(feed.slots() as usize + 1, Duration::ZERO);
-        ensure(
-            oversized.is_err(),
-            "more slots than the ring has are refused",
-            "they were given",
-        )?;
+        ensure(oversized.is_err(), "more slots than the ring has are refused", "they were given")?;
         feed.submit(&markers[2..])?;
         b.completes(&markers)?;
         ensure_eq("the write index", feed.write_index().get(), 7)?;
@@ -184,11 +176,7 @@ fn rings_in_order(b: &Bench) -> Checked {
         let (mut earlier, mut later) = (feed.claim(1)?, feed.claim(1)?);
         feed.push(&mut later, &markers[1])?;
         later.commit();
-        ensure_eq(
-            "the write index while packet 0 is unpublished",
-            feed.write_index().get(),
-            0,
-        )?;
+        ensure_eq("the write index while packet 0 is unpublished", feed.write_index().get(), 0)?;
         feed.push(&mut earlier, &markers[0])?;
         earlier.commit();
         b.completes(&markers)?;
@@ -198,11 +186,8 @@ fn rings_in_order(b: &Bench) -> Checked {
 
 fn keeps_resources_alive(b: &Bench) -> Checked {
     blameless(b, || {
-        let (feed, flag, timeout) = (
-            b.feed_from::<Ordered>(b.queue())?,
-            b.flag()?,
-            b.kernel_timeout_ms(),
-        );
+        let (feed, flag, timeout) =
+            (b.feed_from::<Ordered>(b.queue())?, b.flag()?, b.kernel_timeout_ms());
         // Every handle but the flag's is dropped as soon as the batch is submitted.
         let submit = || {
             let spin = b.load()?.kernel(Kernel::Spin.name())?;
@@ -224,10 +209,7 @@ fn keeps_resources_alive(b: &Bench) -> Checked {
         let later = [submit()?, submit()?];
         b.quiet()?;
         flag.write(0, &1_u32)?;
-        let waited = [first]
-            .iter()
-            .chain(&later)
-            .try_for_each(|batch| batch.wait(b.deadline()));
+        let waited = [first].iter().chain(&later).try_for_each(|batch| batch.wait(b.deadline()));
         waited.map_err(|error| Stop::fail("the batches complete", error))
     })
 }
@@ -254,11 +236,7 @@ fn heeds_failure(b: &Bench) -> Checked {
             format_args!("{ended:?}"),
         )?;
     }
-    let spins = mock
-        .mistakes()
-        .into_iter()
-        .find(|mistake| mistake.obligation == Obligation::HeedFailure);
-    spins.map_or(Ok(()), |mistake| {
-        Err(Stop::fail("no producer keeps polling", mistake))
-    })
+    let spins =
+        mock.mistakes().into_iter().find(|mistake| mistake.obligation == Obligation::HeedFailure);
+    spins.map_or(Ok(()), |mistake| Err(Stop::fail("no producer keeps polling", mistake)))
 }

@@ -41,11 +41,7 @@ fn starts_empty(b: &Bench) -> Checked {
     // The second queue may get the memory that the first has used.
     for _ in 0..2 {
         let lane = b.lane()?;
-        ensure_eq(
-            "(read index, write index)",
-            (lane.read(), lane.write()),
-            (0, 0),
-        )?;
+        ensure_eq("(read index, write index)", (lane.read(), lane.write()), (0, 0))?;
         for slot in 0..lane.slots() {
             ensure_eq(
                 format_args!("the type of slot {slot}"),
@@ -74,16 +70,8 @@ fn has_a_sound_descriptor(b: &Bench) -> Checked {
             "a ring on a 64-byte boundary",
             format_args!("it is at {base:#x}"),
         )?;
-        ensure(
-            queue.doorbell_signal.get() != 0,
-            "a doorbell",
-            "its handle is null",
-        )?;
-        ensure_eq(
-            "the queue's set of features",
-            queue.features(),
-            info.features,
-        )?;
+        ensure(queue.doorbell_signal.get() != 0, "a doorbell", "its handle is null")?;
+        ensure_eq("the queue's set of features", queue.features(), info.features)?;
     }
     Ok(())
 }
@@ -100,11 +88,7 @@ fn refuses_bad_requests(b: &Bench) -> Checked {
         let Err(error) = request.build_raw() else {
             return Err(Stop::fail(expected, "it was created"));
         };
-        ensure(
-            error.status() == Some(Status::INVALID_ARGUMENT),
-            expected,
-            &error,
-        )?;
+        ensure(error.status() == Some(Status::INVALID_ARGUMENT), expected, &error)?;
     }
     Ok(())
 }
@@ -113,11 +97,8 @@ fn rounds_small_sizes_up(b: &Bench) -> Checked {
     let least = b.info().min_queue_size;
     need(least > 1, "a minimum queue size above 1")?;
     let expected = format_args!("a request for {} slots gives at least {least}", least / 2);
-    let queue = b
-        .queue()
-        .size(least / 2)
-        .build_raw()
-        .map_err(|error| Stop::fail(expected, error))?;
+    let queue =
+        b.queue().size(least / 2).build_raw().map_err(|error| Stop::fail(expected, error))?;
     let size = queue.descriptor().size.get();
     ensure(size >= least, expected, format_args!("it gave {size}"))
 }
@@ -126,11 +107,7 @@ fn never_reuses_ids(b: &Bench) -> Checked {
     let mut ids = HashSet::new();
     for _ in b.rounds(16) {
         let id = b.lane()?.descriptor().id.get();
-        ensure(
-            ids.insert(id),
-            "a new id for each queue",
-            format_args!("id {id} came twice"),
-        )?;
+        ensure(ids.insert(id), "a new id for each queue", format_args!("id {id} came twice"))?;
     }
     Ok(())
 }
@@ -149,11 +126,7 @@ pub(super) fn wraps(b: &Bench) -> Checked {
     let lane = b.lane()?;
     let markers = b.markers(lane.slots().min(7))?;
     let end = u64::from(lane.slots()) * u64::from(b.rounds(4).end.max(4));
-    for length in [3, 5, 7]
-        .into_iter()
-        .cycle()
-        .take_while(|_| lane.next() < end)
-    {
+    for length in [3, 5, 7].into_iter().cycle().take_while(|_| lane.next() < end) {
         let batch = &markers[..length.min(markers.len())];
         batch.iter().for_each(|marker| marker.done.store(1));
         lane.submit(batch)?;
@@ -195,17 +168,9 @@ fn serves_many_threads(b: &Bench) -> Checked {
             Ok(lane)
         })?;
         let distinct = |field: fn(HsaQueue) -> u64| {
-            lanes
-                .iter()
-                .map(|lane| field(lane.descriptor()))
-                .collect::<HashSet<_>>()
-                .len() as u32
+            lanes.iter().map(|lane| field(lane.descriptor())).collect::<HashSet<_>>().len() as u32
         };
-        ensure_eq(
-            "the number of different ids",
-            distinct(|queue| queue.id.get()),
-            count,
-        )?;
+        ensure_eq("the number of different ids", distinct(|queue| queue.id.get()), count)?;
         ensure_eq(
             "the number of different rings",
             distinct(|queue| queue.base_address.get()),
@@ -241,10 +206,7 @@ fn runs_out_of_queues(b: &Bench) -> Checked {
             }
         }
     }
-    b.note(format_args!(
-        "{} queues did not exhaust the agent",
-        queues.len()
-    ));
+    b.note(format_args!("{} queues did not exhaust the agent", queues.len()));
     Ok(())
 }
 
@@ -260,9 +222,8 @@ fn keeps_its_descriptor(b: &Bench) -> Checked {
 
 fn has_coherent_attributes(b: &Bench) -> Checked {
     /// The size of each `hsa_agent_info_t` attribute, by its number.
-    const WIDTHS: [usize; 25] = [
-        64, 64, 4, 4, 4, 4, 4, 6, 4, 12, 4, 4, 4, 4, 4, 4, 4, 4, 16, 8, 128, 2, 2, 4, 1,
-    ];
+    const WIDTHS: [usize; 25] =
+        [64, 64, 4, 4, 4, 4, 4, 6, 4, 12, 4, 4, 4, 4, 4, 4, 4, 4, 16, 8, 128, 2, 2, 4, 1];
     let info = b.info();
     let (least, most) = (info.min_queue_size, info.max_queue_size);
     ensure(
@@ -270,11 +231,7 @@ fn has_coherent_attributes(b: &Bench) -> Checked {
         "the limits of a queue's size are powers of two, in order",
         format_args!("they are {least} and {most}"),
     )?;
-    ensure(
-        info.max_queues > 0,
-        "room for a queue",
-        "the most queues is 0",
-    )?;
+    ensure(info.max_queues > 0, "room for a queue", "the most queues is 0")?;
 
     for (attribute, width) in (0..).zip(WIDTHS) {
         const GUARD: u8 = 0xA5;
@@ -286,10 +243,7 @@ fn has_coherent_attributes(b: &Bench) -> Checked {
             }
             other => other?,
         }
-        let written = answer
-            .iter()
-            .rposition(|&byte| byte != GUARD)
-            .map_or(0, |last| last + 1);
+        let written = answer.iter().rposition(|&byte| byte != GUARD).map_or(0, |last| last + 1);
         ensure(
             written <= width,
             format_args!("attribute {attribute} takes {width} bytes"),
@@ -301,23 +255,14 @@ fn has_coherent_attributes(b: &Bench) -> Checked {
 
 fn leaves_soft_queues_to_the_application(b: &Bench) -> Checked {
     let (doorbell, features) = (b.signal(-1)?, QueueFeatures::AGENT_DISPATCH);
-    let request = b
-        .queue()
-        .access(Access::Runtime)
-        .size(8)
-        .queue_type(QueueType::SINGLE);
+    let request = b.queue().access(Access::Runtime).size(8).queue_type(QueueType::SINGLE);
     let lane = b.lane_from(request.soft(&doorbell, features))?;
     // With no consumer, there is no point in draining it.
     let checked = (|| {
         let queue = lane.descriptor();
         ensure_eq(
             "(size, type, features, doorbell)",
-            (
-                queue.size.get(),
-                queue.queue_type(),
-                queue.features(),
-                queue.doorbell_signal.get(),
-            ),
+            (queue.size.get(), queue.queue_type(), queue.features(), queue.doorbell_signal.get()),
             (8, QueueType::SINGLE, features, doorbell.handle().get()),
         )?;
         let markers = b.markers(2)?;

@@ -41,18 +41,12 @@ fn is_wide(b: &Bench) -> bool {
 }
 
 fn need_host_atomics(b: &Bench) -> Checked {
-    need(
-        b.has(Capabilities::HOST_ATOMICS),
-        "atomic operations between the agent and the host",
-    )
+    need(b.has(Capabilities::HOST_ATOMICS), "atomic operations between the agent and the host")
 }
 
 fn completion_subtracts_one(b: &Bench) -> Checked {
     let lane = b.lane()?;
-    for start in [Some(5_i64), is_wide(b).then_some(1 << 32)]
-        .into_iter()
-        .flatten()
-    {
+    for start in [Some(5_i64), is_wide(b).then_some(1 << 32)].into_iter().flatten() {
         let marker = b.marker()?.counting(start);
         lane.submit([&marker])?;
         lane.run(&b.marker()?.barrier())?;
@@ -107,9 +101,7 @@ fn decrements_atomically(b: &Bench) -> Checked {
         }
         let lane = b.lane()?;
         for _ in 0..batches {
-            change -= lane
-                .submit((0..lane.half().min(8)).map(|_| &shared))?
-                .count() as i64;
+            change -= lane.submit((0..lane.half().min(8)).map(|_| &shared))?.count() as i64;
         }
         lane.run(&b.marker()?.barrier())?;
         finished.fetch_add(1, Relaxed);
@@ -117,11 +109,7 @@ fn decrements_atomically(b: &Bench) -> Checked {
     })?;
     let sum: i64 = changes.iter().sum();
     let expected = format_args!("the signal ends at {sum}, the host's additions less the packets");
-    b.until(
-        expected,
-        || format!("it is {}", shared.done.load()),
-        || Ok(shared.done.load() == sum),
-    )
+    b.until(expected, || format!("it is {}", shared.done.load()), || Ok(shared.done.load() == sum))
 }
 
 /// Checks that the runtime's own wait, which nothing cuts into slices, ends once `prompt` has run.
@@ -138,9 +126,7 @@ fn wakes(
         loop {
             // A wait may return early.
             let seen =
-                signal
-                    .driver()
-                    .wait(until, end.saturating_duration_since(Instant::now()), mode);
+                signal.driver().wait(until, end.saturating_duration_since(Instant::now()), mode);
             if until.holds(seen) || Instant::now() >= end {
                 return seen;
             }
@@ -238,30 +224,28 @@ fn orders_memory(b: &Bench) -> Checked {
     let message = AtomicI64::new(0);
     let relay = |thread: u32| {
         let (own, next) = (&batons[thread as usize], &batons[(thread as usize + 1) % 3]);
-        b.rounds(128)
-            .map(|round| i64::from(round) + 1)
-            .try_for_each(|round| {
-                b.until(
-                    "the signal's update arrives",
-                    || "it has not".into(),
-                    || Ok(own.load() == round),
-                )?;
-                match thread {
-                    0 => {
-                        message.store(round, Relaxed);
-                        next.store(round);
-                    }
-                    _ => {
-                        ensure_eq(
-                            "the message that was written before the release",
-                            message.load(Relaxed),
-                            round,
-                        )?;
-                        next.add(1);
-                    }
+        b.rounds(128).map(|round| i64::from(round) + 1).try_for_each(|round| {
+            b.until(
+                "the signal's update arrives",
+                || "it has not".into(),
+                || Ok(own.load() == round),
+            )?;
+            match thread {
+                0 => {
+                    message.store(round, Relaxed);
+                    next.store(round);
                 }
-                Ok(())
-            })
+                _ => {
+                    ensure_eq(
+                        "the message that was written before the release",
+                        message.load(Relaxed),
+                        round,
+                    )?;
+                    next.add(1);
+                }
+            }
+            Ok(())
+        })
     };
     b.threads(3, relay).map(drop)
 }
@@ -279,17 +263,14 @@ fn waits_compare_signed(b: &Bench) -> Checked {
         |signal, from, to| signal.add(to - from),
         |signal, from, to| _ = signal.compare_exchange(from, to),
     ];
-    for (mode, (until, from, to)) in MODES
-        .into_iter()
-        .flat_map(|mode| cases.map(|case| (mode, case)))
+    for (mode, (until, from, to)) in
+        MODES.into_iter().flat_map(|mode| cases.map(|case| (mode, case)))
     {
         let signal = b.signal(to)?;
         wakes(b, &signal, until, mode, to, || Ok(()))?;
         for update in updates {
             signal.store(from);
-            wakes(b, &signal, until, mode, to, || {
-                b.doze().map(|()| update(&signal, from, to))
-            })?;
+            wakes(b, &signal, until, mode, to, || b.doze().map(|()| update(&signal, from, to)))?;
         }
     }
     Ok(())
@@ -313,11 +294,7 @@ fn kernels_use_signals(b: &Bench) -> Checked {
     need_host_atomics(b)?;
     let (lane, sum) = (b.lane()?, b.signal(10)?);
     lane.run(&b.signal_add(&sum, 128, 3)?)?;
-    ensure_eq(
-        "a signal of 10 to which 128 work-items added 3",
-        sum.load(),
-        394,
-    )?;
+    ensure_eq("a signal of 10 to which 128 work-items added 3", sum.load(), 394)?;
 
     let gate = b.gate_between(1, 42)?;
     let poller = b.signal_wait(&gate, 42)?;

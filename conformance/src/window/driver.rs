@@ -28,19 +28,13 @@ pub(super) struct WindowDriver {
 
 impl WindowDriver {
     pub(super) fn new(link: Link) -> Self {
-        Self {
-            info: describe(link.description()),
-            link: Arc::new(link),
-            session: Mutex::new(None),
-        }
+        Self { info: describe(link.description()), link: Arc::new(link), session: Mutex::new(None) }
     }
 
     /// It begins on first use, so that merely asking about an agent disturbs no other host.
     fn session(&self) -> Result<Arc<Session>, Error> {
         let mut slot = self.session.lock();
-        let session = slot
-            .take()
-            .map_or_else(|| Session::begin(Arc::clone(&self.link)), Ok)?;
+        let session = slot.take().map_or_else(|| Session::begin(Arc::clone(&self.link)), Ok)?;
         Ok(Arc::clone(slot.insert(session)))
     }
 }
@@ -56,9 +50,7 @@ unsafe impl Driver for WindowDriver {
         request: &QueueRequest,
         errors: ErrorSink,
     ) -> Result<Box<dyn DriverQueue>, Error> {
-        let QueueRequest {
-            size, queue_type, ..
-        } = *request;
+        let QueueRequest { size, queue_type, .. } = *request;
         let refuse = |status| Error::Runtime {
             operation: format!("creating a {queue_type:?} queue of {size} slots").into(),
             status,
@@ -69,13 +61,7 @@ unsafe impl Driver for WindowDriver {
         let size = QueueSize::new(size.max(self.info.min_queue_size)).ok();
         let size = size.filter(|size| size.get() <= self.info.max_queue_size);
         let size = size.ok_or_else(|| refuse(Status::OUT_OF_RESOURCES))?;
-        Ok(Box::new(WindowQueue::new(
-            &self.session()?,
-            request,
-            size,
-            self.info.features,
-            errors,
-        )?))
+        Ok(Box::new(WindowQueue::new(&self.session()?, request, size, self.info.features, errors)?))
     }
 
     fn create_signal(&self, initial: i64) -> Result<Box<dyn DriverSignal>, Error> {
@@ -96,11 +82,7 @@ unsafe impl Driver for WindowDriver {
 
 fn describe(description: &Description) -> AgentInfo {
     let offers = |capability| description.capabilities().contains(capability);
-    let name = description
-        .name
-        .split(|&byte| byte == 0)
-        .next()
-        .unwrap_or_default();
+    let name = description.name.split(|&byte| byte == 0).next().unwrap_or_default();
 
     let mut info = AgentInfo::default();
     info.name = String::from_utf8_lossy(name).replace(char::is_control, "\u{fffd}");
@@ -109,23 +91,15 @@ fn describe(description: &Description) -> AgentInfo {
         format!("window protocol {VERSION}, not ROCm; the ISA only names the kernels' layout");
     info.emulated = !offers(Offered::HARDWARE);
     info.limits = description.limits();
-    info.features
-        .set(QueueFeatures::KERNEL_DISPATCH, info.limits.kernel_dispatch);
-    info.features
-        .set(QueueFeatures::AGENT_DISPATCH, info.limits.agent_dispatch);
+    info.features.set(QueueFeatures::KERNEL_DISPATCH, info.limits.kernel_dispatch);
+    info.features.set(QueueFeatures::AGENT_DISPATCH, info.limits.agent_dispatch);
     info.max_queues = description.max_queues.get();
     info.min_queue_size = description.min_queue_size.get();
     info.max_queue_size = description.max_queue_size.get();
-    info.memory_kinds = vec![
-        MemoryKind::Kernarg,
-        MemoryKind::FineGrained,
-        MemoryKind::CoarseGrained,
-    ];
+    info.memory_kinds =
+        vec![MemoryKind::Kernarg, MemoryKind::FineGrained, MemoryKind::CoarseGrained];
     for (offered, capability) in [
-        (
-            Offered::CONCURRENT_KERNELS,
-            Capabilities::CONCURRENT_KERNELS,
-        ),
+        (Offered::CONCURRENT_KERNELS, Capabilities::CONCURRENT_KERNELS),
         (Offered::HOST_ATOMICS, Capabilities::HOST_ATOMICS),
         (Offered::PRESET_PACKET_ID, Capabilities::PRESET_PACKET_ID),
         (Offered::AMD_SEMANTICS, Capabilities::AMD_SEMANTICS),

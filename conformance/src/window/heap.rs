@@ -12,9 +12,7 @@ pub(super) struct Heap {
 
 impl Heap {
     pub(super) fn new(all: Range<u64>) -> Self {
-        Self {
-            free: BTreeMap::from([(all.start, all.end)]),
-        }
+        Self { free: BTreeMap::from([(all.start, all.end)]) }
     }
 
     /// A block of at least `size` bytes, which begins and ends on a multiple of `alignment`.
@@ -26,8 +24,7 @@ impl Heap {
         })?;
         self.free.remove(&free.start);
         let rest = [(free.start, block.start), (block.end, free.end)];
-        self.free
-            .extend(rest.into_iter().filter(|(start, end)| start < end));
+        self.free.extend(rest.into_iter().filter(|(start, end)| start < end));
         Some(block)
     }
 
@@ -35,8 +32,7 @@ impl Heap {
         let end = self.free.remove(&block.end).unwrap_or(block.end);
         let before = self.free.range(..block.start).next_back();
         let touching = before.filter(|&(_, &end)| end == block.start);
-        self.free
-            .insert(touching.map_or(block.start, |(&start, _)| start), end);
+        self.free.insert(touching.map_or(block.start, |(&start, _)| start), end);
     }
 }
 

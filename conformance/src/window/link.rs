@@ -26,19 +26,9 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) fn open(path: &Path, timeout: Duration) -> Result<Self, WindowError> {
-        let unusable = |cause| WindowError::File {
-            path: path.into(),
-            cause,
-        };
-        let foreign = |reason| WindowError::NotAWindow {
-            path: path.into(),
-            reason,
-        };
-        let file = File::options()
-            .read(true)
-            .write(true)
-            .open(path)
-            .map_err(unusable)?;
+        let unusable = |cause| WindowError::File { path: path.into(), cause };
+        let foreign = |reason| WindowError::NotAWindow { path: path.into(), reason };
+        let file = File::options().read(true).write(true).open(path).map_err(unusable)?;
         let length = file.metadata().map_err(unusable)?.len();
         if length < PAGE {
             return Err(foreign(format!("it has only {length} bytes")));
@@ -57,29 +47,18 @@ impl Link {
             _ => true,
         };
         if poll(timeout, || is_settled().then_some(())).is_none() {
-            return Err(WindowError::Absent {
-                path: path.into(),
-                timeout,
-            });
+            return Err(WindowError::Absent { path: path.into(), timeout });
         }
         match (header.magic.load(), header.version.load()) {
             (MAGIC, VERSION) => {}
             (MAGIC, version) => return Err(WindowError::Version(version)),
             (magic, _) => {
-                return Err(foreign(format!(
-                    "it begins with {magic:#010x}, not {MAGIC:#010x}"
-                )));
+                return Err(foreign(format!("it begins with {magic:#010x}, not {MAGIC:#010x}")));
             }
         }
         let description = header.description.get();
         check(&description, map.len() as u64)?;
-        Ok(Self {
-            path: path.into(),
-            file,
-            map,
-            description,
-            timeout,
-        })
+        Ok(Self { path: path.into(), file, map, description, timeout })
     }
 
     pub(super) fn window(&self) -> Window<'_> {
@@ -87,11 +66,7 @@ impl Link {
         // SAFETY: the mapping is page-aligned and lives as long as `self`, and `check` found the
         // size to be within it. The heap gives each byte to one object at a time.
         unsafe {
-            Window::new(
-                self.map.as_mut_ptr(),
-                size.get() as usize,
-                DeviceAddress::new(base.get()),
-            )
+            Window::new(self.map.as_mut_ptr(), size.get() as usize, DeviceAddress::new(base.get()))
         }
     }
 
@@ -120,54 +95,25 @@ impl Link {
 
 fn check(description: &Description, file_length: u64) -> Result<(), WindowError> {
     let require = |holds: bool, field, value: u64, requirement| {
-        holds.then_some(()).ok_or(WindowError::Description {
-            field,
-            value,
-            requirement,
-        })
+        holds.then_some(()).ok_or(WindowError::Description { field, value, requirement })
     };
     let (base, size) = (description.base.get(), description.size.get());
     let least = u64::from(description.min_queue_size.get());
     let most = u64::from(description.max_queue_size.get());
     let queues = u64::from(description.max_queues.get());
-    require(
-        size > 0 && size.is_multiple_of(PAGE),
-        "size",
-        size,
-        "a positive multiple of 4096",
-    )?;
+    require(size > 0 && size.is_multiple_of(PAGE), "size", size, "a positive multiple of 4096")?;
     require(size <= file_length, "size", size, "no more than the file's")?;
-    require(
-        base.is_multiple_of(PAGE),
-        "base",
-        base,
-        "a multiple of 4096",
-    )?;
-    require(
-        base.checked_add(size).is_some(),
-        "base",
-        base,
-        "low enough for the window to follow",
-    )?;
+    require(base.is_multiple_of(PAGE), "base", base, "a multiple of 4096")?;
+    require(base.checked_add(size).is_some(), "base", base, "low enough for the window to follow")?;
     require(queues > 0, "max_queues", queues, "at least 1")?;
-    require(
-        least.is_power_of_two(),
-        "min_queue_size",
-        least,
-        "a power of two",
-    )?;
+    require(least.is_power_of_two(), "min_queue_size", least, "a power of two")?;
     require(
         most.is_power_of_two() && most >= least,
         "max_queue_size",
         most,
         "a power of two, and no less than the minimum",
     )?;
-    require(
-        most * 64 < size,
-        "max_queue_size",
-        most,
-        "few enough 64-byte slots to fit the window",
-    )
+    require(most * 64 < size, "max_queue_size", most, "few enough 64-byte slots to fit the window")
 }
 
 /// Calls `attempt` until it gives something or the time is up, eagerly at first.

@@ -67,10 +67,7 @@ pub(super) struct WindowMemory {
 
 impl WindowMemory {
     pub(super) fn new(session: &Arc<Session>, len: usize) -> Result<Self, Error> {
-        Ok(Self {
-            block: Block::new(session, len as u64, 256)?,
-            len,
-        })
+        Ok(Self { block: Block::new(session, len as u64, 256)?, len })
     }
 }
 
@@ -92,11 +89,7 @@ impl DriverModule for Twins {
     fn kernel_object(&self, kernel: &KernelInfo) -> Result<KernelObject, Error> {
         let twin = Kernel::from_name(&kernel.name).ok_or_else(|| {
             Error::Unsupported(
-                format!(
-                    "the kernel {:?}, which is not one of the suite's",
-                    kernel.name
-                )
-                .into(),
+                format!("the kernel {:?}, which is not one of the suite's", kernel.name).into(),
             )
         })?;
         Ok(KernelObject::new(u64::from(twin.number()) * KERNEL_STRIDE))

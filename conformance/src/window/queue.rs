@@ -43,12 +43,8 @@ impl WindowQueue {
         let field = |offset: usize| control.address().get() + offset as u64;
 
         let register = DeviceAddress::new(field(offset_of!(Queue, doorbell)));
-        shared
-            .doorbell_signal
-            .set(&AmdSignal::doorbell(register, control.address()));
-        shared
-            .doorbell
-            .store(PacketId::new(request.first_id.get().wrapping_sub(1)));
+        shared.doorbell_signal.set(&AmdSignal::doorbell(register, control.address()));
+        shared.doorbell.store(PacketId::new(request.first_id.get().wrapping_sub(1)));
         let doorbell = SignalHandle::new(field(offset_of!(Queue, doorbell_signal)));
         let id = NEXT_ID.fetch_add(1, Relaxed);
         shared.descriptor.set(&HsaQueue::new(
@@ -59,9 +55,7 @@ impl WindowQueue {
             doorbell,
             id,
         ));
-        shared
-            .read_index_offset
-            .store(offset_of!(Queue, read_index) as u32);
+        shared.read_index_offset.store(offset_of!(Queue, read_index) as u32);
 
         let pointers = shared.ring(&slots.view()[..size.get() as usize]);
         let register = (&raw const shared.doorbell).cast_mut().cast();
@@ -74,12 +68,7 @@ impl WindowQueue {
         unsafe { ring.initialize(request.first_id) };
 
         session.create_queue(control.address(), errors)?;
-        Ok(Self {
-            ring,
-            control,
-            _slots: slots,
-            is_active: Mutex::new(true),
-        })
+        Ok(Self { ring, control, _slots: slots, is_active: Mutex::new(true) })
     }
 
     fn shared(&self) -> &Queue {
@@ -171,8 +160,7 @@ unsafe impl DriverQueue for WindowQueue {
         let mut copy = AmdQueue::new(self.descriptor());
         copy.write_dispatch_id.set(self.write_index().get());
         copy.read_dispatch_id.set(self.read_index().get());
-        copy.read_dispatch_id_field_base_byte_offset
-            .set(self.shared().read_index_offset.load());
+        copy.read_dispatch_id_field_base_byte_offset.set(self.shared().read_index_offset.load());
         Some(copy)
     }
 }

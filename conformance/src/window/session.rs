@@ -50,9 +50,7 @@ impl Session {
 
         let watched = Arc::downgrade(&session);
         let watcher = thread::Builder::new().name("window-watch".into());
-        watcher
-            .spawn(move || watch(&watched))
-            .map_err(|cause| Error::Driver(cause.into()))?;
+        watcher.spawn(move || watch(&watched)).map_err(|cause| Error::Driver(cause.into()))?;
         Ok(session)
     }
 
@@ -69,10 +67,7 @@ impl Session {
         match self.command(Operation::CREATE_QUEUE, address)? {
             Status::SUCCESS => drop(self.watched.lock().insert(address, errors)),
             status => {
-                return Err(Error::Runtime {
-                    operation: "creating a queue".into(),
-                    status,
-                });
+                return Err(Error::Runtime { operation: "creating a queue".into(), status });
             }
         }
         Ok(())
@@ -100,20 +95,14 @@ impl Session {
 
     fn answer(&self) -> Result<Status, WindowError> {
         let timeout = self.link.timeout();
-        let attempt = || {
-            self.check()
-                .map(|()| self.window().header().answer())
-                .transpose()
-        };
+        let attempt = || self.check().map(|()| self.window().header().answer()).transpose();
         poll(timeout, attempt).unwrap_or_else(|| {
             Err(self.lose(format!("it did not answer a command within {timeout:?}")))
         })
     }
 
     fn check(&self) -> Result<(), WindowError> {
-        self.lost
-            .get()
-            .map_or(Ok(()), |reason| Err(WindowError::Lost(reason.clone())))
+        self.lost.get().map_or(Ok(()), |reason| Err(WindowError::Lost(reason.clone())))
     }
 
     fn lose(&self, reason: String) -> WindowError {
@@ -178,18 +167,11 @@ impl Block {
     /// At least `size` zeroed bytes, on a multiple of `alignment`.
     pub(super) fn new(session: &Arc<Session>, size: u64, alignment: u64) -> Result<Self, Error> {
         session.check()?;
-        let range = session
-            .heap
-            .lock()
-            .take(size, alignment)
-            .ok_or_else(|| Error::Runtime {
-                operation: format!("allocating {size} bytes of the window").into(),
-                status: Status::OUT_OF_RESOURCES,
-            })?;
-        let block = Self {
-            session: Arc::clone(session),
-            range,
-        };
+        let range = session.heap.lock().take(size, alignment).ok_or_else(|| Error::Runtime {
+            operation: format!("allocating {size} bytes of the window").into(),
+            status: Status::OUT_OF_RESOURCES,
+        })?;
+        let block = Self { session: Arc::clone(session), range };
         for words in block.view().chunks(1024) {
             Word::write_all(words, &[0; 4096]);
         }
@@ -207,10 +189,7 @@ impl Block {
     /// The block as values of `T`, which must need no more alignment than it was given.
     pub(super) fn view<T: Shared>(&self) -> &[T] {
         let count = (self.range.end - self.range.start) as usize / size_of::<T>();
-        self.session
-            .window()
-            .slice(self.address(), count)
-            .expect("the heap lies within the window")
+        self.session.window().slice(self.address(), count).expect("the heap lies within the window")
     }
 }
 

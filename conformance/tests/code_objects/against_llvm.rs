@@ -27,14 +27,8 @@ const FIELDS: &[(&str, &str)] = &[
 ];
 
 fn tool(command: &mut Command) -> String {
-    let output = command
-        .output()
-        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(
-        output.status.success(),
-        "{command:?}: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
 
@@ -46,36 +40,18 @@ fn llvm(name: &str) -> Command {
 }
 
 fn build(folder: &Path, version: u32, target: &str) -> PathBuf {
-    let (object, file) = (
-        folder.join("object"),
-        folder.join(format!("{version}-{target}").replace(':', "_")),
-    );
+    let (object, file) =
+        (folder.join("object"), folder.join(format!("{version}-{target}").replace(':', "_")));
     // Version 3 is gone from later compilers.
     tool(
-        (if version == 3 {
-            Command::new("clang-15")
-        } else {
-            llvm("clang")
-        })
-        .args(["-c", "-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O1"])
-        .args([
-            format!("-mcpu={target}"),
-            format!("-mcode-object-version={version}"),
-        ])
-        .arg(concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/tests/code_objects/varied.cl"
-        ))
-        .arg("-o")
-        .arg(&object),
-    );
-    tool(
-        llvm("ld.lld")
-            .arg("-shared")
-            .arg(object)
+        (if version == 3 { Command::new("clang-15") } else { llvm("clang") })
+            .args(["-c", "-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O1"])
+            .args([format!("-mcpu={target}"), format!("-mcode-object-version={version}")])
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/code_objects/varied.cl"))
             .arg("-o")
-            .arg(&file),
+            .arg(&object),
     );
+    tool(llvm("ld.lld").arg("-shared").arg(object).arg("-o").arg(&file));
     file
 }
 
@@ -84,10 +60,7 @@ type Map = BTreeMap<String, String>;
 /// Each kernel's fields and arguments in the YAML of `--notes`. A list of numbers is joined by commas.
 fn noted_kernels(notes: &str) -> Vec<(Map, Vec<Map>)> {
     let (mut kernels, mut last_key) = (Vec::<(Map, Vec<Map>)>::new(), "");
-    let body = notes
-        .lines()
-        .skip_while(|line| *line != "amdhsa.kernels:")
-        .skip(1);
+    let body = notes.lines().skip_while(|line| *line != "amdhsa.kernels:").skip(1);
     for line in body.take_while(|line| line.starts_with(' ')) {
         let text = line.trim_start_matches([' ', '-']);
         let (depth, opens) = (line.len() - text.len(), line.trim_start().starts_with('-'));
@@ -102,11 +75,7 @@ fn noted_kernels(notes: &str) -> Vec<(Map, Vec<Map>)> {
         if opens && depth > 4 {
             args.push(Map::new());
         }
-        let map = if depth == 4 {
-            fields
-        } else {
-            args.last_mut().unwrap()
-        };
+        let map = if depth == 4 { fields } else { args.last_mut().unwrap() };
         map.insert(key.into(), value.trim().into());
         last_key = key;
     }
@@ -130,11 +99,7 @@ fn every_field_equals_what_llvm_readelf_shows() {
         (6, "gfx9-generic"),
     ] {
         let file = build(folder.path(), version, target);
-        let notes = tool(
-            llvm("llvm-readelf")
-                .args(["--notes", "--dyn-syms"])
-                .arg(&file),
-        );
+        let notes = tool(llvm("llvm-readelf").args(["--notes", "--dyn-syms"]).arg(&file));
         let ours: Vec<Value> =
             serde_json::from_slice(&aql_kernels(&file, &["--format", "json"]).stdout).unwrap();
         let theirs = noted_kernels(&notes);
@@ -143,10 +108,7 @@ fn every_field_equals_what_llvm_readelf_shows() {
         for (ours, (fields, args)) in ours.iter().zip(&theirs) {
             let context = format!("{} as version {version} for {target}", fields[".name"]);
             let number = |text: &str| {
-                text.replace("true", "1")
-                    .replace("false", "0")
-                    .parse::<u64>()
-                    .unwrap()
+                text.replace("true", "1").replace("false", "0").parse::<u64>().unwrap()
             };
             assert_eq!(
                 (&ours["name"], &ours["symbol"]),
@@ -154,10 +116,7 @@ fn every_field_equals_what_llvm_readelf_shows() {
             );
             assert_eq!(
                 (&ours["version"], &ours["target"]),
-                (
-                    &json!(version),
-                    &json!(format!("amdgcn-amd-amdhsa--{target}"))
-                )
+                (&json!(version), &json!(format!("amdgcn-amd-amdhsa--{target}")))
             );
             for (our_name, their_name) in FIELDS {
                 let expected = fields.get(*their_name).map_or(0, |text| number(text));
@@ -171,11 +130,7 @@ fn every_field_equals_what_llvm_readelf_shows() {
             let required = fields
                 .get(".reqd_workgroup_size")
                 .map(|list| Vec::from_iter(list.split_terminator(',').map(number)));
-            assert_eq!(
-                ours["required_workgroup_size"],
-                json!(required),
-                "{context}"
-            );
+            assert_eq!(ours["required_workgroup_size"], json!(required), "{context}");
 
             let arg = |arg: &Map| {
                 let mut value = json!({"offset": number(&arg[".offset"]), "size": number(&arg[".size"]), "kind": arg[".value_kind"]});
@@ -184,26 +139,16 @@ fn every_field_equals_what_llvm_readelf_shows() {
                 }
                 value
             };
-            assert_eq!(
-                ours["args"],
-                Value::from_iter(args.iter().map(arg)),
-                "{context}"
-            );
+            assert_eq!(ours["args"], Value::from_iter(args.iter().map(arg)), "{context}");
 
-            let mut rows = notes
-                .lines()
-                .map(|line| Vec::from_iter(line.split_whitespace()));
+            let mut rows = notes.lines().map(|line| Vec::from_iter(line.split_whitespace()));
             let symbol = rows
                 .find(|row| row.len() == 8 && row[3] == "FUNC" && row[7] == fields[".name"])
                 .unwrap();
             assert_eq!(ours["code_size"], number(symbol[2]), "{context}");
         }
     }
-    assert_eq!(
-        seen_set.len(),
-        FIELDS.len(),
-        "only these were ever other than 0: {seen_set:?}"
-    );
+    assert_eq!(seen_set.len(), FIELDS.len(), "only these were ever other than 0: {seen_set:?}");
 }
 
 #[test]
@@ -211,9 +156,7 @@ fn every_field_equals_what_llvm_readelf_shows() {
 fn a_real_bundle_gives_its_most_specific_entry_unless_it_is_compressed() {
     let folder = tempfile::tempdir().unwrap();
     let targets = ["gfx9-generic", "gfx906", "gfx942:xnack+", "gfx942:xnack-"];
-    let ids = targets
-        .map(|target| format!("hipv4-amdgcn-amd-amdhsa--{target}"))
-        .join(",");
+    let ids = targets.map(|target| format!("hipv4-amdgcn-amd-amdhsa--{target}")).join(",");
     let inputs =
         targets.map(|target| format!("--input={}", build(folder.path(), 6, target).display()));
     let bundle = |options: &[&str]| {
@@ -224,12 +167,7 @@ fn a_real_bundle_gives_its_most_specific_entry_unless_it_is_compressed() {
             "--input=/dev/null",
             &format!("--targets=host-x86_64-unknown-linux-gnu-,{ids}"),
         ]);
-        tool(
-            bundler
-                .args(&inputs)
-                .args(options)
-                .arg(format!("--output={}", file.display())),
-        );
+        tool(bundler.args(&inputs).args(options).arg(format!("--output={}", file.display())));
         std::fs::read(file).unwrap()
     };
 
@@ -240,10 +178,7 @@ fn a_real_bundle_gives_its_most_specific_entry_unless_it_is_compressed() {
         ("gfx942:sramecc+:xnack+", "gfx942:xnack+"),
     ] {
         let code = CodeObject::select(&plain, isa).unwrap();
-        assert_eq!(
-            code.target().as_str(),
-            format!("amdgcn-amd-amdhsa--{chosen}")
-        );
+        assert_eq!(code.target().as_str(), format!("amdgcn-amd-amdhsa--{chosen}"));
     }
     assert_eq!(
         CodeObject::parse(&bundle(&["--compress"])).unwrap_err(),

@@ -18,10 +18,5 @@ fn parsed(processor: &str) -> CodeObject {
 }
 
 fn aql_kernels(file: &Path, options: &[&str]) -> Output {
-    Command::new(env!("CARGO_BIN_EXE_aql"))
-        .arg("kernels")
-        .args(options)
-        .arg(file)
-        .output()
-        .unwrap()
+    Command::new(env!("CARGO_BIN_EXE_aql")).arg("kernels").args(options).arg(file).output().unwrap()
 }

@@ -9,19 +9,10 @@ use crate::{aql_kernels, prebuilt};
 
 fn bundle(entries: &[(&str, &[u8])]) -> Vec<u8> {
     let number = |value: usize| (value as u64).to_le_bytes();
-    let mut file = [
-        b"__CLANG_OFFLOAD_BUNDLE__".as_slice(),
-        &number(entries.len()),
-    ]
-    .concat();
+    let mut file = [b"__CLANG_OFFLOAD_BUNDLE__".as_slice(), &number(entries.len())].concat();
     let mut offset = file.len() + entries.iter().map(|(id, _)| 24 + id.len()).sum::<usize>();
     for (id, bytes) in entries {
-        file.extend(
-            [offset, bytes.len(), id.len()]
-                .into_iter()
-                .flat_map(number)
-                .chain(id.bytes()),
-        );
+        file.extend([offset, bytes.len(), id.len()].into_iter().flat_map(number).chain(id.bytes()));
         offset += bytes.len();
     }
     file.extend(entries.iter().flat_map(|(_, bytes)| *bytes));
@@ -48,9 +39,7 @@ fn a_bundle_gives_the_entry_that_runs_on_the_agent() {
         CodeObject::select(&two_targets(), "amdgcn-amd-amdhsa--gfx942:sramecc+:xnack-").unwrap();
     assert_eq!(code.bytes(), prebuilt("gfx942"));
     assert_eq!(
-        CodeObject::select(&two_targets(), "gfx1100")
-            .unwrap_err()
-            .to_string(),
+        CodeObject::select(&two_targets(), "gfx1100").unwrap_err().to_string(),
         "the code was built for amdgcn-amd-amdhsa--gfx906 and amdgcn-amd-amdhsa--gfx942, but the agent is gfx1100"
     );
 }
@@ -60,10 +49,7 @@ fn a_file_cut_anywhere_is_called_truncated() {
     for file in [prebuilt("gfx906"), &two_targets()] {
         for length in (0..file.len()).filter(|length| *length < 300 || length % 97 == 0) {
             let error = CodeObject::parse(&file[..length]).unwrap_err();
-            assert!(
-                matches!(error, CodeObjectError::Truncated { .. }),
-                "at {length}: {error}"
-            );
+            assert!(matches!(error, CodeObjectError::Truncated { .. }), "at {length}: {error}");
         }
     }
 }
@@ -71,34 +57,19 @@ fn a_file_cut_anywhere_is_called_truncated() {
 #[test]
 fn the_command_names_each_cause() {
     let folder = tempfile::tempdir().unwrap();
-    let note = prebuilt("gfx906")
-        .windows(8)
-        .position(|bytes| bytes == b"AMDGPU\0\0")
-        .unwrap();
+    let note = prebuilt("gfx906").windows(8).position(|bytes| bytes == b"AMDGPU\0\0").unwrap();
     for (bytes, message) in [
         (b"kernel void k() {}".to_vec(), "not a code object"),
         (b"HSA BRIG\x01\0\0\0".to_vec(), "a BRIG (HSAIL) module"),
         (patched(18, &[0x5b, 0xaf]), "a BRIG (HSAIL) module"),
         (b"CCOB\x02\0\x01\0".to_vec(), "offload bundle is compressed"),
-        (
-            bundle(&[("host-x86_64-unknown-linux-gnu", &[])]),
-            "no entry for amdgcn-amd-amdhsa",
-        ),
-        (
-            bundle(&[("hip-amdgcn-amd-amdhsa--gfx906", b"BC\xc0\xde")]),
-            "is not machine code",
-        ),
-        (
-            patched(18, &[62, 0]),
-            "not for amdgcn-amd-amdhsa (machine 62",
-        ),
+        (bundle(&[("host-x86_64-unknown-linux-gnu", &[])]), "no entry for amdgcn-amd-amdhsa"),
+        (bundle(&[("hip-amdgcn-amd-amdhsa--gfx906", b"BC\xc0\xde")]), "is not machine code"),
+        (patched(18, &[62, 0]), "not for amdgcn-amd-amdhsa (machine 62"),
         (patched(16, &[1, 0]), "not linked yet"),
         (patched(8, &[0]), "version 2 is not supported"),
         (patched(8, &[5]), "version 7 is not supported"),
-        (
-            prebuilt("gfx906")[..1000].to_vec(),
-            "truncated: it has 1000 bytes",
-        ),
+        (prebuilt("gfx906")[..1000].to_vec(), "truncated: it has 1000 bytes"),
         (patched(note, b"X"), "no AMDGPU metadata note"),
         (patched(note + 8, &[0x91; 64]), "in its metadata"),
         (
@@ -113,10 +84,7 @@ fn the_command_names_each_cause() {
         assert!(stderr.contains(message), "{stderr:?} lacks {message:?}");
         assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0));
     }
-    assert_eq!(
-        aql_kernels(Path::new("no-such-file"), &[]).status.code(),
-        Some(2)
-    );
+    assert_eq!(aql_kernels(Path::new("no-such-file"), &[]).status.code(), Some(2));
 }
 
 #[test]
@@ -126,15 +94,9 @@ fn the_command_lists_every_entry_of_a_bundle() {
 
     let kernels: Vec<Value> =
         serde_json::from_slice(&aql_kernels(file.path(), &["--format", "json"]).stdout).unwrap();
-    let found: Vec<_> = kernels
-        .iter()
-        .filter(|kernel| kernel["name"] == "lds")
-        .collect();
+    let found: Vec<_> = kernels.iter().filter(|kernel| kernel["name"] == "lds").collect();
     let targets: Vec<_> = found.iter().map(|kernel| &kernel["target"]).collect();
-    assert_eq!(
-        targets,
-        ["amdgcn-amd-amdhsa--gfx906", "amdgcn-amd-amdhsa--gfx942"]
-    );
+    assert_eq!(targets, ["amdgcn-amd-amdhsa--gfx906", "amdgcn-amd-amdhsa--gfx942"]);
     assert_eq!(found[0]["group_size"], 1024);
     assert_eq!(
         found[0]["args"][1],

@@ -43,21 +43,11 @@ fn twins_read_their_arguments_where_the_metadata_has_them() {
     for code in processors().map(parsed) {
         assert_eq!(code.kernels().len(), Kernel::ALL.len());
         for &kernel in Kernel::ALL {
-            let args = code
-                .kernel(kernel.name())
-                .unwrap()
-                .args
-                .iter()
-                .filter(|arg| !arg.kind.is_hidden());
-            let end = args
-                .clone()
-                .next_back()
-                .map_or(0, |arg| arg.offset + arg.size);
-            let stated: Vec<_> = args
-                .map(|arg| arg.offset)
-                .chain([end])
-                .map(|at| at as usize)
-                .collect();
+            let args =
+                code.kernel(kernel.name()).unwrap().args.iter().filter(|arg| !arg.kind.is_hidden());
+            let end = args.clone().next_back().map_or(0, |arg| arg.offset + arg.size);
+            let stated: Vec<_> =
+                args.map(|arg| arg.offset).chain([end]).map(|at| at as usize).collect();
             assert_eq!(stated, offsets(kernel), "{kernel:?} for {}", code.target());
         }
     }
@@ -96,27 +86,13 @@ fn echo_reads_its_hidden_arguments_where_the_metadata_has_them() {
 #[test]
 fn the_compiler_kept_the_segments_and_allows_partial_workgroups() {
     for code in processors().map(parsed) {
-        assert!(
-            !code.target().as_str().contains(':'),
-            "{} fixes a feature",
-            code.target()
-        );
+        assert!(!code.target().as_str().contains(':'), "{} fixes a feature", code.target());
         for &kernel in Kernel::ALL {
-            let (info, private) = (
-                code.kernel(kernel.name()).unwrap(),
-                4 * kernel.scratch_words(),
-            );
-            assert!(
-                (private..=private + 16).contains(&info.private_size),
-                "{info:?}"
-            );
+            let (info, private) = (code.kernel(kernel.name()).unwrap(), 4 * kernel.scratch_words());
+            assert!((private..=private + 16).contains(&info.private_size), "{info:?}");
             assert_eq!(
                 info.group_size,
-                if kernel == Kernel::Lds {
-                    4 * Lds::FIXED_WORDS
-                } else {
-                    0
-                }
+                if kernel == Kernel::Lds { 4 * Lds::FIXED_WORDS } else { 0 }
             );
             assert_eq!(info.max_workgroup_size, if private > 0 { 64 } else { 1024 });
             assert!(
@@ -132,11 +108,8 @@ fn each_kernel_is_recognised_once_loaded() {
     for file in processors().map(prebuilt) {
         let elf = FileHeader64::<LE>::parse(file).unwrap();
         let mut image = vec![0; 1 << 16];
-        for segment in elf
-            .program_headers(LE, file)
-            .unwrap()
-            .iter()
-            .filter(|s| s.p_type(LE) == PT_LOAD)
+        for segment in
+            elf.program_headers(LE, file).unwrap().iter().filter(|s| s.p_type(LE) == PT_LOAD)
         {
             let bytes = segment.data(LE, file).unwrap();
             image[segment.p_vaddr(LE) as usize..][..bytes.len()].copy_from_slice(bytes);
@@ -148,11 +121,7 @@ fn each_kernel_is_recognised_once_loaded() {
             })
         };
 
-        let symbols = elf
-            .sections(LE, file)
-            .unwrap()
-            .symbols(LE, file, SHT_DYNSYM)
-            .unwrap();
+        let symbols = elf.sections(LE, file).unwrap().symbols(LE, file, SHT_DYNSYM).unwrap();
         for &kernel in Kernel::ALL {
             let name = format!("{}.kd", kernel.name());
             let symbol = symbols

@@ -29,12 +29,7 @@ fn spawn(args: &[&str]) -> Child {
 
 fn decode(args: &[&str], input: impl AsRef<[u8]>) -> Run {
     let mut child = spawn(args);
-    child
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(input.as_ref())
-        .unwrap();
+    child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
     let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Run {
@@ -46,30 +41,18 @@ fn decode(args: &[&str], input: impl AsRef<[u8]>) -> Run {
 
 fn decode_json(args: &[&str], input: impl AsRef<[u8]>) -> (i32, Vec<Value>) {
     let run = decode(&[&["--format", "json"], args].concat(), input);
-    (
-        run.status,
-        run.stdout
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect(),
-    )
+    (run.status, run.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
 }
 
 #[test]
 fn json_has_a_line_for_each_packet() {
     let expected = |line| json!({"bytes": format!("{:x}", dispatch()), "type": "kernel_dispatch", "findings": [], "line": line});
-    assert_eq!(
-        decode_json(&[], dispatch_line().repeat(2)),
-        (0, vec![expected(1), expected(2)])
-    );
+    assert_eq!(decode_json(&[], dispatch_line().repeat(2)), (0, vec![expected(1), expected(2)]));
 }
 
 #[test]
 fn text_explains_the_fields_and_the_fault() {
-    let run = decode(
-        &["--gfx", "gfx942", "-"],
-        dispatch_line().replace("1638", "69632"),
-    );
+    let run = decode(&["--gfx", "gfx942", "-"], dispatch_line().replace("1638", "69632"));
     let expected = "\
 packet 0, line 1: kernel dispatch
   header               0x0b02 (kernel dispatch, barrier, acquire agent, release agent)
@@ -87,14 +70,7 @@ packet 0, line 1: kernel dispatch
 1 packet, 1 with errors
 ";
     assert_eq!((run.status, &*run.stdout, &*run.stderr), (1, expected, ""));
-    assert_eq!(
-        decode(
-            &["--gfx", "gfx950"],
-            dispatch_line().replace("1638", "69632")
-        )
-        .status,
-        0
-    );
+    assert_eq!(decode(&["--gfx", "gfx950"], dispatch_line().replace("1638", "69632")).status, 0);
 }
 
 #[test]
@@ -108,15 +84,9 @@ fn zero_dimensions_are_a_warning_only_in_a_fault_dump() {
     let severity = |(status, packets): (i32, Vec<Value>)| {
         (status, packets[0]["findings"][0]["severity"].clone())
     };
+    assert_eq!(severity(decode_json(&[], fault_dump())), (0, json!("warning")));
     assert_eq!(
-        severity(decode_json(&[], fault_dump())),
-        (0, json!("warning"))
-    );
-    assert_eq!(
-        severity(decode_json(
-            &[],
-            dispatch_line().replace("setup=3", "setup=0")
-        )),
+        severity(decode_json(&[], dispatch_line().replace("setup=3", "setup=0"))),
         (1, json!("error"))
     );
 }
@@ -134,11 +104,7 @@ fn the_gpu_decides_what_format_3_is() {
     ];
     for (args, status, kind) in cases {
         let (actual, packets) = decode_json(args, &slots);
-        assert_eq!(
-            (actual, &packets[1]["type"]),
-            (status, &json!(kind)),
-            "{args:?}"
-        );
+        assert_eq!((actual, &packets[1]["type"]), (status, &json!(kind)), "{args:?}");
     }
     assert!(decode(&[], &slots).stdout.contains("say which with --gfx"));
 }
@@ -147,18 +113,12 @@ fn the_gpu_decides_what_format_3_is() {
 fn a_barrier_value_on_an_unconfirmed_gpu_is_a_warning() {
     let run = decode(&["--gfx", "gfx1100"], barrier_value().as_bytes());
     assert_eq!(run.status, 0);
-    assert!(
-        run.stdout
-            .contains("warning: gfx1100 is not known to run barrier-value packets")
-    );
+    assert!(run.stdout.contains("warning: gfx1100 is not known to run barrier-value packets"));
 }
 
 #[test]
 fn unreadable_input_exits_2_and_keeps_the_rest() {
-    let run = decode(
-        &["--format", "json"],
-        &bytes_of(&[Packet::from_bytes([0; 64]); 2])[..100],
-    );
+    let run = decode(&["--format", "json"], &bytes_of(&[Packet::from_bytes([0; 64]); 2])[..100]);
     assert_eq!((run.status, run.stdout.lines().count()), (2, 1));
     assert_eq!(
         run.stderr,
@@ -169,17 +129,9 @@ fn unreadable_input_exits_2_and_keeps_the_rest() {
 
 #[test]
 fn control_characters_are_not_echoed() {
-    let from_input = decode(
-        &[],
-        dispatch_line().replace("40960", "\x1b]0;title\x07\u{9b}2J"),
-    );
+    let from_input = decode(&[], dispatch_line().replace("40960", "\x1b]0;title\x07\u{9b}2J"));
     let from_name = decode(&["no\x1b[2Jsuch\nfile"], "");
-    for Run {
-        status,
-        stdout,
-        stderr,
-    } in [from_input, from_name]
-    {
+    for Run { status, stdout, stderr } in [from_input, from_name] {
         assert_eq!((status, &*stdout), (2, ""));
         assert!(!stderr.trim_end().contains(char::is_control), "{stderr:?}");
     }
@@ -201,14 +153,9 @@ fn memory_does_not_grow_with_the_input() {
     let mut child = spawn(&[]);
     let mut stdin = child.stdin.take().unwrap();
     let mebibyte = vec![b'.'; 1 << 20];
-    (0..64)
-        .try_for_each(|_| stdin.write_all(&mebibyte))
-        .unwrap();
+    (0..64).try_for_each(|_| stdin.write_all(&mebibyte)).unwrap();
     let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
-    let peak = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:"))
-        .unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     let peak_kib: u64 = peak.trim_end_matches("kB").trim().parse().unwrap();
     write!(stdin, "\n{}", dispatch_line()).unwrap();
     drop(stdin);
@@ -216,9 +163,5 @@ fn memory_does_not_grow_with_the_input() {
     let output = child.wait_with_output().unwrap();
     assert!(peak_kib < 32 << 10, "{peak_kib} KiB");
     assert_eq!(output.status.code(), Some(0));
-    assert!(
-        output
-            .stderr
-            .starts_with(b"warning: standard input: line 1: skipped a line")
-    );
+    assert!(output.stderr.starts_with(b"warning: standard input: line 1: skipped a line"));
 }

@@ -10,10 +10,7 @@ fn digits<'a>(bytes: impl Iterator<Item = &'a u8>) -> String {
 }
 
 fn groups(row: &[u8], size: usize) -> String {
-    row.chunks(size)
-        .map(|group| digits(group.iter()))
-        .collect::<Vec<_>>()
-        .join(" ")
+    row.chunks(size).map(|group| digits(group.iter())).collect::<Vec<_>>().join(" ")
 }
 
 fn words(row: &[u8], size: usize, prefix: &str, separator: &str) -> String {
@@ -25,13 +22,7 @@ fn words(row: &[u8], size: usize, prefix: &str, separator: &str) -> String {
 
 fn characters(row: &[u8]) -> String {
     row.iter()
-        .map(|&byte| {
-            if matches!(byte, b' '..=b'~') {
-                char::from(byte)
-            } else {
-                '.'
-            }
-        })
+        .map(|&byte| if matches!(byte, b' '..=b'~') { char::from(byte) } else { '.' })
         .collect()
 }
 
@@ -57,19 +48,11 @@ pub(crate) struct Form {
 pub(crate) fn hex_forms(packets: &[Packet]) -> Vec<Form> {
     let bytes = bytes_of(packets);
     let rows = |size: usize, print: &dyn Fn(usize, &[u8]) -> String| -> String {
-        bytes
-            .chunks(size)
-            .enumerate()
-            .map(|(i, row)| print(i * size, row) + "\n")
-            .collect()
+        bytes.chunks(size).enumerate().map(|(i, row)| print(i * size, row) + "\n").collect()
     };
     let gdb = |size, label: &'static str| {
         rows(16, &|at, row| {
-            format!(
-                "{:#x}{label}:\t{}",
-                0x7f3a_2000_0000 + at,
-                words(row, size, "0x", "\t")
-            )
+            format!("{:#x}{label}:\t{}", 0x7f3a_2000_0000 + at, words(row, size, "0x", "\t"))
         })
     };
     let forms = [
@@ -80,34 +63,17 @@ pub(crate) fn hex_forms(packets: &[Packet]) -> Vec<Form> {
         ("dwords", rows(64, &|_, row| words(row, 4, "", " "))),
         ("four dwords", rows(16, &|_, row| words(row, 4, "", " "))),
         ("one dword", rows(4, &|_, row| words(row, 4, "0x", ""))),
-        (
-            "C dwords",
-            rows(32, &|_, row| words(row, 4, "0x", ", ") + ","),
-        ),
+        ("C dwords", rows(32, &|_, row| words(row, 4, "0x", ", ") + ",")),
         ("qwords", rows(32, &|_, row| words(row, 8, "0x", " "))),
-        (
-            "HCC",
-            rows(64, &|_, row| {
-                format!("raw_aql=[ {} ]", words(row, 4, "0x", " "))
-            }),
-        ),
-        (
-            "xxd",
-            rows(16, &|at, row| {
-                format!("{at:08x}: {}  {}", groups(row, 2), characters(row))
-            }),
-        ),
+        ("HCC", rows(64, &|_, row| format!("raw_aql=[ {} ]", words(row, 4, "0x", " ")))),
+        ("xxd", rows(16, &|at, row| format!("{at:08x}: {}  {}", groups(row, 2), characters(row)))),
         (
             "xxd -g1",
-            rows(16, &|at, row| {
-                format!("{at:08x}: {}  {}", groups(row, 1), characters(row))
-            }),
+            rows(16, &|at, row| format!("{at:08x}: {}  {}", groups(row, 1), characters(row))),
         ),
         (
             "xxd -g4",
-            rows(16, &|at, row| {
-                format!("{at:08x}: {}  {}", groups(row, 4), characters(row))
-            }),
+            rows(16, &|at, row| format!("{at:08x}: {}  {}", groups(row, 4), characters(row))),
         ),
         (
             "xxd -e",
@@ -127,21 +93,11 @@ pub(crate) fn hex_forms(packets: &[Packet]) -> Vec<Form> {
                 )
             }),
         ),
-        (
-            "x/16wx",
-            format!("(gdb) x/96wx ring\n{}(gdb)\n", gdb(4, "")),
-        ),
+        ("x/16wx", format!("(gdb) x/96wx ring\n{}(gdb)\n", gdb(4, ""))),
         ("x/8gx", gdb(8, "")),
         ("x/16wx with a symbol", gdb(4, " <Ring<2>::slots+16>")),
     ];
-    forms
-        .into_iter()
-        .map(|(name, text)| Form {
-            name,
-            text,
-            packets: packets.to_vec(),
-        })
-        .collect()
+    forms.into_iter().map(|(name, text)| Form { name, text, packets: packets.to_vec() }).collect()
 }
 
 const QUEUE: &str = "SWq=0x7f3a5bf00000, HWq=0x7f39e4c00000, id=1,";
@@ -194,11 +150,7 @@ pub(crate) fn log_forms() -> Vec<Form> {
             ),
             patched(dispatch(), 48, &[0xef, 0xbe]),
         ),
-        (
-            "barrier of 6.2",
-            format!("{prefix} BarrierAND {and}, {deps}, {SIGNAL}\n"),
-            barrier(),
-        ),
+        ("barrier of 6.2", format!("{prefix} BarrierAND {and}, {deps}, {SIGNAL}\n"), barrier()),
         (
             "barrier-OR",
             format!(
@@ -244,10 +196,7 @@ pub(crate) fn log_forms() -> Vec<Form> {
         ),
         (
             "fault dump of a retired slot",
-            fault_dump().replace(
-                AGENT_FENCES,
-                "0x1 (type=1, barrier=0, acquire=0, release=0)",
-            ),
+            fault_dump().replace(AGENT_FENCES, "0x1 (type=1, barrier=0, acquire=0, release=0)"),
             dumped.with_header(Header::INVALID),
         ),
         (
@@ -289,11 +238,7 @@ pub(crate) fn log_forms() -> Vec<Form> {
     ];
     forms
         .into_iter()
-        .map(|(name, text, packet)| Form {
-            name,
-            text,
-            packets: vec![packet],
-        })
+        .map(|(name, text, packet)| Form { name, text, packets: vec![packet] })
         .collect()
 }
 
@@ -312,9 +257,8 @@ fn every_form_gives_its_packets() {
 #[test]
 fn every_form_can_follow_every_other() {
     let forms = all_forms();
-    for (first, second) in forms
-        .iter()
-        .flat_map(|first| forms.iter().map(move |second| (first, second)))
+    for (first, second) in
+        forms.iter().flat_map(|first| forms.iter().map(move |second| (first, second)))
     {
         let what = format!("{} and then {}", first.name, second.name);
         assert_reads(
@@ -334,9 +278,8 @@ fn malformed_packets_are_read_as_they_stand() {
     ];
     assert_reads("binary", bytes_of(&packets), &packets);
     // These two look alike, so only a packet that makes sense tells them apart.
-    for form in hex_forms(&packets)
-        .iter()
-        .filter(|form| !["xxd -g4", "xxd -e"].contains(&form.name))
+    for form in
+        hex_forms(&packets).iter().filter(|form| !["xxd -g4", "xxd -e"].contains(&form.name))
     {
         assert_reads(form.name, &form.text, &packets);
     }
@@ -351,11 +294,7 @@ fn a_free_slot_full_of_text_is_still_binary() {
 #[test]
 fn a_packet_may_stand_behind_a_label() {
     let bytes = dispatch().into_bytes();
-    assert_reads(
-        "digits",
-        format!("slot 7 holds {:x}.", dispatch()),
-        &[dispatch()],
-    );
+    assert_reads("digits", format!("slot 7 holds {:x}.", dispatch()), &[dispatch()]);
     assert_reads(
         "dwords",
         format!("[  12.5] ring: {} (stuck)", words(&bytes, 4, "", " ")),

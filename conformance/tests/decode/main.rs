@@ -38,14 +38,6 @@ impl Outcome {
 fn assert_reads(what: &str, input: impl AsRef<[u8]>, expected: &[Packet]) {
     let outcome = Outcome::of(&input);
     let text = String::from_utf8_lossy(input.as_ref());
-    assert!(
-        outcome.problems.is_empty(),
-        "{what}: {}\n{text}",
-        outcome.problems[0]
-    );
-    assert!(
-        outcome.packets() == expected,
-        "{what}: got {:#?}\n{text}",
-        outcome.packets()
-    );
+    assert!(outcome.problems.is_empty(), "{what}: {}\n{text}", outcome.problems[0]);
+    assert!(outcome.packets() == expected, "{what}: got {:#?}\n{text}", outcome.packets());
 }

@@ -13,11 +13,8 @@ fn each_line(text: &str, change: impl Fn(&str) -> String) -> String {
 
 fn wrap(text: &str, width: usize) -> String {
     each_line(text, |line| {
-        let pieces: Vec<_> = line
-            .as_bytes()
-            .chunks(width)
-            .map(|piece| str::from_utf8(piece).unwrap())
-            .collect();
+        let pieces: Vec<_> =
+            line.as_bytes().chunks(width).map(|piece| str::from_utf8(piece).unwrap()).collect();
         pieces.join("\n")
     })
 }
@@ -28,12 +25,7 @@ fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
 
 #[test]
 fn encodings_and_decorations_change_nothing() {
-    for Form {
-        name,
-        text,
-        packets,
-    } in all_forms()
-    {
+    for Form { name, text, packets } in all_forms() {
         let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         let variants: [(&str, Vec<u8>); _] = [
             ("CRLF and a byte-order mark", marked.clone().into()),
@@ -47,24 +39,12 @@ fn encodings_and_decorations_change_nothing() {
                 [&b"\xe9t\xe9\n".repeat(200), text.as_bytes(), b"\xa9\n"].concat(),
             ),
             ("upper case", text.to_uppercase().into()),
-            (
-                "quoted",
-                each_line(&text, |line| format!("> > {line}")).into(),
-            ),
-            (
-                "fenced",
-                format!("It hangs:\n\n```c\n{text}```\nAny idea?\n").into(),
-            ),
+            ("quoted", each_line(&text, |line| format!("> > {line}")).into()),
+            ("fenced", format!("It hangs:\n\n```c\n{text}```\nAny idea?\n").into()),
             ("in backticks", format!("`{}`", text.trim_end()).into()),
-            (
-                "indented and padded",
-                each_line(&text, |line| format!("    {line:300}")).into(),
-            ),
+            ("indented and padded", each_line(&text, |line| format!("    {line:300}")).into()),
             ("double-spaced", text.replace('\n', "\n\n").into()),
-            (
-                "coloured",
-                each_line(&text, |line| format!("\x1b[1;31m{line}\x1b[0m\x07")).into(),
-            ),
+            ("coloured", each_line(&text, |line| format!("\x1b[1;31m{line}\x1b[0m\x07")).into()),
             ("no-break spaces", text.replace(' ', "\u{a0}").into()),
             ("tabs as spaces", text.replace('\t', "        ").into()),
             ("no last newline", text.trim_end().into()),
@@ -77,12 +57,7 @@ fn encodings_and_decorations_change_nothing() {
 
 #[test]
 fn wrapping_at_any_width_changes_nothing() {
-    for Form {
-        name,
-        text,
-        packets,
-    } in all_forms()
-    {
+    for Form { name, text, packets } in all_forms() {
         let twice = [&packets[..], &packets].concat();
         let longest = text.lines().map(str::len).max().unwrap();
         for width in 40..longest.min(400) {
@@ -107,12 +82,7 @@ fn other_output_is_not_taken_for_a_packet_or_the_end_of_one() {
         "http header = 0x12",
         ":4:rocblit.cpp :664 : 5120044820 us: Host wait on completion_signal=0x7f3a5bfec000",
     ];
-    for Form {
-        name,
-        text,
-        packets,
-    } in log_forms()
-    {
+    for Form { name, text, packets } in log_forms() {
         for line in noise {
             assert_reads(name, format!("{line}\n{text}{line}\n"), &packets);
         }
@@ -122,13 +92,8 @@ fn other_output_is_not_taken_for_a_packet_or_the_end_of_one() {
 #[test]
 fn a_launchers_prefix_on_each_line_is_passed_over() {
     let clean = Outcome::of(forms::fault_dump()).packets();
-    for prefix in [
-        "[rank3]: ",
-        "0: ",
-        "(Worker pid=77) ",
-        "2031-04-05T10:11:12.1234567Z ",
-        "  17 ",
-    ] {
+    for prefix in ["[rank3]: ", "0: ", "(Worker pid=77) ", "2031-04-05T10:11:12.1234567Z ", "  17 "]
+    {
         assert_reads(
             prefix,
             each_line(&forms::fault_dump(), |line| format!("{prefix}{line}")),
@@ -137,11 +102,7 @@ fn a_launchers_prefix_on_each_line_is_passed_over() {
     }
     let remarked = forms::fault_dump().replace("size=1638\n", "size=1638   ← not aligned?\n");
     assert_reads("a remark", remarked, &clean);
-    assert_reads(
-        "in JSON",
-        serde_json::to_string(&forms::fault_dump()).unwrap(),
-        &clean,
-    );
+    assert_reads("in JSON", serde_json::to_string(&forms::fault_dump()).unwrap(), &clean);
 }
 
 #[test]
@@ -151,12 +112,7 @@ fn text_cut_anywhere_never_gives_a_wrong_packet_in_silence() {
     let logs = log_forms()
         .into_iter()
         .filter(|form| !form.name.starts_with("profiled") && !form.name.starts_with("AqlPacket"));
-    for Form {
-        name,
-        text,
-        packets,
-    } in hex.into_iter().chain(logs)
-    {
+    for Form { name, text, packets } in hex.into_iter().chain(logs) {
         for (end, ending) in (0..text.len()).flat_map(|end| [(end, ""), (end, "\n")]) {
             let outcome = Outcome::of(format!("{}{ending}", &text[..end]));
             let is_doubted = outcome.found.iter().any(|found| found.doubt.is_some());
@@ -177,12 +133,8 @@ fn the_first_digit_of_a_packet_is_enough_to_miss_the_rest() {
         hex_forms(&[dispatch(), second])
     };
     for (form, other) in with_second(0x10).iter().zip(with_second(0x20)) {
-        let first_digit = form
-            .text
-            .bytes()
-            .zip(other.text.bytes())
-            .position(|(a, b)| a != b)
-            .unwrap();
+        let first_digit =
+            form.text.bytes().zip(other.text.bytes()).position(|(a, b)| a != b).unwrap();
         for end in first_digit + 1..form.text.len() {
             let outcome = Outcome::of(&form.text[..end]);
             assert!(
@@ -201,10 +153,7 @@ fn a_lost_row_is_reported() {
         // With a line for each packet, nothing shows that one has gone.
         for lost in (1..lines.len().saturating_sub(2)).filter(|_| lines.len() > 4) {
             let damaged = [&lines[..lost], &lines[lost + 1..]].concat().join("\n");
-            assert!(
-                !Outcome::of(&damaged).problems.is_empty(),
-                "{name}:\n{damaged}"
-            );
+            assert!(!Outcome::of(&damaged).problems.is_empty(), "{name}:\n{damaged}");
         }
     }
 }

@@ -11,18 +11,15 @@ pub(crate) const DONE: SignalHandle = SignalHandle::new(0x7f3a_5bfe_c700);
 pub(crate) const READY: SignalHandle = SignalHandle::new(0x7f3a_5bfe_ca80);
 
 pub(crate) fn dispatch() -> Packet {
-    KernelDispatch::new(
-        KERNEL,
-        Geometry::from_work_items([40960, 12, 1], [256, 2, 1]).unwrap(),
-    )
-    .with_barrier(true)
-    .with_acquire(FenceScope::Agent)
-    .with_release(FenceScope::Agent)
-    .with_private_segment_size(144)
-    .with_group_segment_size(1638)
-    .with_kernarg_address(KERNARG)
-    .with_completion_signal(DONE)
-    .build()
+    KernelDispatch::new(KERNEL, Geometry::from_work_items([40960, 12, 1], [256, 2, 1]).unwrap())
+        .with_barrier(true)
+        .with_acquire(FenceScope::Agent)
+        .with_release(FenceScope::Agent)
+        .with_private_segment_size(144)
+        .with_group_segment_size(1638)
+        .with_kernarg_address(KERNARG)
+        .with_completion_signal(DONE)
+        .build()
 }
 
 pub(crate) fn barrier() -> Packet {
@@ -63,19 +60,9 @@ pub(crate) fn patched(packet: Packet, offset: usize, bytes: &[u8]) -> Packet {
 
 pub(crate) fn ring() -> Vec<Packet> {
     let text = patched(Packet::INVALID, 16, b"0123 4567 89ab cdef0123456789abc");
-    vec![
-        dispatch(),
-        barrier(),
-        BarrierAnd::new().build(),
-        text,
-        barrier_value(),
-        Packet::INVALID,
-    ]
+    vec![dispatch(), barrier(), BarrierAnd::new().build(), text, barrier_value(), Packet::INVALID]
 }
 
 pub(crate) fn bytes_of(packets: &[Packet]) -> Vec<u8> {
-    packets
-        .iter()
-        .flat_map(|packet| packet.into_bytes())
-        .collect()
+    packets.iter().flat_map(|packet| packet.into_bytes()).collect()
 }

@@ -29,12 +29,7 @@ pub(crate) const fn fault(
     symptom: &'static str,
     inject: fn(&mut Hooks),
 ) -> Fault {
-    Fault {
-        rule,
-        story,
-        symptom,
-        inject,
-    }
+    Fault { rule, story, symptom, inject }
 }
 
 /// Every call that a fault can replace.

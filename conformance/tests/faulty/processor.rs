@@ -61,26 +61,19 @@ pub(crate) struct Parts {
 
 impl Parts {
     pub(crate) fn fetch(&mut self) -> Fetched {
-        self.source
-            .fetch()
-            .inspect(|(id, _)| self.next = id.get() + 1)
+        self.source.fetch().inspect(|(id, _)| self.next = id.get() + 1)
     }
 
     /// Fetches all that is published into `held`, unless that has packets left.
     pub(crate) fn prefetch(&mut self) {
         if self.held.is_empty() {
-            self.held = std::iter::from_fn(|| self.fetch())
-                .map(|(_, packet)| packet)
-                .collect();
+            self.held = std::iter::from_fn(|| self.fetch()).map(|(_, packet)| packet).collect();
         }
     }
 
     /// Gives `packet`, just taken from `held`, the next id in order.
     pub(crate) fn in_turn(&self, packet: Packet) -> Fetched {
-        Some((
-            PacketId::new(self.next - 1 - self.held.len() as u64),
-            packet,
-        ))
+        Some((PacketId::new(self.next - 1 - self.held.len() as u64), packet))
     }
 
     /// Slips `packet` in, under the id of the one before.

@@ -73,8 +73,7 @@ impl FaultyQueue {
     pub(crate) fn swap_write(&self, current: u64, new: u64) -> Result<(), u64> {
         // SAFETY: the queue is the mock's.
         unsafe {
-            self.honest
-                .compare_exchange_write_index(PacketId::new(current), PacketId::new(new))
+            self.honest.compare_exchange_write_index(PacketId::new(current), PacketId::new(new))
         }
         .map_err(PacketId::get)
     }

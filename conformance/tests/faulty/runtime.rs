@@ -53,12 +53,7 @@ impl FaultyDriver {
         let mut info = honest.info().clone();
         (hooks.driver.info)(&mut info);
         *world.honest.lock().unwrap() = Some(honest.clone());
-        Self {
-            honest,
-            info,
-            hooks,
-            world: Arc::clone(world),
-        }
+        Self { honest, info, hooks, world: Arc::clone(world) }
     }
 }
 
@@ -79,22 +74,14 @@ unsafe impl Driver for FaultyDriver {
         request: &QueueRequest,
         errors: ErrorSink,
     ) -> Result<Box<dyn DriverQueue>, Error> {
-        let (mut request, world, report) = (
-            request.clone(),
-            Arc::clone(&self.world),
-            self.hooks.driver.report,
-        );
+        let (mut request, world, report) =
+            (request.clone(), Arc::clone(&self.world), self.hooks.driver.report);
         (self.hooks.driver.request)(&mut request);
         world.sinks.lock().unwrap().push(errors.clone());
         let errors = ErrorSink::new(move |error| report(&world, &errors, error));
         let honest = self.honest.driver().create_queue(&request, errors)?;
         let bell = self.world.bell(honest.descriptor().id.get());
-        let queue = FaultyQueue {
-            honest,
-            hooks: self.hooks.queue,
-            bell,
-            memo: 0.into(),
-        };
+        let queue = FaultyQueue { honest, hooks: self.hooks.queue, bell, memo: 0.into() };
         (self.hooks.queue.created)(&queue);
         Ok(Box::new(queue))
     }
@@ -104,22 +91,14 @@ unsafe impl Driver for FaultyDriver {
             .honest
             .driver()
             .create_signal((self.hooks.driver.initial_value)(&self.world, initial))?;
-        Ok(Box::new(FaultySignal {
-            honest,
-            hooks: self.hooks.signal,
-            stores: 0.into(),
-        }))
+        Ok(Box::new(FaultySignal { honest, hooks: self.hooks.signal, stores: 0.into() }))
     }
 
     fn allocate(&self, kind: MemoryKind, len: usize) -> Result<Box<dyn DriverMemory>, Error> {
         let honest = self.honest.driver().allocate(kind, len)?;
         let reach = self.hooks.driver.kernarg_bytes;
         Ok(if kind == MemoryKind::Kernarg {
-            Box::new(FaultyKernargs {
-                honest,
-                reach,
-                writes: 0.into(),
-            })
+            Box::new(FaultyKernargs { honest, reach, writes: 0.into() })
         } else {
             honest
         })

@@ -24,22 +24,14 @@ fn add_vectors(agent: &Agent, kind: MemoryKind) {
     a.write(0, &*input).unwrap();
 
     let (queue, kernel) = (agent.queue().build().unwrap(), kernel(agent, "vector_add"));
-    let args = [
-        Arg::Buffer(&a),
-        Arg::Buffer(&a),
-        Arg::Buffer(&sum),
-        Arg::of(&COUNT),
-    ];
+    let args = [Arg::Buffer(&a), Arg::Buffer(&a), Arg::Buffer(&sum), Arg::of(&COUNT)];
     // SAFETY: each buffer has `COUNT` elements.
     unsafe { queue.launch(&Launch::new(&kernel, grid(COUNT), &args), TIMEOUT) }
         .unwrap()
         .wait(TIMEOUT)
         .unwrap();
     let sum: [f32; COUNT as usize] = sum.read(0).unwrap();
-    assert!(
-        sum.iter().zip(input).all(|(&sum, a)| sum == a + a),
-        "{kind}"
-    );
+    assert!(sum.iter().zip(input).all(|(&sum, a)| sum == a + a), "{kind}");
 }
 
 emulated! {

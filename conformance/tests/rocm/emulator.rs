@@ -11,11 +11,7 @@ use crate::{dispatch, function, gpu, kernel, run, run_alone, try_runtime};
 
 #[track_caller]
 fn quiet_output(command: &mut Command) -> String {
-    let Output {
-        status,
-        stdout,
-        stderr,
-    } = command.output().unwrap();
+    let Output { status, stdout, stderr } = command.output().unwrap();
     assert!(
         status.success() && stderr.is_empty(),
         "{status}: {}",

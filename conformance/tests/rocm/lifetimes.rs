@@ -35,31 +35,14 @@ fn orders<const N: usize>() -> impl Iterator<Item = [usize; N]> {
 /// Resident kibibytes, mappings, threads and open descriptors.
 fn usage() -> [usize; 4] {
     let status = fs::read_to_string("/proc/self/status").unwrap();
-    let resident = status
-        .split_once("VmRSS:")
-        .unwrap()
-        .1
-        .split_whitespace()
-        .next()
-        .unwrap();
+    let resident = status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap();
     let count = |folder| fs::read_dir(folder).unwrap().count();
-    let mappings = fs::read_to_string("/proc/self/maps")
-        .unwrap()
-        .lines()
-        .count();
-    [
-        resident.parse().unwrap(),
-        mappings,
-        count("/proc/self/task"),
-        count("/proc/self/fd"),
-    ]
+    let mappings = fs::read_to_string("/proc/self/maps").unwrap().lines().count();
+    [resident.parse().unwrap(), mappings, count("/proc/self/task"), count("/proc/self/fd")]
 }
 
 fn create_use_and_drop(agent: &Agent, round: usize) {
-    let (queue, done) = (
-        agent.queue().size(64).build().unwrap(),
-        agent.signal(1).unwrap(),
-    );
+    let (queue, done) = (agent.queue().size(64).build().unwrap(), agent.signal(1).unwrap());
     let kinds = &agent.info().memory_kinds;
     let buffer = agent.allocate(kinds[round % kinds.len()], 4).unwrap();
     let mut batch = agent.batch();
@@ -68,20 +51,9 @@ fn create_use_and_drop(agent: &Agent, round: usize) {
     if round.is_multiple_of(10) {
         // SAFETY: the kernel does nothing.
         unsafe { batch.launch(&Launch::new(&kernel(agent, "nop"), grid(1), &[])) }.unwrap();
-        drop(
-            agent
-                .queue()
-                .size(4)
-                .serve(Handlers::new())
-                .build()
-                .unwrap(),
-        );
+        drop(agent.queue().size(4).serve(Handlers::new()).build().unwrap());
     }
-    queue
-        .submit(&batch, TIMEOUT)
-        .unwrap()
-        .wait(TIMEOUT)
-        .unwrap();
+    queue.submit(&batch, TIMEOUT).unwrap().wait(TIMEOUT).unwrap();
 }
 
 emulated! {

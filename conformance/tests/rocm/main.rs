@@ -107,9 +107,7 @@ fn submit(queue: &Queue, packet: impl Into<Packet>) {
 
 #[track_caller]
 fn failure(error: WaitError) -> Arc<QueueError> {
-    let WaitError::Failed(error) = error else {
-        panic!("the queue did not fail: {error}")
-    };
+    let WaitError::Failed(error) = error else { panic!("the queue did not fail: {error}") };
     error
 }
 

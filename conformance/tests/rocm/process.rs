@@ -37,10 +37,7 @@ impl Process {
 
     /// The emulator must say this, once. By default it must say nothing.
     pub(crate) fn reporting(self, text: &'static str) -> Self {
-        Self {
-            expected: Some(text),
-            ..self
-        }
+        Self { expected: Some(text), ..self }
     }
 
     /// Starts the calling test again with the emulator preloaded, and has it run only `case`.
@@ -56,30 +53,16 @@ impl Process {
         }
 
         let output = Command::new(env::current_exe().unwrap())
-            .args([
-                thread::current().name().unwrap(),
-                "--exact",
-                "--ignored",
-                "--nocapture",
-            ])
+            .args([thread::current().name().unwrap(), "--exact", "--ignored", "--nocapture"])
             .env(CASE, &name)
             .env("LD_PRELOAD", variable("EMULATOR"))
             .envs(self.variables)
             .output()
             .unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr);
-        assert_eq!(
-            output.status.code(),
-            Some(PASSED),
-            "{name}: {}\n{stderr}",
-            output.status
-        );
+        assert_eq!(output.status.code(), Some(PASSED), "{name}: {}\n{stderr}", output.status);
         let (text, times) = self.expected.map_or(("kfd-emulator:", 0), |text| (text, 1));
-        assert_eq!(
-            stderr.matches(text).count(),
-            times,
-            "{name}: {text:?} in\n{stderr}"
-        );
+        assert_eq!(stderr.matches(text).count(), times, "{name}: {text:?} in\n{stderr}");
         eprint!("{stderr}");
     }
 }

@@ -11,9 +11,7 @@ use crate::{gpu, is_rocr_5, runtime, try_runtime};
 /// Checks why there is no GPU, and that the message has `advice`.
 #[track_caller]
 fn unavailable(advice: &str) -> Unavailable {
-    let error = try_runtime()
-        .and_then(|runtime| runtime.gpu(0))
-        .unwrap_err();
+    let error = try_runtime().and_then(|runtime| runtime.gpu(0)).unwrap_err();
     assert!(error.to_string().contains(advice), "{error}");
     error
 }
@@ -24,10 +22,7 @@ fn a_missing_library_is_named() {
     let error = unsafe { Runtime::open_at("/nowhere/libhsa-runtime64.so.1") }.unwrap_err();
     let message = error.to_string();
     assert!(message.starts_with("ROCm is not installed"), "{message}");
-    assert!(
-        message.contains("\n  /nowhere/libhsa-runtime64.so.1: "),
-        "{message}"
-    );
+    assert!(message.contains("\n  /nowhere/libhsa-runtime64.so.1: "), "{message}");
 }
 
 emulated! {

@@ -23,9 +23,7 @@ const NOT_MAPPED: &str = "is not mapped to this GPU";
 
 /// Host memory that no GPU was granted.
 fn ungranted() -> Buffer {
-    runtime().agents()[0]
-        .allocate(MemoryKind::Kernarg, 4096)
-        .unwrap()
+    runtime().agents()[0].allocate(MemoryKind::Kernarg, 4096).unwrap()
 }
 
 fn offset(buffer: &Buffer, bytes: u64) -> DeviceAddress {
@@ -35,24 +33,16 @@ fn offset(buffer: &Buffer, bytes: u64) -> DeviceAddress {
 #[track_caller]
 fn assert_faults_at(outcome: Result<(), Arc<QueueError>>, address: DeviceAddress) {
     let error = outcome.unwrap_err();
-    assert_eq!(
-        (error.status, error.address),
-        (Status::MEMORY_FAULT, Some(address))
-    );
+    assert_eq!((error.status, error.address), (Status::MEMORY_FAULT, Some(address)));
 }
 
 fn host_can_read(address: u64) -> bool {
-    fs::read_to_string("/proc/self/maps")
-        .unwrap()
-        .lines()
-        .any(|line| {
-            let (range, permissions) = line.split_once(' ').unwrap();
-            let bounds: Vec<_> = range
-                .split('-')
-                .map(|bound| u64::from_str_radix(bound, 16).unwrap())
-                .collect();
-            (bounds[0]..bounds[1]).contains(&address) && permissions.starts_with('r')
-        })
+    fs::read_to_string("/proc/self/maps").unwrap().lines().any(|line| {
+        let (range, permissions) = line.split_once(' ').unwrap();
+        let bounds: Vec<_> =
+            range.split('-').map(|bound| u64::from_str_radix(bound, 16).unwrap()).collect();
+        (bounds[0]..bounds[1]).contains(&address) && permissions.starts_with('r')
+    })
 }
 
 emulated! {

@@ -26,10 +26,7 @@ fn rough_rules_run_last() {
         })
         .collect();
     phases.dedup();
-    assert_eq!(
-        phases,
-        [None, Some(Risk::KillsQueue), Some(Risk::Hazardous)]
-    );
+    assert_eq!(phases, [None, Some(Risk::KillsQueue), Some(Risk::Hazardous)]);
 }
 
 #[test]
@@ -38,26 +35,12 @@ fn the_docs_list_every_rule() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rules.md");
     let page = fs::read_to_string(path).unwrap();
     let (introduction, _) = page.split_once(HEAD).unwrap();
-    let row =
-        |Rule {
-             id,
-             statement,
-             class,
-             risk,
-             source,
-             ..
-         }: &Rule| format!("| {id} | {statement} | {class} | {risk} | {source} |\n");
-    let expected = [
-        introduction,
-        HEAD,
-        &Rule::all().map(row).collect::<String>(),
-    ]
-    .concat();
+    let row = |Rule { id, statement, class, risk, source, .. }: &Rule| {
+        format!("| {id} | {statement} | {class} | {risk} | {source} |\n")
+    };
+    let expected = [introduction, HEAD, &Rule::all().map(row).collect::<String>()].concat();
     if env::var_os("UPDATE_DOCS").is_some() {
         return fs::write(path, expected).unwrap();
     }
-    assert!(
-        page == expected,
-        "docs/rules.md is out of date; run this test with UPDATE_DOCS=1"
-    );
+    assert!(page == expected, "docs/rules.md is out of date; run this test with UPDATE_DOCS=1");
 }

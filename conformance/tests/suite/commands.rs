@@ -9,17 +9,9 @@ use crate::{aql, json, statuses};
 #[test]
 fn rules_lists_them_all() {
     let listed = json(&aql("rules --format json").output().unwrap());
-    let ids: Vec<_> = listed
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|rule| rule["id"].clone())
-        .collect();
+    let ids: Vec<_> = listed.as_array().unwrap().iter().map(|rule| rule["id"].clone()).collect();
     assert_eq!(ids, Rule::all().map(|rule| rule.id).collect::<Vec<_>>());
-    assert_eq!(
-        (&listed[0]["class"], &listed[0]["risk"]),
-        (&"spec".into(), &"safe".into())
-    );
+    assert_eq!((&listed[0]["class"], &listed[0]["risk"]), (&"spec".into(), &"safe".into()));
     let text = String::from_utf8(aql("rules").output().unwrap().stdout).unwrap();
     assert_eq!(text.lines().count(), ids.len());
 }
@@ -29,10 +21,7 @@ fn agents_lists_the_mock_with_or_without_rocm() {
     let output = aql("agents --format json").output().unwrap();
     assert!(output.status.success(), "{output:?}");
     let mock = &json(&output)[0];
-    assert_eq!(
-        (&mock["name"], &mock["queue_min_size"]),
-        (&"mock".into(), &4.into())
-    );
+    assert_eq!((&mock["name"], &mock["queue_min_size"]), (&"mock".into(), &4.into()));
     assert_eq!(mock["memory_kinds"][0], "kernarg");
 }
 
@@ -40,15 +29,10 @@ fn agents_lists_the_mock_with_or_without_rocm() {
 fn rules_are_chosen_and_left_out_by_id_or_prefix() {
     for mode in ["", "--in-process", "--awkward --seed 5 --direct"] {
         let choice = "--rule err-01 --rule FENCE,QUEUE-03 --skip FENCE-02,FENCE-05";
-        let output = aql(&format!("conform --format json {choice} {mode}"))
-            .output()
-            .unwrap();
+        let output = aql(&format!("conform --format json {choice} {mode}")).output().unwrap();
         assert!(output.status.success(), "{output:?}");
         let report = json(&output);
-        assert_eq!(
-            (&report["version"], &report["agent"]["emulated"]),
-            (&1.into(), &true.into())
-        );
+        assert_eq!((&report["version"], &report["agent"]["emulated"]), (&1.into(), &true.into()));
         assert_eq!(
             statuses(&report).join(", "),
             "QUEUE-03 pass, FENCE-01 pass, FENCE-02 skip, FENCE-03 pass, FENCE-04 pass, \
@@ -62,20 +46,11 @@ fn junit_goes_to_standard_output_or_to_a_file() {
     let folder = tempfile::tempdir().unwrap();
     let conform = || aql("conform --format junit --rule QUEUE-01,QUEUE-03 --skip QUEUE-03");
     let printed = conform().output().unwrap().stdout;
-    let quiet = conform()
-        .args(["--output", "report.xml"])
-        .current_dir(&folder)
-        .output()
-        .unwrap();
+    let quiet = conform().args(["--output", "report.xml"]).current_dir(&folder).output().unwrap();
     assert_eq!(quiet.stdout, b"");
     for xml in [printed, fs::read(folder.path().join("report.xml")).unwrap()] {
         let document = roxmltree::Document::parse(str::from_utf8(&xml).unwrap()).unwrap();
-        let count = |name| {
-            document
-                .descendants()
-                .filter(|node| node.has_tag_name(name))
-                .count()
-        };
+        let count = |name| document.descendants().filter(|node| node.has_tag_name(name)).count();
         assert_eq!(["testcase", "skipped", "failure"].map(count), [2, 1, 0]);
     }
 }
@@ -84,23 +59,13 @@ fn junit_goes_to_standard_output_or_to_a_file() {
 fn a_users_own_kernels_are_checked_and_used() {
     let folder = tempfile::tempdir().unwrap();
     let run = |processor| {
-        fs::write(
-            folder.path().join("own"),
-            aql_kernels::code_object(processor).unwrap(),
-        )
-        .unwrap();
-        aql("conform --rule DISP-01 --kernels own")
-            .current_dir(&folder)
-            .output()
-            .unwrap()
+        fs::write(folder.path().join("own"), aql_kernels::code_object(processor).unwrap()).unwrap();
+        aql("conform --rule DISP-01 --kernels own").current_dir(&folder).output().unwrap()
     };
     assert!(run("gfx90a").status.success());
     let refused = run("gfx1100");
     assert_eq!(refused.status.code(), Some(2));
-    assert!(
-        String::from_utf8_lossy(&refused.stderr).contains("gfx1100"),
-        "{refused:?}"
-    );
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("gfx1100"), "{refused:?}");
 }
 
 #[test]
@@ -116,16 +81,8 @@ fn what_cannot_run_is_explained() {
         ("conform --deviations absent.json", 2, "absent.json"),
         ("conform --kernels .", 2, "regular file"),
         ("conform --output absent/report", 2, "absent/report"),
-        (
-            "conform --agent rocm --hsa-library ./absent.so",
-            3,
-            "absent.so",
-        ),
-        (
-            "conform --agent rocm --hsa-library ./absent.so --in-process",
-            3,
-            "absent.so",
-        ),
+        ("conform --agent rocm --hsa-library ./absent.so", 3, "absent.so"),
+        ("conform --agent rocm --hsa-library ./absent.so --in-process", 3, "absent.so"),
         ("conform --agent window:absent", 3, "absent"),
         ("agents --hsa-library ./absent.so", 3, "absent.so"),
     ];
@@ -137,10 +94,7 @@ fn what_cannot_run_is_explained() {
             (Some(exit), &[][..]),
             "{arguments}: {output:?}"
         );
-        assert!(
-            String::from_utf8_lossy(&output.stderr).contains(cause),
-            "{arguments}: {output:?}"
-        );
+        assert!(String::from_utf8_lossy(&output.stderr).contains(cause), "{arguments}: {output:?}");
     }
 }
 

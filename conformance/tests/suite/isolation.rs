@@ -13,19 +13,12 @@ const ENDLESS: &str =
 
 /// Starts a run, and gives the id of its child once that is well into `BELL-05`.
 fn start(command: &mut Command) -> (Child, u32) {
-    let mut run = command
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let mut run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let parent = format!("\nPPid:\t{}\n", run.id());
     let is_in_the_rule = |id: &u32| {
         let read =
             |file: &str| fs::read_to_string(format!("/proc/{id}/{file}")).unwrap_or_default();
-        let mut threads = fs::read_dir(format!("/proc/{id}/task"))
-            .into_iter()
-            .flatten()
-            .flatten();
+        let mut threads = fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
         read("status").contains(&parent)
             && threads.any(|task| {
                 read(&format!("task/{}/comm", task.file_name().display())) == "BELL-05\n"
@@ -43,9 +36,7 @@ fn start(command: &mut Command) -> (Child, u32) {
 }
 
 fn send(signal: &str, process: u32) {
-    let sent = Command::new("sh")
-        .args(["-c", &format!("kill -{signal} {process}")])
-        .status();
+    let sent = Command::new("sh").args(["-c", &format!("kill -{signal} {process}")]).status();
     assert!(sent.unwrap().success());
 }
 
@@ -58,15 +49,9 @@ fn signal_the_rule(signal: &str, command: &mut Command) -> Output {
 fn assert_fails_alone(output: &Output, seen: &str) {
     let report = json(output);
     assert_eq!(output.status.code(), Some(1));
-    assert_eq!(
-        statuses(&report),
-        ["QUEUE-03 pass", "BELL-05 fail", "FENCE-06 pass"]
-    );
+    assert_eq!(statuses(&report), ["QUEUE-03 pass", "BELL-05 fail", "FENCE-06 pass"]);
     let failed = &report["results"][1];
-    assert!(
-        failed["detail"].as_str().unwrap().contains(seen),
-        "{failed}"
-    );
+    assert!(failed["detail"].as_str().unwrap().contains(seen), "{failed}");
     assert!(
         failed["repeat"]
             .as_str()
@@ -90,11 +75,8 @@ fn a_frozen_process_fails_its_rule_alone() {
 #[test]
 fn a_listed_crash_is_a_deviation() {
     let list = tempfile::NamedTempFile::new().unwrap();
-    fs::write(
-        &list,
-        r#"{"version": 1, "deviations": [{"id": "BELL-05", "reason": "known"}]}"#,
-    )
-    .unwrap();
+    fs::write(&list, r#"{"version": 1, "deviations": [{"id": "BELL-05", "reason": "known"}]}"#)
+        .unwrap();
     let output = signal_the_rule("KILL", aql(ENDLESS).arg("--deviations").arg(list.path()));
     assert_eq!(
         (output.status.code(), &*statuses(&json(&output))[1]),
@@ -109,10 +91,7 @@ fn an_interrupt_leaves_a_whole_report_and_no_process() {
     let output = run.wait_with_output().unwrap();
     assert_eq!(output.status.signal(), Some(signal_hook::consts::SIGINT));
     let report = json(&output);
-    assert_eq!(
-        statuses(&report),
-        ["QUEUE-03 pass", "BELL-05 skip", "FENCE-06 skip"]
-    );
+    assert_eq!(statuses(&report), ["QUEUE-03 pass", "BELL-05 skip", "FENCE-06 skip"]);
     assert_eq!(report["stopped"], "the run was interrupted");
     assert!(!fs::exists(format!("/proc/{child}")).unwrap());
 }
@@ -123,8 +102,5 @@ fn a_killed_run_has_written_its_results_and_its_rule_ends() {
     run.kill().unwrap();
     // The child shares standard error, so this returns only when the child has ended too.
     let output = run.wait_with_output().unwrap();
-    assert!(
-        String::from_utf8_lossy(&output.stdout).contains(r#""id":"QUEUE-03""#),
-        "{output:?}"
-    );
+    assert!(String::from_utf8_lossy(&output.stdout).contains(r#""id":"QUEUE-03""#), "{output:?}");
 }

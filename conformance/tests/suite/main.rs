@@ -24,7 +24,5 @@ fn json(output: &Output) -> Value {
 fn statuses(report: &Value) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let results = report["results"].as_array().unwrap().iter();
-    results
-        .map(|result| text(&result["id"]) + " " + &text(&result["status"]))
-        .collect()
+    results.map(|result| text(&result["id"]) + " " + &text(&result["status"])).collect()
 }

@@ -19,14 +19,10 @@ fn rule(id: &str) -> &'static Rule {
 
 /// Checks that every rule passes on the mock of each seed.
 fn sweep(seeds: Range<u64>, options: &Options) {
-    let jobs: Vec<_> = seeds
-        .flat_map(|seed| Rule::all().map(move |rule| (seed, rule)))
-        .collect();
+    let jobs: Vec<_> = seeds.flat_map(|seed| Rule::all().map(move |rule| (seed, rule))).collect();
     let (next, problems) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-    let options = options
-        .clone()
-        .with_quiet_period(Duration::from_millis(2))
-        .with_iteration_scale(0.25);
+    let options =
+        options.clone().with_quiet_period(Duration::from_millis(2)).with_iteration_scale(0.25);
     thread::scope(|scope| {
         // Rules mostly sleep, so more threads than cores pay.
         for _ in 0..8 {
@@ -108,10 +104,7 @@ fn a_failure_names_its_packet_and_leaves_no_queue_parked() {
     let failure = outcome.failure().unwrap();
     assert_eq!(failure.expected, "the completion signal falls to 0");
     assert_eq!(failure.seen, "it is 1 after 2.0s");
-    assert!(
-        failure.packets[0].contains("packet 0 (this one): barrier-OR"),
-        "{failure:?}"
-    );
+    assert!(failure.packets[0].contains("packet 0 (this one): barrier-OR"), "{failure:?}");
     assert_drained(&rings.recv().unwrap());
 }
 
@@ -126,28 +119,17 @@ fn an_interrupt_opens_the_gates_and_fills_the_gaps() {
             flag.store(true, Relaxed);
             packet
         });
-        assert_eq!(
-            rule(id).run(&factory, &options).detail(),
-            "the run was interrupted"
-        );
+        assert_eq!(rule(id).run(&factory, &options).detail(), "the run was interrupted");
         assert_drained(&rings.recv().unwrap());
     }
 }
 
 #[test]
 fn a_panic_or_an_agent_that_does_not_open_is_a_failure() {
-    let seen = |factory| {
-        rule("BAR-01")
-            .run(&factory, &Options::default())
-            .failure()
-            .unwrap()
-            .seen
-            .clone()
-    };
+    let seen =
+        |factory| rule("BAR-01").run(&factory, &Options::default()).failure().unwrap().seen.clone();
     assert_eq!(
-        seen(Factory::new(|| -> Result<Agent, Error> {
-            panic!("on fire")
-        })),
+        seen(Factory::new(|| -> Result<Agent, Error> { panic!("on fire") })),
         "a panic: on fire"
     );
     assert_eq!(seen(Factory::new(|| Err("unplugged"))), "unplugged");
@@ -162,28 +144,17 @@ fn a_call_that_never_returns_is_a_failure() {
         wiring
     }));
     let outcome = rule("BAR-01").run(&factory, &Options::default().with_deadline_scale(0.001));
-    assert_eq!(
-        outcome.failure().unwrap().expected,
-        "every call into the agent returns"
-    );
+    assert_eq!(outcome.failure().unwrap().expected, "every call into the agent returns");
 }
 
 #[test]
 fn a_deviation_excuses_only_what_it_describes() {
     let status = |id, runtime, seen| {
         let failed = Outcome::Fail(Failure::new("a queue", seen));
-        Deviations::default()
-            .excuse(rule(id), runtime, failed)
-            .status()
+        Deviations::default().excuse(rule(id), runtime, failed).status()
     };
-    assert_eq!(
-        status("QUEUE-04", "ROCr 1.14.0", "INVALID_ARGUMENT"),
-        "deviation"
-    );
-    assert_eq!(
-        status("QUEUE-03", "ROCr 1.14.0", "INVALID_ARGUMENT"),
-        "fail"
-    );
+    assert_eq!(status("QUEUE-04", "ROCr 1.14.0", "INVALID_ARGUMENT"), "deviation");
+    assert_eq!(status("QUEUE-03", "ROCr 1.14.0", "INVALID_ARGUMENT"), "fail");
     assert_eq!(status("QUEUE-04", "another", "INVALID_ARGUMENT"), "fail");
     assert_eq!(status("QUEUE-04", "ROCr 1.14.0", "a crash"), "fail");
 }
@@ -201,8 +172,5 @@ fn a_bad_list_of_deviations_is_refused() {
         list(r#"{"id": "BAR-01", "reason": "", "saw": ""}"#),
         Err(DeviationsError::Syntax(_))
     ));
-    assert!(matches!(
-        Deviations::from_json(r#"{"version": 2}"#),
-        Err(DeviationsError::Version(2))
-    ));
+    assert!(matches!(Deviations::from_json(r#"{"version": 2}"#), Err(DeviationsError::Version(2))));
 }

@@ -37,17 +37,11 @@ impl State {
     fn run(&self) {
         let header = self.window().header();
         while self.is_alive.load(Relaxed) {
-            header
-                .heartbeat
-                .store(header.heartbeat.load().wrapping_add(1));
+            header.heartbeat.store(header.heartbeat.load().wrapping_add(1));
             if let Some(status) = *self.answer.lock() {
                 header.serve(|command| {
                     self.commands.lock().push(command);
-                    if status == Status::SUCCESS {
-                        Ok(())
-                    } else {
-                        Err(status)
-                    }
+                    if status == Status::SUCCESS { Ok(()) } else { Err(status) }
                 });
             }
             thread::sleep(Duration::from_micros(200));
@@ -81,11 +75,7 @@ impl Puppet {
             let state = Arc::clone(&state);
             move || state.run()
         });
-        Self {
-            file,
-            state,
-            thread: Some(thread),
-        }
+        Self { file, state, thread: Some(thread) }
     }
 
     pub(crate) fn die(&mut self) {

@@ -38,23 +38,14 @@ fn a_file_with_no_live_agent_is_refused() {
         std::fs::write(&file, bytes).unwrap();
         window::open_with_timeout(&file, SHORT).unwrap_err()
     };
-    assert!(matches!(
-        window::open("no-such-file"),
-        Err(WindowError::File { .. })
-    ));
+    assert!(matches!(window::open("no-such-file"), Err(WindowError::File { .. })));
     assert!(matches!(with(&[]), WindowError::NotAWindow { .. }));
-    assert!(matches!(
-        with(&[b'x'; 4096]),
-        WindowError::NotAWindow { .. }
-    ));
+    assert!(matches!(with(&[b'x'; 4096]), WindowError::NotAWindow { .. }));
     assert!(matches!(with(&[0; 4096]), WindowError::Absent { .. }));
 
     let mut puppet = Puppet::new();
     puppet.die();
-    assert!(matches!(
-        open(&puppet, SHORT),
-        Err(WindowError::Absent { .. })
-    ));
+    assert!(matches!(open(&puppet, SHORT), Err(WindowError::Absent { .. })));
     puppet.state.window().header().version.store(2);
     assert!(matches!(open(&puppet, LONG), Err(WindowError::Version(2))));
 }
@@ -70,27 +61,15 @@ fn a_description_that_cannot_be_right_is_refused_by_field() {
     assert_eq!(refused(|agent| agent.base.set(BASE + 64)), "base");
     assert_eq!(refused(|agent| agent.base.set(u64::MAX << 12)), "base");
     assert_eq!(refused(|agent| agent.max_queues.set(0)), "max_queues");
-    assert_eq!(
-        refused(|agent| agent.min_queue_size.set(3)),
-        "min_queue_size"
-    );
-    assert_eq!(
-        refused(|agent| agent.max_queue_size.set(2)),
-        "max_queue_size"
-    );
-    assert_eq!(
-        refused(|agent| agent.max_queue_size.set(1 << 31)),
-        "max_queue_size"
-    );
+    assert_eq!(refused(|agent| agent.min_queue_size.set(3)), "min_queue_size");
+    assert_eq!(refused(|agent| agent.max_queue_size.set(2)), "max_queue_size");
+    assert_eq!(refused(|agent| agent.max_queue_size.set(1 << 31)), "max_queue_size");
 }
 
 #[test]
 fn a_name_cannot_drive_the_terminal() {
     let puppet = Puppet::described(|agent| agent.name[..2].copy_from_slice(b"\x1b\xff"));
-    assert_eq!(
-        open(&puppet, LONG).unwrap().info().name,
-        "\u{fffd}\u{fffd}ppet"
-    );
+    assert_eq!(open(&puppet, LONG).unwrap().info().name, "\u{fffd}\u{fffd}ppet");
 }
 
 #[test]
@@ -99,19 +78,8 @@ fn an_agent_that_dies_ends_every_wait() {
     let agent = open(&puppet, MEDIUM).unwrap();
     let (queue, signal) = (agent.queue().build().unwrap(), agent.signal(1).unwrap());
     puppet.die();
-    assert!(
-        failure(&queue, &signal)
-            .to_string()
-            .contains("no heartbeat")
-    );
-    assert!(
-        agent
-            .queue()
-            .build()
-            .unwrap_err()
-            .to_string()
-            .contains("the agent is lost")
-    );
+    assert!(failure(&queue, &signal).to_string().contains("no heartbeat"));
+    assert!(agent.queue().build().unwrap_err().to_string().contains("the agent is lost"));
 }
 
 #[test]
@@ -128,17 +96,8 @@ fn an_agent_may_refuse_to_create_a_queue_but_not_to_destroy_one() {
     let agent = open(&puppet, LONG).unwrap();
     let queue = agent.queue().build().unwrap();
     *puppet.state.answer.lock() = Some(Status::OUT_OF_RESOURCES);
-    assert_eq!(
-        agent.queue().build().unwrap_err().status(),
-        Some(Status::OUT_OF_RESOURCES)
-    );
-    assert!(
-        queue
-            .inactivate()
-            .unwrap_err()
-            .to_string()
-            .contains("refused to destroy")
-    );
+    assert_eq!(agent.queue().build().unwrap_err().status(), Some(Status::OUT_OF_RESOURCES));
+    assert!(queue.inactivate().unwrap_err().to_string().contains("refused to destroy"));
     // The agent may still write to what that queue names, so none of it is handed out again.
     assert!(agent.allocate(MemoryKind::FineGrained, 4).is_err());
 }
@@ -150,10 +109,7 @@ fn a_reported_fault_reaches_the_waiter_with_its_packet() {
     let (queue, signal) = (agent.queue().build().unwrap(), agent.signal(1).unwrap());
     let shared: &aql_window::Queue = puppet.state.window().get(queue.address()).unwrap();
     let packet = BarrierAnd::new().build();
-    shared.fault.set(&FaultReport {
-        id: 7.into(),
-        packet,
-    });
+    shared.fault.set(&FaultReport { id: 7.into(), packet });
     shared.error.store(0xdead);
 
     let error = failure(&queue, &signal);
@@ -169,15 +125,8 @@ fn a_description_that_changes_fails_the_queues() {
     let agent = open(&puppet, LONG).unwrap();
     let (queue, signal) = (agent.queue().build().unwrap(), agent.signal(1).unwrap());
     let window = puppet.state.window();
-    window
-        .header()
-        .description
-        .set(&Description::new(&window, "another"));
-    assert!(
-        failure(&queue, &signal)
-            .to_string()
-            .contains("description has changed")
-    );
+    window.header().description.set(&Description::new(&window, "another"));
+    assert!(failure(&queue, &signal).to_string().contains("description has changed"));
 }
 
 #[test]
@@ -188,10 +137,7 @@ fn a_new_host_lets_a_killed_one_s_command_finish_and_then_resets() {
     open(&puppet, LONG).unwrap().signal(0).unwrap();
     assert_eq!(
         *puppet.state.commands.lock(),
-        [
-            abandoned,
-            Command::new(Operation::RESET, DeviceAddress::NULL)
-        ]
+        [abandoned, Command::new(Operation::RESET, DeviceAddress::NULL)]
     );
 }
 

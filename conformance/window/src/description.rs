@@ -66,11 +66,7 @@ impl Description {
         let mut description = Self::new_zeroed();
         description.base.set(window.base().get());
         description.size.set(window.size() as u64);
-        description
-            .name
-            .iter_mut()
-            .zip(name.bytes())
-            .for_each(|(to, from)| *to = from);
+        description.name.iter_mut().zip(name.bytes()).for_each(|(to, from)| *to = from);
         description
     }
 

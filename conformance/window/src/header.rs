@@ -38,10 +38,7 @@ pub struct Command {
 impl Command {
     /// The command to do `operation` with `queue`.
     pub const fn new(operation: Operation, queue: DeviceAddress) -> Self {
-        Self {
-            operation: U32::new(operation.0),
-            queue: U64::new(queue.get()),
-        }
+        Self { operation: U32::new(operation.0), queue: U64::new(queue.get()) }
     }
 
     /// What to do.
@@ -93,8 +90,7 @@ impl Header {
         let asked = self.asked.load();
         if asked != self.answered.load() {
             let outcome = carry_out(self.command.get());
-            self.status
-                .store(outcome.err().unwrap_or(Status::SUCCESS).get());
+            self.status.store(outcome.err().unwrap_or(Status::SUCCESS).get());
             self.answered.store(asked);
         }
     }

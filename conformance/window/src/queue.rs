@@ -57,10 +57,7 @@ impl Queue {
 
     /// Tells the host that the queue has stopped.
     pub fn report(&self, fault: &Fault) {
-        self.fault.set(&FaultReport {
-            id: fault.id.get().into(),
-            packet: fault.packet,
-        });
+        self.fault.set(&FaultReport { id: fault.id.get().into(), packet: fault.packet });
         self.error.store(fault.status.get());
     }
 
@@ -82,7 +79,5 @@ pub const CHECKSUM_FUNCTION: u16 = 0x8000;
 pub fn checksum(id: PacketId, packet: &Packet) -> u64 {
     let words: [U64; 8] = zerocopy::transmute!(*packet);
     let mix = |digest: u64| digest.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
-    words
-        .iter()
-        .fold(mix(id.get()), |digest, word| mix(digest ^ word.get()))
+    words.iter().fold(mix(id.get()), |digest, word| mix(digest ^ word.get()))
 }

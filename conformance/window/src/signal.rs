@@ -35,9 +35,8 @@ impl Signal {
         if cfg!(target_endian = "little") {
             self.value.fetch_add(amount, AcqRel);
         } else {
-            self.value.update(AcqRel, Acquire, |old| {
-                i64::from_le(old).wrapping_add(amount).to_le()
-            });
+            self.value
+                .update(AcqRel, Acquire, |old| i64::from_le(old).wrapping_add(amount).to_le());
         }
     }
 
@@ -51,8 +50,7 @@ impl Signal {
     #[inline]
     pub fn compare_exchange(&self, current: i64, new: i64) -> i64 {
         let (Ok(seen) | Err(seen)) =
-            self.value
-                .compare_exchange(current.to_le(), new.to_le(), AcqRel, Acquire);
+            self.value.compare_exchange(current.to_le(), new.to_le(), AcqRel, Acquire);
         i64::from_le(seen)
     }
 }

@@ -49,12 +49,7 @@ impl<'a> Window<'a> {
     /// memory must stay readable and writable for `'a`, and be reached only through windows. Two
     /// threads of this program must not use the same bytes as different types at once.
     pub const unsafe fn new(start: *mut u8, size: usize, base: DeviceAddress) -> Self {
-        Self {
-            start,
-            size,
-            base,
-            memory: PhantomData,
-        }
+        Self { start, size, base, memory: PhantomData }
     }
 
     /// The agent's address of the first byte.

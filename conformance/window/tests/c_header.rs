@@ -59,10 +59,7 @@ fn facts() -> Vec<(String, u64)> {
     }
 
     let packet = Packet::from_dwords([1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 6, 0, 7, 0, 8, 0]);
-    facts.push((
-        "aql_window_checksum(9, packet)".into(),
-        checksum(PacketId::new(9), &packet),
-    ));
+    facts.push(("aql_window_checksum(9, packet)".into(), checksum(PacketId::new(9), &packet)));
     facts
 }
 
@@ -75,35 +72,18 @@ fn c_and_cpp_agree_with_rust() {
     );
     let mut expected = String::new();
     for (c, rust) in facts() {
-        writeln!(
-            source,
-            r#"printf("{c} = %llu\n", (unsigned long long)({c}));"#
-        )
-        .unwrap();
+        writeln!(source, r#"printf("{c} = %llu\n", (unsigned long long)({c}));"#).unwrap();
         writeln!(expected, "{c} = {rust}").unwrap();
     }
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let (file, program) = (folder.join("aql_window.c"), folder.join("aql_window"));
     std::fs::write(&file, source + "}\n").unwrap();
 
-    for (compiler, language) in [
-        ("cc", ["-xc", "-std=c11"]),
-        ("c++", ["-xc++", "-std=c++11"]),
-    ] {
+    for (compiler, language) in [("cc", ["-xc", "-std=c11"]), ("c++", ["-xc++", "-std=c++11"])] {
         let mut build = process::Command::new(compiler);
-        build
-            .args(language)
-            .args(["-Wall", "-Wextra", "-Wpadded", "-pedantic", "-Werror"]);
+        build.args(language).args(["-Wall", "-Wextra", "-Wpadded", "-pedantic", "-Werror"]);
         build.arg(concat!("-I", env!("CARGO_MANIFEST_DIR"), "/include"));
-        assert!(
-            build
-                .arg(&file)
-                .arg("-o")
-                .arg(&program)
-                .status()
-                .expect(compiler)
-                .success()
-        );
+        assert!(build.arg(&file).arg("-o").arg(&program).status().expect(compiler).success());
         let printed = process::Command::new(&program).output().unwrap().stdout;
         assert_eq!(String::from_utf8(printed).unwrap(), expected, "{compiler}");
     }

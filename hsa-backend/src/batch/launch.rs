@@ -42,11 +42,9 @@ impl<'a> Arg<'a> {
 
     pub(super) fn check(self, index: usize) -> Result<(), LaunchError> {
         match self.buffer() {
-            Some((buffer, offset)) if offset > buffer.len() => Err(LaunchError::BufferOffset {
-                index,
-                offset,
-                len: buffer.len(),
-            }),
+            Some((buffer, offset)) if offset > buffer.len() => {
+                Err(LaunchError::BufferOffset { index, offset, len: buffer.len() })
+            }
             _ => Ok(()),
         }
     }
@@ -89,11 +87,7 @@ impl<'a> Launch<'a> {
 
     /// Runs `kernel` over `geometry`. `args` are its explicit arguments, in order.
     pub fn new(kernel: &'a Kernel, geometry: Geometry, args: &'a [Arg<'a>]) -> Self {
-        let extra_private_size = if kernel.info().dynamic_stack {
-            Self::DEFAULT_STACK
-        } else {
-            0
-        };
+        let extra_private_size = if kernel.info().dynamic_stack { Self::DEFAULT_STACK } else { 0 };
         Self {
             kernel,
             args,
@@ -145,38 +139,20 @@ impl<'a> Launch<'a> {
                 align: info.kernarg_align,
             });
         }
-        let (grid, workgroup) = (
-            geometry.grid_size(),
-            geometry.workgroup_size().map(u32::from),
-        );
+        let (grid, workgroup) = (geometry.grid_size(), geometry.workgroup_size().map(u32::from));
         let size = workgroup.iter().map(|&axis| u64::from(axis)).product();
         if size > u64::from(info.max_workgroup_size) {
-            return Err(LaunchError::WorkgroupTooLarge {
-                size,
-                limit: info.max_workgroup_size,
-            });
+            return Err(LaunchError::WorkgroupTooLarge { size, limit: info.max_workgroup_size });
         }
-        if let Some(required) = info
-            .required_workgroup_size
-            .filter(|&size| size != workgroup)
-        {
-            return Err(LaunchError::WorkgroupNotAsRequired {
-                workgroup,
-                required,
-            });
+        if let Some(required) = info.required_workgroup_size.filter(|&size| size != workgroup) {
+            return Err(LaunchError::WorkgroupNotAsRequired { workgroup, required });
         }
         if info.uniform_workgroups
-            && grid
-                .iter()
-                .zip(workgroup)
-                .any(|(grid, group)| grid % group != 0)
+            && grid.iter().zip(workgroup).any(|(grid, group)| grid % group != 0)
         {
             return Err(LaunchError::PartialWorkgroup { grid, workgroup });
         }
-        self.args
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, arg)| arg.check(index))
+        self.args.iter().enumerate().try_for_each(|(index, arg)| arg.check(index))
     }
 }
 

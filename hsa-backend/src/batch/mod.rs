@@ -26,11 +26,7 @@ pub(crate) enum Resource {
 
 impl Resource {
     pub(crate) fn as_completion(&self) -> Option<&Signal> {
-        if let Self::Completion(signal) = self {
-            Some(signal)
-        } else {
-            None
-        }
+        if let Self::Completion(signal) = self { Some(signal) } else { None }
     }
 
     fn check_owner(&self, agent: &Agent) -> Result<(), Error> {
@@ -121,17 +117,9 @@ impl Batch {
     /// Holds back the queue until each of `signals` has been 0. It takes a packet for every five.
     pub fn wait_all(&mut self, signals: &[&Signal]) -> Step<'_> {
         let first = self.len();
-        for group in signals
-            .chunks(5)
-            .chain(signals.is_empty().then_some(signals))
-        {
+        for group in signals.chunks(5).chain(signals.is_empty().then_some(signals)) {
             let dependencies = self.depend_on(group);
-            self.push(
-                BarrierAnd::new()
-                    .with_dependencies(dependencies)
-                    .with_barrier(true)
-                    .build(),
-            );
+            self.push(BarrierAnd::new().with_dependencies(dependencies).with_barrier(true).build());
         }
         Step::new(self, first)
     }
@@ -141,12 +129,7 @@ impl Batch {
     pub fn wait_any<const N: usize>(&mut self, signals: [&Signal; N]) -> Step<'_> {
         const { assert!(1 <= N && N <= 5, "a barrier-OR waits for 1 to 5 signals") };
         let dependencies = self.depend_on(&signals);
-        self.push(
-            BarrierOr::new()
-                .with_dependencies(dependencies)
-                .with_barrier(true)
-                .build(),
-        )
+        self.push(BarrierOr::new().with_dependencies(dependencies).with_barrier(true).build())
     }
 
     /// Adds a run of a kernel, after checking its geometry and its arguments.
@@ -159,32 +142,20 @@ impl Batch {
     pub unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Step<'_>, LaunchError> {
         launch.check()?;
         let info = launch.kernel.info();
-        let align = info
-            .kernarg_align
-            .max(kernarg::MIN_ALIGNMENT)
-            .next_power_of_two() as usize;
-        let (before, offset) = (
-            self.kernargs.len(),
-            self.kernargs.len().next_multiple_of(align),
-        );
+        let align = info.kernarg_align.max(kernarg::MIN_ALIGNMENT).next_power_of_two() as usize;
+        let (before, offset) = (self.kernargs.len(), self.kernargs.len().next_multiple_of(align));
         self.kernargs.resize(offset + info.kernarg_size as usize, 0);
-        let packet = self
-            .dispatch(launch, offset)
-            .inspect_err(|_| self.kernargs.truncate(before))?;
+        let packet =
+            self.dispatch(launch, offset).inspect_err(|_| self.kernargs.truncate(before))?;
         self.kernarg_align = self.kernarg_align.max(align);
 
         let (first, kernel) = (self.len(), self.resources.len());
-        self.steps.push(Recorded {
-            packet,
-            launch: Some(Kernargs { offset, kernel }),
-        });
-        self.resources
-            .push((Role::Fixed, Resource::Kernel(launch.kernel.clone())));
+        self.steps.push(Recorded { packet, launch: Some(Kernargs { offset, kernel }) });
+        self.resources.push((Role::Fixed, Resource::Kernel(launch.kernel.clone())));
         for (index, arg) in launch.args.iter().enumerate() {
             if let Some((buffer, _)) = arg.buffer() {
                 let role = Role::Argument { step: first, index };
-                self.resources
-                    .push((role, Resource::Buffer(buffer.clone())));
+                self.resources.push((role, Resource::Buffer(buffer.clone())));
             }
         }
         Ok(Step::new(self, first))
@@ -214,13 +185,8 @@ impl Batch {
         arg.check(index)?;
         layout_of(kernel.info())?.patch(&mut self.kernargs[at.offset..], index, arg.lower())?;
         if let Some((buffer, _)) = arg.buffer() {
-            let held = (
-                Role::Argument {
-                    step: step.index,
-                    index,
-                },
-                Resource::Buffer(buffer.clone()),
-            );
+            let held =
+                (Role::Argument { step: step.index, index }, Resource::Buffer(buffer.clone()));
             match self.resources.iter_mut().find(|(role, _)| *role == held.0) {
                 Some(old) => *old = held,
                 None => self.resources.push(held),
@@ -242,10 +208,7 @@ impl Batch {
     pub unsafe fn pm4(&mut self, commands: Pm4IndirectBuffer) -> Step<'_> {
         let (first, commands) = (self.len(), commands.with_barrier(true));
         if self.agent.info().limits.dialect == Dialect::Gfx8 {
-            self.steps.extend(commands.to_gfx8().map(|packet| Recorded {
-                packet,
-                launch: None,
-            }));
+            self.steps.extend(commands.to_gfx8().map(|packet| Recorded { packet, launch: None }));
         } else {
             self.push(commands.build());
         }
@@ -290,24 +253,17 @@ impl Batch {
     }
 
     fn depend_on(&mut self, signals: &[&Signal]) -> [SignalHandle; 5] {
-        let held = signals
-            .iter()
-            .map(|&signal| (Role::Fixed, Resource::Dependency(signal.clone())));
+        let held =
+            signals.iter().map(|&signal| (Role::Fixed, Resource::Dependency(signal.clone())));
         self.resources.extend(held);
         std::array::from_fn(|index| {
-            signals
-                .get(index)
-                .map(|signal| signal.handle())
-                .unwrap_or_default()
+            signals.get(index).map(|signal| signal.handle()).unwrap_or_default()
         })
     }
 
     fn push(&mut self, packet: Packet) -> Step<'_> {
         let first = self.len();
-        self.steps.push(Recorded {
-            packet,
-            launch: None,
-        });
+        self.steps.push(Recorded { packet, launch: None });
         Step::new(self, first)
     }
 }

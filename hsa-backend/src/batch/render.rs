@@ -11,8 +11,7 @@ use crate::{Agent, Buffer, Error, QueueHandle};
 impl Batch {
     pub(crate) fn check_owner(&self, agent: &Agent) -> Result<(), Error> {
         agent.check_owns(&self.agent, "batch")?;
-        self.resources()
-            .try_for_each(|resource| resource.check_owner(agent))
+        self.resources().try_for_each(|resource| resource.check_owner(agent))
     }
 
     pub(crate) fn resources(&self) -> impl Iterator<Item = &Resource> {
@@ -34,9 +33,7 @@ impl Batch {
         buffer.write(start, self.kernargs.as_slice())?;
         let apertures = || {
             let descriptor = queue.driver().amd_queue();
-            descriptor
-                .map(|amd| QueueArgs::new(queue.address(), &amd))
-                .unwrap_or_default()
+            descriptor.map(|amd| QueueArgs::new(queue.address(), &amd)).unwrap_or_default()
         };
         for launch in self.steps.iter().filter_map(|step| step.launch) {
             let (_, Resource::Kernel(kernel)) = &self.resources[launch.kernel] else {
@@ -97,21 +94,10 @@ impl Batch {
                 _ => step.packet,
             }
         });
-        let closing = BarrierAnd::new()
-            .with_barrier(true)
-            .with_acquire(FenceScope::None)
-            .build();
+        let closing = BarrierAnd::new().with_barrier(true).with_acquire(FenceScope::None).build();
         let count = self.slots_needed();
-        placed
-            .chain([closing])
-            .take(count)
-            .enumerate()
-            .map(move |(index, packet)| {
-                if index + 1 == count {
-                    packet.with_completion_signal(done)
-                } else {
-                    packet
-                }
-            })
+        placed.chain([closing]).take(count).enumerate().map(move |(index, packet)| {
+            if index + 1 == count { packet.with_completion_signal(done) } else { packet }
+        })
     }
 }

@@ -25,17 +25,11 @@ pub(super) struct Recording {
 impl Recording {
     pub(super) fn new() -> Self {
         static BATCHES: AtomicU64 = AtomicU64::new(0);
-        Self {
-            batch: BATCHES.fetch_add(1, Relaxed),
-            clears: 0,
-        }
+        Self { batch: BATCHES.fetch_add(1, Relaxed), clears: 0 }
     }
 
     pub(super) fn next(self) -> Self {
-        Self {
-            clears: self.clears + 1,
-            ..self
-        }
+        Self { clears: self.clears + 1, ..self }
     }
 }
 
@@ -54,20 +48,13 @@ impl<'a> Step<'a> {
 
     /// Its name, for [`Batch::set_arg`].
     pub fn id(&self) -> StepId {
-        StepId {
-            recording: self.batch.recording,
-            index: self.first,
-        }
+        StepId { recording: self.batch.recording, index: self.first }
     }
 
     /// Subtracts 1 from `signal` when the step has completed. Each signal after the first takes a
     /// packet of its own.
     pub fn signal(self, signal: &Signal) -> Self {
-        if !self.batch.steps[self.last()]
-            .packet
-            .completion_signal()
-            .is_null()
-        {
+        if !self.batch.steps[self.last()].packet.completion_signal().is_null() {
             self.batch.marker();
         }
         let last = self.last();

@@ -26,10 +26,7 @@ pub(super) fn unpack(file: &[u8]) -> Result<Vec<&[u8]>, CodeObjectError> {
 }
 
 fn gpu_entries(file: &[u8]) -> Result<Vec<&[u8]>, CodeObjectError> {
-    let mut header = Cursor {
-        file,
-        position: BUNDLE.len() as u64,
-    };
+    let mut header = Cursor { file, position: BUNDLE.len() as u64 };
     let (mut entries, mut total) = (Vec::new(), 0);
     for _ in 0..header.number()? {
         let (offset, size, id_length) = (header.number()?, header.number()?, header.number()?);
@@ -50,11 +47,7 @@ fn gpu_entries(file: &[u8]) -> Result<Vec<&[u8]>, CodeObjectError> {
         }
         entries.push(entry);
     }
-    if entries.is_empty() {
-        Err(CodeObjectError::EmptyBundle)
-    } else {
-        Ok(entries)
-    }
+    if entries.is_empty() { Err(CodeObjectError::EmptyBundle) } else { Ok(entries) }
 }
 
 struct Cursor<'a> {

@@ -33,14 +33,8 @@ impl<'a> Elf<'a> {
         check_segments(header, file)?;
 
         let (flags, metadata, function_sizes) = (header.e_flags(LE), Vec::new(), HashMap::new());
-        let mut elf = Self {
-            version,
-            flags,
-            metadata,
-            function_sizes,
-        };
-        elf.read_sections(header, file)
-            .map_err(CodeObjectError::malformed)?;
+        let mut elf = Self { version, flags, metadata, function_sizes };
+        elf.read_sections(header, file).map_err(CodeObjectError::malformed)?;
         if elf.metadata.is_empty() {
             return Err(CodeObjectError::malformed("it has no AMDGPU metadata note"));
         }
@@ -64,12 +58,8 @@ impl<'a> Elf<'a> {
         }
         for kind in [elf::SHT_SYMTAB, elf::SHT_DYNSYM] {
             let symbols = sections.symbols(LE, file, kind)?;
-            for symbol in symbols
-                .iter()
-                .filter(|symbol| symbol.st_type() == elf::STT_FUNC)
-            {
-                self.function_sizes
-                    .insert(symbols.symbol_name(LE, symbol)?, symbol.st_size(LE));
+            for symbol in symbols.iter().filter(|symbol| symbol.st_type() == elf::STT_FUNC) {
+                self.function_sizes.insert(symbols.symbol_name(LE, symbol)?, symbol.st_size(LE));
             }
         }
         Ok(())
@@ -79,17 +69,13 @@ impl<'a> Elf<'a> {
 /// The runtime's loader sizes its memory by the last segment, and copies each without checking.
 fn check_segments(header: &FileHeader64<LE>, file: &[u8]) -> Result<(), CodeObjectError> {
     let mut loaded = 0;
-    for segment in header
-        .program_headers(LE, file)
-        .map_err(CodeObjectError::malformed)?
-    {
+    for segment in header.program_headers(LE, file).map_err(CodeObjectError::malformed)? {
         let (start, in_file) = (segment.p_vaddr.get(LE), segment.p_filesz.get(LE));
         part(file, segment.p_offset.get(LE), in_file)?;
         if segment.p_type.get(LE) == elf::PT_LOAD {
             let in_memory = segment.p_memsz.get(LE);
-            let end = start
-                .checked_add(in_memory)
-                .filter(|_| start >= loaded && in_file <= in_memory);
+            let end =
+                start.checked_add(in_memory).filter(|_| start >= loaded && in_file <= in_memory);
             loaded = end.ok_or_else(|| {
                 CodeObjectError::malformed("its segments overlap or are out of order")
             })?;

@@ -73,18 +73,12 @@ pub enum CodeObjectError {
 
 impl CodeObjectError {
     pub(super) fn malformed(reason: impl Display) -> Self {
-        Self::Malformed {
-            reason: reason.to_string(),
-        }
+        Self::Malformed { reason: reason.to_string() }
     }
 }
 
 fn list(targets: &[Target]) -> String {
-    targets
-        .iter()
-        .map(Target::as_str)
-        .collect::<Vec<_>>()
-        .join(" and ")
+    targets.iter().map(Target::as_str).collect::<Vec<_>>().join(" and ")
 }
 
 /// The part of `file` that one of its headers points to.

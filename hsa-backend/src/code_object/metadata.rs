@@ -99,26 +99,17 @@ impl Kernel {
         let refuse =
             |what| CodeObjectError::malformed(format!("kernel {:?} has {what}", self.name));
         if !self.kernarg_align.is_power_of_two() {
-            return Err(refuse(format!(
-                "a kernarg alignment of {}",
-                self.kernarg_align
-            )));
+            return Err(refuse(format!("a kernarg alignment of {}", self.kernarg_align)));
         }
         let spec = |arg: &Arg| match arg.kind.parse() {
             Ok(kind) => Ok(ArgSpec::new(arg.offset, arg.size, kind)
                 .with_pointee_align(arg.pointee_align.unwrap_or(1))),
-            Err(_) => Err(refuse(format!(
-                "an argument of the unknown kind {:?}",
-                arg.kind
-            ))),
+            Err(_) => Err(refuse(format!("an argument of the unknown kind {:?}", arg.kind))),
         };
         let function = self.symbol.strip_suffix(".kd").unwrap_or(&self.name);
         Ok(KernelInfo {
             args: self.args.iter().map(spec).collect::<Result<_, _>>()?,
-            code_size: function_sizes
-                .get(function.as_bytes())
-                .copied()
-                .unwrap_or(0),
+            code_size: function_sizes.get(function.as_bytes()).copied().unwrap_or(0),
             name: self.name,
             symbol: self.symbol,
             kernarg_size: self.kernarg_size,

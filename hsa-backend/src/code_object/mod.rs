@@ -41,10 +41,7 @@ struct Parsed {
 impl CodeObject {
     /// Reads a bare code object, or every AMD GPU entry of an offload bundle. There is at least one.
     pub fn parse(file: &[u8]) -> Result<Vec<Self>, CodeObjectError> {
-        bundle::unpack(file)?
-            .into_iter()
-            .map(Self::from_elf)
-            .collect()
+        bundle::unpack(file)?.into_iter().map(Self::from_elf).collect()
     }
 
     /// Reads the code object in `file` that runs on `isa`, a name such as
@@ -55,12 +52,12 @@ impl CodeObject {
     pub fn select(file: &[u8], isa: &str) -> Result<Self, CodeObjectError> {
         let all = Self::parse(file)?;
         let best = all.iter().filter(|code| code.target().runs_on(isa));
-        best.max_by_key(|code| code.target().specificity())
-            .cloned()
-            .ok_or_else(|| CodeObjectError::WrongTarget {
+        best.max_by_key(|code| code.target().specificity()).cloned().ok_or_else(|| {
+            CodeObjectError::WrongTarget {
                 isa: isa.to_owned(),
                 built_for: all.iter().map(|code| code.target().clone()).collect(),
-            })
+            }
+        })
     }
 
     fn from_elf(bytes: &[u8]) -> Result<Self, CodeObjectError> {
@@ -78,12 +75,7 @@ impl CodeObject {
             Some(name) => Target::new(name),
             None => Target::from_elf_flags(elf.flags, elf.version)?,
         };
-        Ok(Self(Arc::new(Parsed {
-            bytes: bytes.into(),
-            target,
-            version: elf.version,
-            kernels,
-        })))
+        Ok(Self(Arc::new(Parsed { bytes: bytes.into(), target, version: elf.version, kernels })))
     }
 
     /// The bare ELF file.

@@ -23,12 +23,10 @@ impl Target {
             return Err(CodeObjectError::malformed("its metadata names no target"));
         }
         let machine = flags & 0xff;
-        let (_, processor, features) = V3_PROCESSORS
-            .iter()
-            .find(|(known, ..)| *known == machine)
-            .ok_or_else(|| {
-            CodeObjectError::malformed(format!("version 3 has no processor {machine:#x}"))
-        })?;
+        let (_, processor, features) =
+            V3_PROCESSORS.iter().find(|(known, ..)| *known == machine).ok_or_else(|| {
+                CodeObjectError::malformed(format!("version 3 has no processor {machine:#x}"))
+            })?;
         let mut name = format!("{TRIPLE}{processor}");
         for (bit, feature) in [(SRAMECC, ":sramecc"), (XNACK, ":xnack")] {
             if features & bit != 0 {
@@ -77,9 +75,7 @@ impl fmt::Display for Target {
 /// A name's processor and features.
 fn split(name: &str) -> (&str, impl Iterator<Item = &str> + Clone) {
     // The triple's last part, the environment, is empty or "unknown".
-    let rest = name
-        .strip_prefix("amdgcn-amd-amdhsa-")
-        .and_then(|rest| rest.split_once('-'));
+    let rest = name.strip_prefix("amdgcn-amd-amdhsa-").and_then(|rest| rest.split_once('-'));
     let mut parts = rest.map_or(name, |(_, target)| target).split(':');
     (parts.next().unwrap_or_default(), parts)
 }
@@ -148,10 +144,7 @@ mod tests {
     #[test]
     fn version_3_fixes_the_features_that_the_processor_has() {
         let name = |flags| Target::from_elf_flags(flags, Version::V3).map(|target| target.0);
-        assert_eq!(
-            name(0x22f).unwrap(),
-            "amdgcn-amd-amdhsa--gfx906:sramecc+:xnack-"
-        );
+        assert_eq!(name(0x22f).unwrap(), "amdgcn-amd-amdhsa--gfx906:sramecc+:xnack-");
         assert_eq!(name(0x2a).unwrap(), "amdgcn-amd-amdhsa--gfx803");
         assert!(name(0xff).is_err());
     }

@@ -20,9 +20,7 @@ pub(super) fn is_after(a: PacketId, b: PacketId) -> bool {
 }
 
 fn ids(start: PacketId, end: PacketId) -> impl Iterator<Item = PacketId> {
-    (0..)
-        .map(move |offset| start.wrapping_add(offset))
-        .take_while(move |&id| is_after(end, id))
+    (0..).map(move |offset| start.wrapping_add(offset)).take_while(move |&id| is_after(end, id))
 }
 
 fn is_published(ring: &impl Ring, id: PacketId) -> bool {
@@ -58,12 +56,7 @@ impl Audit {
 
     pub(super) fn note(&self, obligation: Obligation, packet: PacketId, detail: impl ToString) {
         let (queue, detail) = (self.queue, detail.to_string());
-        self.machine.mistakes.note(Mistake {
-            obligation,
-            queue,
-            packet,
-            detail,
-        });
+        self.machine.mistakes.note(Mistake { obligation, queue, packet, detail });
     }
 
     pub(super) fn rung(&self) -> PacketId {
@@ -73,11 +66,7 @@ impl Audit {
     /// Counts the ids before `end` as rung, and gives the end of those that were before.
     pub(super) fn cover(&self, end: PacketId) -> PacketId {
         let higher = |old| {
-            if is_after(end, PacketId::new(old)) {
-                end.get()
-            } else {
-                old
-            }
+            if is_after(end, PacketId::new(old)) { end.get() } else { old }
         };
         PacketId::new(self.rung.update(AcqRel, Acquire, higher))
     }
@@ -85,15 +74,11 @@ impl Audit {
     /// Checks a doorbell, and then lets it count.
     pub(super) fn ringing(&self, ring: &impl Ring, last: PacketId) {
         let (end, write, rung) = (last.wrapping_add(1), ring.write_index(), self.rung());
-        let room = ring
-            .read_index()
-            .wrapping_add(ring.slots().size().get().into());
+        let room = ring.read_index().wrapping_add(ring.slots().size().get().into());
         let is_ordered = matches!(self.protocol, ProtocolKind::Ordered | ProtocolKind::Single);
         if is_after(end, write) {
-            let detail = format!(
-                "the doorbell names it, but the write index is only {}",
-                write.get()
-            );
+            let detail =
+                format!("the doorbell names it, but the write index is only {}", write.get());
             self.note(Obligation::RingLastId, last, detail);
         } else if is_after(end, room) {
             self.note(
@@ -103,11 +88,8 @@ impl Audit {
             );
         } else if is_after(rung, end) && (is_ordered || self.queue_type == QueueType::SINGLE) {
             let is_single = self.protocol == ProtocolKind::Single || !is_ordered;
-            let obligation = if is_single {
-                Obligation::RingLastId
-            } else {
-                Obligation::RingInOrder
-            };
+            let obligation =
+                if is_single { Obligation::RingLastId } else { Obligation::RingInOrder };
             self.note(
                 obligation,
                 last,
@@ -195,27 +177,15 @@ impl Audit {
         if self.has_failed.load(Relaxed) {
             return;
         }
-        let (fetched, lap) = (
-            self.fetched_end(),
-            retired.wrapping_add(ring.slots().size().get().into()),
-        );
-        let gap = ids(fetched, lap)
-            .find(|&id| !is_published(ring, id))
-            .unwrap_or(lap);
+        let (fetched, lap) =
+            (self.fetched_end(), retired.wrapping_add(ring.slots().size().get().into()));
+        let gap = ids(fetched, lap).find(|&id| !is_published(ring, id)).unwrap_or(lap);
         let is_claimed =
             is_after(ring.write_index(), gap) || ids(gap, lap).any(|id| is_published(ring, id));
         if gap != lap && is_claimed {
-            self.note(
-                Obligation::PublishAll,
-                gap,
-                "it was reserved but never published",
-            );
+            self.note(Obligation::PublishAll, gap, "it was reserved but never published");
         } else if is_after(gap, rung) {
-            self.note(
-                Obligation::RingLastId,
-                rung,
-                "it was published, but no doorbell covered it",
-            );
+            self.note(Obligation::RingLastId, rung, "it was published, but no doorbell covered it");
         }
     }
 }

@@ -74,49 +74,33 @@ impl MockBuilder {
     /// Takes both the quirks and their choices from `seed`. Any 16 seeds in a row give every
     /// combination of quirks.
     pub fn awkward(self, seed: u64) -> Self {
-        self.seed(seed)
-            .quirks(Quirks::from_bits_truncate(seed as u32))
+        self.seed(seed).quirks(Quirks::from_bits_truncate(seed as u32))
     }
 
     /// Starts no thread: packets run only in [`Mock::step`].
     pub fn stepped(self) -> Self {
-        Self {
-            is_stepped: true,
-            ..self
-        }
+        Self { is_stepped: true, ..self }
     }
 
     /// The kind of its doorbells. The default is the target's; a profiler would make it `USER`.
     pub fn doorbell(self, kind: SignalKind) -> Self {
-        Self {
-            doorbell: Some(kind),
-            ..self
-        }
+        Self { doorbell: Some(kind), ..self }
     }
 
     /// The memory of its rings. In write-combined memory, a body arrives only at the next fence.
     pub fn ring_memory(self, ring_memory: RingMemory) -> Self {
-        Self {
-            ring_memory,
-            ..self
-        }
+        Self { ring_memory, ..self }
     }
 
     /// Lets `intercept` wrap or replace the parts of each new queue, to trace it or to break it.
     pub fn intercept(self, intercept: impl Fn(Wiring) -> Wiring + Send + Sync + 'static) -> Self {
-        Self {
-            interceptor: Some(Arc::new(intercept)),
-            ..self
-        }
+        Self { interceptor: Some(Arc::new(intercept)), ..self }
     }
 
     /// Makes the mock. It fails only if its thread cannot be started.
     pub fn build(self) -> Result<Mock, Error> {
         let machine = Arc::new(Machine::new(self.info(), self));
-        Ok(Mock {
-            agent: Agent::new(MockDriver::start(&machine)?),
-            machine,
-        })
+        Ok(Mock { agent: Agent::new(MockDriver::start(&machine)?), machine })
     }
 
     pub(super) fn doorbell_kind(&self) -> SignalKind {
@@ -162,12 +146,7 @@ impl MockBuilder {
 
 impl fmt::Debug for MockBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            target,
-            quirks,
-            seed,
-            ..
-        } = self;
+        let Self { target, quirks, seed, .. } = self;
         f.debug_struct("MockBuilder")
             .field("target", target)
             .field("quirks", quirks)

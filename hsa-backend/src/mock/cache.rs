@@ -25,11 +25,7 @@ struct Line {
 
 impl Default for Line {
     fn default() -> Self {
-        Self {
-            bytes: [0; LINE],
-            valid: 0,
-            dirty: 0,
-        }
+        Self { bytes: [0; LINE], valid: 0, dirty: 0 }
     }
 }
 
@@ -102,10 +98,7 @@ impl Caches {
                 let shared = self.shared.0.entry(at).or_default();
                 if shared.valid != u64::MAX {
                     let (mut fresh, start) = ([0; LINE], (at - base) as usize);
-                    memory.read(
-                        start,
-                        &mut fresh[..LINE.min(size_of_val(&*memory.words) - start)],
-                    );
+                    memory.read(start, &mut fresh[..LINE.min(size_of_val(&*memory.words) - start)]);
                     shared.copy_from(&fresh, !shared.valid);
                 }
                 line.copy_from(&shared.bytes, !line.valid);

@@ -29,19 +29,11 @@ pub(super) struct Problem {
 
 impl Problem {
     pub(super) fn new(status: Status, detail: String) -> Self {
-        Self {
-            status,
-            address: None,
-            detail,
-            blame: None,
-        }
+        Self { status, address: None, detail, blame: None }
     }
 
     pub(super) fn blaming(self, obligation: Obligation) -> Self {
-        Self {
-            blame: Some(obligation),
-            ..self
-        }
+        Self { blame: Some(obligation), ..self }
     }
 }
 
@@ -90,12 +82,7 @@ impl MockDevice {
         is_profiling: bool,
         problem: Arc<Mutex<Option<Problem>>>,
     ) -> Self {
-        Self {
-            machine: Arc::clone(&ring.machine),
-            is_profiling,
-            finished: None,
-            problem,
-        }
+        Self { machine: Arc::clone(&ring.machine), is_profiling, finished: None, problem }
     }
 
     fn fail(&self, problem: impl Into<Problem>) -> Status {
@@ -121,9 +108,9 @@ impl MockDevice {
             Decoded::ExtendedDispatch(packet) => dispatch!(packet),
             Decoded::AgentDispatch(call) => self.call(call)?,
             Decoded::Pm4IndirectBuffer(packet) => self.run_pm4(packet.buffer()?)?,
-            Decoded::Pm4Slot(slot) => slot
-                .buffer()
-                .map_or(Ok(()), |buffer| self.run_pm4(buffer))?,
+            Decoded::Pm4Slot(slot) => {
+                slot.buffer().map_or(Ok(()), |buffer| self.run_pm4(buffer))?
+            }
             other => {
                 return Err(Problem::new(
                     Status::INVALID_PACKET_FORMAT,
@@ -137,10 +124,7 @@ impl MockDevice {
     fn call(&self, call: &AgentDispatch) -> Result<(), Problem> {
         match gem5::Function::recognize(call) {
             Some(gem5::Function::Nop) => Ok(()),
-            Some(gem5::Function::StealKernelSignal {
-                kernel_id,
-                destination,
-            }) => {
+            Some(gem5::Function::StealKernelSignal { kernel_id, destination }) => {
                 let Some(signal) = self.machine.dispatches.lock().signal_of(kernel_id) else {
                     let detail = format!(
                         "kernel {kernel_id} is not among the last {} dispatched",
@@ -186,9 +170,7 @@ impl Device for MockDevice {
     }
 
     fn poll(&mut self, job: &mut Job) -> Result<Poll<()>, Status> {
-        let state = job
-            .poll(&self.machine)
-            .map_err(|problem| self.fail(problem))?;
+        let state = job.poll(&self.machine).map_err(|problem| self.fail(problem))?;
         if state.is_ready() {
             self.finished = Some((job.id(), job.dispatch.launched));
         }
@@ -196,23 +178,13 @@ impl Device for MockDevice {
     }
 
     fn load_signal(&mut self, signal: SignalHandle) -> Result<i64, Status> {
-        Ok(self
-            .machine
-            .space
-            .signal(signal)
-            .map_err(|bad| self.fail(bad))?
-            .load())
+        Ok(self.machine.space.signal(signal).map_err(|bad| self.fail(bad))?.load())
     }
 
     fn complete(&mut self, id: PacketId, signal: SignalHandle) -> Result<(), Status> {
-        let cell = self
-            .machine
-            .space
-            .signal(signal)
-            .map_err(|bad| self.fail(bad))?;
-        if let Some((_, launched)) = self
-            .finished
-            .filter(|&(last, _)| last == id && self.is_profiling)
+        let cell = self.machine.space.signal(signal).map_err(|bad| self.fail(bad))?;
+        if let Some((_, launched)) =
+            self.finished.filter(|&(last, _)| last == id && self.is_profiling)
         {
             *cell.dispatch_time.lock() = launched..self.machine.now();
         }
@@ -225,9 +197,6 @@ impl Device for MockDevice {
     }
 
     fn release(&mut self, scope: FenceScope) {
-        self.machine
-            .caches
-            .lock()
-            .release(scope, &self.machine.space);
+        self.machine.caches.lock().release(scope, &self.machine.space);
     }
 }

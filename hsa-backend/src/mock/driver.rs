@@ -71,11 +71,7 @@ unsafe impl Driver for MockDriver {
     }
 
     fn wait_any(&self, signals: &[(&dyn DriverSignal, Until)], timeout: Duration, mode: WaitMode) {
-        let is_ready = || {
-            signals
-                .iter()
-                .any(|(signal, until)| until.holds(signal.load()))
-        };
+        let is_ready = || signals.iter().any(|(signal, until)| until.holds(signal.load()));
         signal::wait(self.machine(), is_ready, timeout, mode);
     }
 
@@ -92,10 +88,7 @@ unsafe impl Driver for MockDriver {
     }
 
     unsafe fn store_result(&self, address: DeviceAddress, result: u64) -> Result<(), Error> {
-        Ok(self
-            .machine()
-            .space
-            .write(address, &result.to_le_bytes(), "return address")?)
+        Ok(self.machine().space.write(address, &result.to_le_bytes(), "return address")?)
     }
 
     fn shut_down(&self) {
@@ -141,19 +134,11 @@ pub(super) struct MockModule {
 
 impl MockModule {
     pub(super) fn new(machine: &Arc<Machine>) -> Self {
-        Self {
-            machine: Arc::clone(machine),
-            placed: Mutex::default(),
-        }
+        Self { machine: Arc::clone(machine), placed: Mutex::default() }
     }
 
     pub(super) fn place(&self, info: &KernelInfo, body: Body) -> KernelObject {
-        let kernel = || {
-            Object::Kernel(Arc::new(HostKernel {
-                info: info.clone(),
-                body,
-            }))
-        };
+        let kernel = || Object::Kernel(Arc::new(HostKernel { info: info.clone(), body }));
         let mut placed = self.placed.lock();
         let mapping = placed
             .entry(info.name.clone())
@@ -166,7 +151,12 @@ impl DriverModule for MockModule {
     fn kernel_object(&self, kernel: &KernelInfo) -> Result<KernelObject, Error> {
         let body = self.machine.bodies.lock().get(&kernel.name).cloned().ok_or_else(|| {
             let name = &kernel.name;
-            Error::Unsupported(format!("the kernel {name:?}; give the mock a host function for it with Mock::register").into())
+            Error::Unsupported(
+                format!(
+                    "the kernel {name:?}; give the mock a host function for it with Mock::register"
+                )
+                .into(),
+            )
         })?;
         Ok(self.place(kernel, body))
     }

@@ -40,9 +40,7 @@ pub struct Wiring {
 
 impl fmt::Debug for Wiring {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Wiring")
-            .field("ring", &self.ring)
-            .finish_non_exhaustive()
+        f.debug_struct("Wiring").field("ring", &self.ring).finish_non_exhaustive()
     }
 }
 
@@ -85,11 +83,7 @@ impl Runner {
             source: Box::new(unsafe { Source::new(Arc::clone(&ring)) }),
             device: Box::new(MockDevice::new(&ring, is_profiling, Arc::clone(&problem))),
             limits: machine.info.limits,
-            retirement: if is_early {
-                Retirement::AtLaunch
-            } else {
-                Retirement::AtCompletion
-            },
+            retirement: if is_early { Retirement::AtLaunch } else { Retirement::AtCompletion },
             ring: Arc::clone(&ring),
         };
         if let Some(intercept) = &machine.config.interceptor {
@@ -101,13 +95,7 @@ impl Runner {
             processor,
             device: wiring.device,
         })));
-        Self {
-            pipeline,
-            is_stopped: false.into(),
-            problem,
-            ring,
-            errors,
-        }
+        Self { pipeline, is_stopped: false.into(), problem, ring, errors }
     }
 
     pub(super) fn poll(&self) -> Activity {
@@ -137,13 +125,7 @@ impl Runner {
         let mut error = QueueError::new(fault.status);
         (error.packet, error.dialect) = (Some((fault.id, fault.packet)), limits.dialect);
         let problem = self.problem.lock().take();
-        if let Some(Problem {
-            address,
-            detail,
-            blame,
-            ..
-        }) = problem
-        {
+        if let Some(Problem { address, detail, blame, .. }) = problem {
             if let Some(obligation) = blame {
                 self.ring.audit.note(obligation, fault.id, &detail);
             }
@@ -159,9 +141,7 @@ impl Runner {
     pub(super) fn stop(&self) {
         let _held = self.pipeline.lock();
         if !self.is_stopped.swap(true, Relaxed) {
-            self.ring
-                .audit
-                .closing(&*self.ring, self.ring.retired(), self.ring.rung());
+            self.ring.audit.closing(&*self.ring, self.ring.retired(), self.ring.rung());
         }
     }
 }
@@ -184,16 +164,10 @@ impl Engine {
         let is_stopping = Arc::new(AtomicBool::new(false));
         let (shared, flag) = (Arc::clone(machine), Arc::clone(&is_stopping));
         let spawn = || {
-            thread::Builder::new()
-                .name("hsa-mock".into())
-                .spawn(move || Self::run(&shared, &flag))
+            thread::Builder::new().name("hsa-mock".into()).spawn(move || Self::run(&shared, &flag))
         };
         let thread = (!machine.config.is_stepped).then(spawn).transpose()?;
-        Ok(Self {
-            machine: Arc::clone(machine),
-            is_stopping,
-            thread: thread.into(),
-        })
+        Ok(Self { machine: Arc::clone(machine), is_stopping, thread: thread.into() })
     }
 
     fn run(machine: &Machine, is_stopping: &AtomicBool) {
@@ -221,12 +195,7 @@ impl Engine {
         self.is_stopping.store(true, Release);
         self.machine.wake();
         // A host kernel can hold the last handle, and its thread cannot join itself.
-        if self
-            .machine
-            .thread
-            .get()
-            .is_some_and(|engine| engine.id() == thread::current().id())
-        {
+        if self.machine.thread.get().is_some_and(|engine| engine.id() == thread::current().id()) {
             return;
         }
         let mut thread = self.thread.lock();

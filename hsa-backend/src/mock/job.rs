@@ -86,21 +86,14 @@ impl Job {
         id: PacketId,
         request: &Request,
     ) -> Result<Self, Problem> {
-        let Request {
-            packet,
-            geometry,
-            group_size,
-            private_size,
-            ..
-        } = *request;
+        let Request { packet, geometry, group_size, private_size, .. } = *request;
         let kernel = machine.space.kernel(request.kernel)?;
         let info = &kernel.info;
         let invalid =
             |status, detail| Problem::new(status, detail).blaming(Obligation::ValidPacket);
-        for (name, given, needed) in [
-            ("group", group_size, info.group_size),
-            ("private", private_size, info.private_size),
-        ] {
+        for (name, given, needed) in
+            [("group", group_size, info.group_size), ("private", private_size, info.private_size)]
+        {
             if given < needed {
                 let detail = format!(
                     "it gives {given} bytes of {name} memory, but {} needs {needed}",
@@ -111,10 +104,8 @@ impl Job {
         }
         let align = info.kernarg_align.max(MIN_ALIGNMENT);
         if !request.kernargs.get().is_multiple_of(align.into()) {
-            let detail = format!(
-                "its kernargs at {} are not aligned to {align} bytes",
-                request.kernargs
-            );
+            let detail =
+                format!("its kernargs at {} are not aligned to {align} bytes", request.kernargs);
             return Err(invalid(Status::INVALID_ARGUMENT, detail));
         }
         let kernargs = read_kernargs(machine, request.kernargs, info.kernarg_size as usize)?;
@@ -132,12 +123,7 @@ impl Job {
             },
             kernel: request.kernel,
             kernargs: request.kernargs,
-            segments: Segments {
-                group_size,
-                private_size,
-                group: Vec::new(),
-                private: Vec::new(),
-            },
+            segments: Segments { group_size, private_size, group: Vec::new(), private: Vec::new() },
             workgroups: geometry.workgroups().peekable(),
             delay: machine.whim(Quirks::OUT_OF_ORDER, 8),
         })
@@ -165,25 +151,16 @@ impl Job {
         if read_kernargs(machine, self.kernargs, self.dispatch.kernargs.len())?
             != self.dispatch.kernargs
         {
-            let problem = Problem::new(
-                Status::INVALID_ARGUMENT,
-                "its kernargs changed while it ran".into(),
-            );
+            let problem =
+                Problem::new(Status::INVALID_ARGUMENT, "its kernargs changed while it ran".into());
             return Err(problem.blaming(Obligation::KeepAlive));
         }
         Ok(Poll::Ready(()))
     }
 
     fn run(&mut self, machine: &Machine, place: aql_core::Workgroup) -> Result<Poll<()>, Problem> {
-        let Self {
-            dispatch, segments, ..
-        } = self;
-        let mut group = Workgroup {
-            machine,
-            dispatch,
-            segments,
-            place,
-        };
+        let Self { dispatch, segments, .. } = self;
+        let mut group = Workgroup { machine, dispatch, segments, place };
         let what =
             match panic::catch_unwind(AssertUnwindSafe(|| (dispatch.kernel.body)(&mut group))) {
                 Ok(Ok(())) => return Ok(Poll::Ready(())),
@@ -198,11 +175,8 @@ impl Job {
                 Ok(Err(Interrupt::Trap)) => "it trapped".into(),
                 Err(panic) => format!("it panicked: {}", panic_message(&*panic)),
             };
-        let detail = format!(
-            "kernel {}, workgroup {:?}: {what}",
-            dispatch.kernel.info.name,
-            place.id()
-        );
+        let detail =
+            format!("kernel {}, workgroup {:?}: {what}", dispatch.kernel.info.name, place.id());
         Err(Problem::new(Status::EXCEPTION, detail))
     }
 }
@@ -216,17 +190,13 @@ fn read_kernargs(
     if len > 0 {
         machine
             .space
-            .read(address, &mut bytes, "kernarg memory", |kind| {
-                kind == MemoryKind::Kernarg
-            })?;
+            .read(address, &mut bytes, "kernarg memory", |kind| kind == MemoryKind::Kernarg)?;
     }
     Ok(bytes)
 }
 
 impl fmt::Debug for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Job")
-            .field("id", &self.id())
-            .finish_non_exhaustive()
+        f.debug_struct("Job").field("id", &self.id()).finish_non_exhaustive()
     }
 }

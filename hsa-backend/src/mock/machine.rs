@@ -65,31 +65,18 @@ impl Machine {
 
     pub(super) fn step(&self) -> Activity {
         let runners = Arc::clone(&self.runners.lock());
-        let activity = runners
-            .iter()
-            .map(|runner| runner.poll())
-            .max()
-            .unwrap_or(Activity::Idle);
-        if self.has_worked.swap(false, Relaxed) {
-            Activity::Progressed
-        } else {
-            activity
-        }
+        let activity = runners.iter().map(|runner| runner.poll()).max().unwrap_or(Activity::Idle);
+        if self.has_worked.swap(false, Relaxed) { Activity::Progressed } else { activity }
     }
 
     /// Tells the engine that a doorbell has rung or a signal has changed.
     pub(super) fn wake(&self) {
-        self.wakeup
-            .notify(|| self.thread.get().into_iter().for_each(Thread::unpark));
+        self.wakeup.notify(|| self.thread.get().into_iter().for_each(Thread::unpark));
     }
 
     /// A random number below `bound` if the mock has `quirk`, and otherwise 0.
     pub(super) fn whim(&self, quirk: Quirks, bound: u32) -> u32 {
-        if self.config.quirks.contains(quirk) {
-            self.random.lock().u32(..bound)
-        } else {
-            0
-        }
+        if self.config.quirks.contains(quirk) { self.random.lock().u32(..bound) } else { 0 }
     }
 
     /// The mock's system clock, which is never 0.
@@ -126,9 +113,7 @@ impl DispatchLog {
     }
 
     pub(super) fn signal_of(&self, kernel_id: i32) -> Option<SignalHandle> {
-        let index = usize::try_from(kernel_id)
-            .ok()?
-            .checked_sub(self.forgotten)?;
+        let index = usize::try_from(kernel_id).ok()?.checked_sub(self.forgotten)?;
         self.signals.get(index).copied()
     }
 }

@@ -59,18 +59,8 @@ pub struct Mistake {
 
 impl fmt::Display for Mistake {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            obligation,
-            queue,
-            packet,
-            detail,
-        } = self;
-        write!(
-            f,
-            "{}: queue {queue}, packet {}: {detail}",
-            obligation.rule(),
-            packet.get()
-        )
+        let Self { obligation, queue, packet, detail } = self;
+        write!(f, "{}: queue {queue}, packet {}: {detail}", obligation.rule(), packet.get())
     }
 }
 

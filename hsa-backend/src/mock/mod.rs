@@ -80,9 +80,7 @@ impl Mock {
     ///
     /// If that thread cannot be started.
     pub fn new() -> Self {
-        Self::builder()
-            .build()
-            .expect("the mock's thread should start")
+        Self::builder().build().expect("the mock's thread should start")
     }
 
     /// Starts to describe a mock.
@@ -105,10 +103,7 @@ impl Mock {
         name: impl Into<String>,
         body: impl Fn(&mut Workgroup<'_>) -> Result<(), Interrupt> + Send + Sync + 'static,
     ) {
-        self.machine
-            .bodies
-            .lock()
-            .insert(name.into(), Arc::new(body));
+        self.machine.bodies.lock().insert(name.into(), Arc::new(body));
     }
 
     /// Makes a kernel that has no code object, from its description and a body as for

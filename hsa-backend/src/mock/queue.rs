@@ -73,9 +73,7 @@ impl MockQueue {
         let base = DeviceAddress::new(own_doorbell.handle().get() + 64);
         let id = NEXT_ID.fetch_add(1, Relaxed);
         let descriptor = HsaQueue::new(request.queue_type, features, base, size, doorbell, id);
-        let soft_doorbell = soft
-            .map(|_| MockSignal::borrow(machine, doorbell))
-            .transpose()?;
+        let soft_doorbell = soft.map(|_| MockSignal::borrow(machine, doorbell)).transpose()?;
         let ring = MockRing::new(machine, descriptor, request, soft_doorbell);
         let ring = Arc::new(ring.map_err(|error| Error::Driver(error.into()))?);
 
@@ -123,15 +121,10 @@ impl Drop for MockQueue {
         if let Some(runner) = &self.runner {
             runner.stop();
             let mut runners = machine.runners.lock();
-            *runners = runners
-                .iter()
-                .filter(|other| !Arc::ptr_eq(other, runner))
-                .cloned()
-                .collect();
+            *runners =
+                runners.iter().filter(|other| !Arc::ptr_eq(other, runner)).cloned().collect();
         }
-        machine
-            .direct_queues
-            .fetch_sub(usize::from(*self.is_direct.get_mut()), Relaxed);
+        machine.direct_queues.fetch_sub(usize::from(*self.is_direct.get_mut()), Relaxed);
     }
 }
 
@@ -187,9 +180,7 @@ unsafe impl DriverQueue for MockQueue {
         queue.write_dispatch_id.set(self.ring.write_index().get());
         queue.read_dispatch_id.set(self.ring.retired().get());
         if self.doorbell_kind() == SignalKind::LEGACY_DOORBELL {
-            queue
-                .max_legacy_doorbell_dispatch_id_plus_1
-                .set(self.ring.rung().get());
+            queue.max_legacy_doorbell_dispatch_id_plus_1.set(self.ring.rung().get());
         }
         Some(queue)
     }

@@ -120,11 +120,7 @@ impl MockRing {
     }
 
     pub(super) fn memory(&self) -> RingMemory {
-        if self.drained.is_some() {
-            RingMemory::WriteCombined
-        } else {
-            RingMemory::Coherent
-        }
+        if self.drained.is_some() { RingMemory::WriteCombined } else { RingMemory::Coherent }
     }
 
     /// # Safety
@@ -215,8 +211,6 @@ unsafe impl ConsumerRing for MockRing {
 
 impl fmt::Debug for MockRing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MockRing")
-            .field("id", &self.descriptor.id.get())
-            .finish_non_exhaustive()
+        f.debug_struct("MockRing").field("id", &self.descriptor.id.get()).finish_non_exhaustive()
     }
 }

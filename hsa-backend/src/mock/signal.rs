@@ -61,8 +61,7 @@ impl Waiters {
     fn sleep_until(&self, is_ready: impl Fn() -> bool, timeout: Duration) {
         let mut held = self.lock.lock();
         self.count.fetch_add(1, SeqCst);
-        self.changed
-            .wait_while_for(&mut held, |()| !is_ready(), timeout);
+        self.changed.wait_while_for(&mut held, |()| !is_ready(), timeout);
         self.count.fetch_sub(1, SeqCst);
     }
 }
@@ -79,17 +78,11 @@ pub(super) fn wait(
         return;
     }
     let start = Instant::now();
-    let spin = if mode == WaitMode::Spin {
-        timeout
-    } else {
-        timeout.min(SPIN)
-    };
+    let spin = if mode == WaitMode::Spin { timeout } else { timeout.min(SPIN) };
     let mut patience = Patience::new(spin.into());
     while !is_ready() {
         if patience.pause_as(WaitMode::Spin).is_break() {
-            return machine
-                .waiters
-                .sleep_until(is_ready, timeout.saturating_sub(start.elapsed()));
+            return machine.waiters.sleep_until(is_ready, timeout.saturating_sub(start.elapsed()));
         }
     }
 }
@@ -105,28 +98,15 @@ pub(super) struct MockSignal {
 
 impl MockSignal {
     pub(super) fn new(machine: &Arc<Machine>, initial: i64) -> Self {
-        let cell = Arc::new(SignalCell {
-            value: initial.into(),
-            ..SignalCell::default()
-        });
+        let cell = Arc::new(SignalCell { value: initial.into(), ..SignalCell::default() });
         let mapping = Mapping::new(machine, Object::Signal(Arc::clone(&cell)));
         let handle = SignalHandle::new(mapping.address.get());
-        Self {
-            machine: Arc::clone(machine),
-            handle,
-            cell,
-            _mapping: Some(mapping),
-        }
+        Self { machine: Arc::clone(machine), handle, cell, _mapping: Some(mapping) }
     }
 
     pub(super) fn borrow(machine: &Arc<Machine>, handle: SignalHandle) -> Result<Self, Error> {
         let cell = machine.space.signal(handle)?;
-        Ok(Self {
-            machine: Arc::clone(machine),
-            handle,
-            cell,
-            _mapping: None,
-        })
+        Ok(Self { machine: Arc::clone(machine), handle, cell, _mapping: None })
     }
 }
 
@@ -140,8 +120,7 @@ impl DriverSignal for MockSignal {
     }
 
     fn store(&self, new: i64) {
-        self.cell
-            .update(&self.machine, |value| value.store(new, SeqCst));
+        self.cell.update(&self.machine, |value| value.store(new, SeqCst));
     }
 
     fn add(&self, delta: i64) {
@@ -150,9 +129,7 @@ impl DriverSignal for MockSignal {
 
     fn compare_exchange(&self, current: i64, new: i64) -> i64 {
         let exchange = |value: &AtomicI64| value.compare_exchange(current, new, SeqCst, SeqCst);
-        self.cell
-            .update(&self.machine, exchange)
-            .unwrap_or_else(|seen| seen)
+        self.cell.update(&self.machine, exchange).unwrap_or_else(|seen| seen)
     }
 
     fn wait(&self, until: Until, timeout: Duration, mode: WaitMode) -> i64 {
@@ -172,10 +149,8 @@ impl DriverSignal for MockSignal {
     }
 
     fn amd_signal(&self) -> Option<AmdSignal> {
-        let (time, mut signal) = (
-            self.cell.dispatch_time.lock().clone(),
-            AmdSignal::new(self.load()),
-        );
+        let (time, mut signal) =
+            (self.cell.dispatch_time.lock().clone(), AmdSignal::new(self.load()));
         signal.start_ts.set(time.start.as_nanos() as u64);
         signal.end_ts.set(time.end.as_nanos() as u64);
         Some(signal)

@@ -79,11 +79,7 @@ impl PacketSource for Source {
             );
         }
         ring.audit.fetching(id, &delivered);
-        self.outstanding.push_back(Outstanding {
-            id,
-            packet,
-            was_rung,
-        });
+        self.outstanding.push_back(Outstanding { id, packet, was_rung });
         Some((id, delivered))
     }
 

@@ -65,22 +65,13 @@ impl Mapping {
         let address = FIRST_ADDRESS + table.used;
         table.used += object.len().next_multiple_of(GUARD) + GUARD;
         table.objects.insert(address, object);
-        Self {
-            machine: Arc::clone(machine),
-            address: DeviceAddress::new(address),
-        }
+        Self { machine: Arc::clone(machine), address: DeviceAddress::new(address) }
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        let object = self
-            .machine
-            .space
-            .0
-            .write()
-            .objects
-            .remove(&self.address.get());
+        let object = self.machine.space.0.write().objects.remove(&self.address.get());
         // Not under the lock: a host kernel may own handles of its own.
         drop(object);
     }
@@ -142,11 +133,7 @@ impl AddressSpace {
             _ if (FIRST_ADDRESS..FIRST_ADDRESS + table.used).contains(&address) => Found::Freed,
             _ => Found::Nothing,
         };
-        Err(BadAddress {
-            address: DeviceAddress::new(address),
-            wanted,
-            found,
-        })
+        Err(BadAddress { address: DeviceAddress::new(address), wanted, found })
     }
 
     /// The allocation that holds `len` bytes at `address`, if its kind `suits`, and their offset.
@@ -171,15 +158,10 @@ impl AddressSpace {
     }
 
     pub(super) fn kernel(&self, kernel: KernelObject) -> Result<Arc<HostKernel>, BadAddress> {
-        self.find(
-            kernel.get(),
-            64,
-            "kernel object",
-            |object, _| match object {
-                Object::Kernel(kernel) => Some(Arc::clone(kernel)),
-                _ => None,
-            },
-        )
+        self.find(kernel.get(), 64, "kernel object", |object, _| match object {
+            Object::Kernel(kernel) => Some(Arc::clone(kernel)),
+            _ => None,
+        })
     }
 
     pub(super) fn queue(&self, queue: DeviceAddress) -> Result<Arc<MockRing>, BadAddress> {

@@ -101,32 +101,20 @@ impl Workgroup<'_> {
 
     /// Explicit argument `index`, which must have the size of a `T`.
     pub fn arg<T: FromBytes>(&self, index: usize) -> Result<T, Interrupt> {
-        let spec = self
-            .dispatch
-            .kernel
-            .info
-            .args
-            .iter()
-            .filter(|spec| !spec.kind.is_hidden())
-            .nth(index);
+        let spec =
+            self.dispatch.kernel.info.args.iter().filter(|spec| !spec.kind.is_hidden()).nth(index);
         let bytes = spec.and_then(|spec| {
-            self.kernargs()
-                .get(spec.offset as usize..)?
-                .get(..spec.size as usize)
+            self.kernargs().get(spec.offset as usize..)?.get(..spec.size as usize)
         });
         let value = bytes.and_then(|bytes| T::read_from_bytes(bytes).ok());
         value.ok_or_else(|| {
-            bad_argument(format!(
-                "it has no argument {index} of {} bytes",
-                size_of::<T>()
-            ))
+            bad_argument(format!("it has no argument {index} of {} bytes", size_of::<T>()))
         })
     }
 
     /// Explicit argument `index`, which must be a pointer.
     pub fn pointer(&self, index: usize) -> Result<DeviceAddress, Interrupt> {
-        self.arg(index)
-            .map(|bytes| DeviceAddress::new(u64::from_le_bytes(bytes)))
+        self.arg(index).map(|bytes| DeviceAddress::new(u64::from_le_bytes(bytes)))
     }
 
     /// Element `index` of the array at `array`. Coarse-grained memory is read through the caches.
@@ -152,16 +140,10 @@ impl Workgroup<'_> {
 
     /// [Loads](Self::load) any number of bytes.
     pub fn read(&self, address: DeviceAddress, bytes: &mut [u8]) -> Result<(), Interrupt> {
-        let found = self
-            .machine
-            .space
-            .memory(address, bytes.len(), "memory read", |_| true);
+        let found = self.machine.space.memory(address, bytes.len(), "memory read", |_| true);
         let (memory, offset) = found.map_err(bad_address)?;
         if memory.is_coarse() {
-            self.machine
-                .caches
-                .lock()
-                .read(self.dispatch.unit, (&memory, offset), address, bytes);
+            self.machine.caches.lock().read(self.dispatch.unit, (&memory, offset), address, bytes);
         } else {
             memory.read(offset, bytes);
             fence(Acquire);
@@ -171,16 +153,10 @@ impl Workgroup<'_> {
 
     /// [Stores](Self::store) any number of bytes.
     pub fn write(&self, address: DeviceAddress, bytes: &[u8]) -> Result<(), Interrupt> {
-        let found = self
-            .machine
-            .space
-            .memory(address, bytes.len(), "memory written", |_| true);
+        let found = self.machine.space.memory(address, bytes.len(), "memory written", |_| true);
         let (memory, offset) = found.map_err(bad_address)?;
         if memory.is_coarse() {
-            self.machine
-                .caches
-                .lock()
-                .write(self.dispatch.unit, address, bytes);
+            self.machine.caches.lock().write(self.dispatch.unit, address, bytes);
         } else {
             fence(Release);
             memory.write(offset, bytes);
@@ -190,21 +166,12 @@ impl Workgroup<'_> {
 
     /// A signal's value.
     pub fn load_signal(&self, signal: SignalHandle) -> Result<i64, Interrupt> {
-        Ok(self
-            .machine
-            .space
-            .signal(signal)
-            .map_err(bad_address)?
-            .load())
+        Ok(self.machine.space.signal(signal).map_err(bad_address)?.load())
     }
 
     /// Atomically adds to a signal.
     pub fn add_to_signal(&self, signal: SignalHandle, delta: i64) -> Result<(), Interrupt> {
-        self.machine
-            .space
-            .signal(signal)
-            .map_err(bad_address)?
-            .add(self.machine, delta);
+        self.machine.space.signal(signal).map_err(bad_address)?.add(self.machine, delta);
         Ok(())
     }
 
@@ -217,26 +184,16 @@ impl Workgroup<'_> {
     /// out as junk, and is empty if the group has no such work-item.
     pub fn private_memory(&mut self, item: u32) -> &mut [u8] {
         let items: u64 = self.place.size().into_iter().map(u64::from).product();
-        if u64::from(item) < items {
-            self.segments.private(item as usize)
-        } else {
-            &mut []
-        }
+        if u64::from(item) < items { self.segments.private(item as usize) } else { &mut [] }
     }
 }
 
 fn element<T>(array: DeviceAddress, index: u64) -> DeviceAddress {
-    DeviceAddress::new(
-        array
-            .get()
-            .wrapping_add(index.wrapping_mul(size_of::<T>() as u64)),
-    )
+    DeviceAddress::new(array.get().wrapping_add(index.wrapping_mul(size_of::<T>() as u64)))
 }
 
 impl fmt::Debug for Workgroup<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Workgroup")
-            .field("place", &self.place)
-            .finish_non_exhaustive()
+        f.debug_struct("Workgroup").field("place", &self.place).finish_non_exhaustive()
     }
 }

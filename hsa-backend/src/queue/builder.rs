@@ -41,17 +41,9 @@ impl QueueBuilder {
             first_id: PacketId::new(0),
             soft: None,
         };
-        let options = Options {
-            agent,
-            request,
-            access: Access::Runtime,
-            callback: None,
-            handlers: None,
-        };
-        Self {
-            options,
-            protocol: PhantomData,
-        }
+        let options =
+            Options { agent, request, access: Access::Runtime, callback: None, handlers: None };
+        Self { options, protocol: PhantomData }
     }
 }
 
@@ -72,10 +64,7 @@ impl<P: Protocol> QueueBuilder<P> {
     /// How threads share the queue: [`Ordered`] by default, [`Single`](crate::Single) or
     /// [`Standard`](crate::Standard).
     pub fn protocol<Q: Protocol>(self) -> QueueBuilder<Q> {
-        QueueBuilder {
-            options: self.options,
-            protocol: PhantomData,
-        }
+        QueueBuilder { options: self.options, protocol: PhantomData }
     }
 
     /// How the indices and the doorbell are reached.
@@ -119,10 +108,7 @@ impl<P: Protocol> QueueBuilder<P> {
     /// ring by storing to `doorbell`.
     pub fn soft(mut self, doorbell: &Signal, features: QueueFeatures) -> Self {
         self.options.handlers = None;
-        self.options.request.soft = Some(SoftQueue {
-            doorbell: doorbell.clone(),
-            features,
-        });
+        self.options.request.soft = Some(SoftQueue { doorbell: doorbell.clone(), features });
         self
     }
 
@@ -136,38 +122,24 @@ impl<P: Protocol> QueueBuilder<P> {
     /// Creates the queue with no protocol on it.
     pub fn build_raw(self) -> Result<RawQueue, Error> {
         let (ring, handle) = self.options.create(ProtocolKind::Raw)?;
-        Ok(RawQueue {
-            view: RawView::new(ring),
-            handle,
-        })
+        Ok(RawQueue { view: RawView::new(ring), handle })
     }
 }
 
 impl Options {
     fn create(self, protocol: ProtocolKind) -> Result<(QueueRing, QueueHandle), Error> {
-        let Self {
-            agent,
-            mut request,
-            access,
-            callback,
-            handlers,
-        } = self;
+        let Self { agent, mut request, access, callback, handlers } = self;
         request.protocol = protocol;
         if handlers.is_some() {
             // Never a user's doorbell: the server erases each ring, which another queue would miss.
             let features = QueueFeatures::AGENT_DISPATCH;
-            request.soft = Some(SoftQueue {
-                doorbell: agent.signal(0)?,
-                features,
-            });
+            request.soft = Some(SoftQueue { doorbell: agent.signal(0)?, features });
         }
         check(&agent, &request)?;
 
         let state = State::new(callback);
-        let driver: Arc<dyn DriverQueue> = agent
-            .running()?
-            .create_queue(&request, state.sink())?
-            .into();
+        let driver: Arc<dyn DriverQueue> =
+            agent.running()?.create_queue(&request, state.sink())?.into();
         let ring = QueueRing::new(Arc::clone(&driver), access)?;
         let mut server = None;
         if let (Some(handlers), Some(soft)) = (handlers, request.soft) {
@@ -175,20 +147,9 @@ impl Options {
                 .ok_or(Error::Unsupported("soft queues".into()))?;
             // SAFETY: the agent does not consume a soft queue, and nobody else has it yet.
             let consumer = unsafe { Consumer::new(ring) };
-            server = Some(Server::start(
-                consumer,
-                handlers,
-                soft.doorbell,
-                state.sink(),
-            )?);
+            server = Some(Server::start(consumer, handlers, soft.doorbell, state.sink())?);
         }
-        let core = Core {
-            driver,
-            state,
-            server,
-            ownership: Ownership::Owned,
-            agent,
-        };
+        let core = Core { driver, state, server, ownership: Ownership::Owned, agent };
         Ok((ring, QueueHandle::new(core)?))
     }
 }
@@ -196,16 +157,8 @@ impl Options {
 /// Refuses options that the agent lacks. Size and type are the driver's to judge.
 fn check(agent: &Agent, request: &QueueRequest) -> Result<(), Error> {
     let wishes = [
-        (
-            request.profiling,
-            Capabilities::PROFILING,
-            "dispatch timestamps",
-        ),
-        (
-            request.soft.is_some(),
-            Capabilities::SOFT_QUEUES,
-            "soft queues",
-        ),
+        (request.profiling, Capabilities::PROFILING, "dispatch timestamps"),
+        (request.soft.is_some(), Capabilities::SOFT_QUEUES, "soft queues"),
         (
             request.first_id.get() != 0,
             Capabilities::PRESET_PACKET_ID,
@@ -225,12 +178,7 @@ fn check(agent: &Agent, request: &QueueRequest) -> Result<(), Error> {
 
 impl<P> fmt::Debug for QueueBuilder<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Options {
-            agent,
-            request,
-            access,
-            ..
-        } = &self.options;
+        let Options { agent, request, access, .. } = &self.options;
         f.debug_struct("QueueBuilder")
             .field("agent", agent)
             .field("request", request)

@@ -56,11 +56,7 @@ impl Flight {
     /// Finds a private signal and kernarg space for `batch`, allocating only if none is free.
     pub(super) fn find_room(&mut self, agent: &Agent, batch: &Batch) -> Result<Room, Error> {
         let (len, align) = batch.kernarg_layout();
-        let kernargs = if len == 0 {
-            None
-        } else {
-            Some(self.find_kernargs(agent, len, align)?)
-        };
+        let kernargs = if len == 0 { None } else { Some(self.find_kernargs(agent, len, align)?) };
         // A clone belongs to a waiter that has yet to see the 0.
         let unused = self.spare.iter().position(|signal| !signal.has_clones());
         let done = match unused.and_then(|index| self.spare.swap_remove_front(index)) {
@@ -72,22 +68,15 @@ impl Flight {
 
     fn find_kernargs(&mut self, agent: &Agent, len: usize, align: usize) -> Result<Block, Error> {
         loop {
-            if let Some(block) = self
-                .kernargs
-                .as_ref()
-                .and_then(|ring| ring.find(len, align))
-            {
+            if let Some(block) = self.kernargs.as_ref().and_then(|ring| ring.find(len, align)) {
                 return Ok(block);
             }
             // Waiting instead could deadlock: the batches ahead may be waiting for this caller.
             let larger = KernargRing::new(agent, self.kernargs.as_ref(), len, align)?;
             let outgrown = self.kernargs.replace(larger);
-            self.pending
-                .iter_mut()
-                .for_each(|batch| batch.kernargs = None);
+            self.pending.iter_mut().for_each(|batch| batch.kernargs = None);
             if let (Some(ring), Some(newest)) = (outgrown, self.pending.back_mut()) {
-                self.resources
-                    .push_back(Resource::Buffer(ring.buffer().clone()));
+                self.resources.push_back(Resource::Buffer(ring.buffer().clone()));
                 newest.resources += 1;
             }
         }
@@ -108,18 +97,10 @@ impl Flight {
         room.done.driver().store(1);
         let before = self.resources.len();
         self.resources.extend(batch.resources().cloned());
-        let kernargs = self
-            .kernargs
-            .as_mut()
-            .zip(room.kernargs)
-            .map(|(ring, at)| ring.take(at));
+        let kernargs = self.kernargs.as_mut().zip(room.kernargs).map(|(ring, at)| ring.take(at));
         let number = BatchNumber(self.oldest.0 + self.pending.len() as u64);
         let resources = self.resources.len() - before;
-        self.pending.push_back(Pending {
-            done: room.done,
-            resources,
-            kernargs,
-        });
+        self.pending.push_back(Pending { done: room.done, resources, kernargs });
         number
     }
 
@@ -144,8 +125,7 @@ impl Flight {
             let own = self.resources.range(start..start + batch.resources);
             start += batch.resources;
             if batch.done.load() != 0 {
-                own.filter_map(Resource::as_completion)
-                    .for_each(|signal| signal.abandon(why));
+                own.filter_map(Resource::as_completion).for_each(|signal| signal.abandon(why));
             }
         }
     }
@@ -153,12 +133,6 @@ impl Flight {
     /// Gives up everything but the count of finished batches.
     pub(super) fn close(&mut self) -> Self {
         self.reclaim();
-        mem::replace(
-            self,
-            Self {
-                oldest: self.oldest,
-                ..Self::default()
-            },
-        )
+        mem::replace(self, Self { oldest: self.oldest, ..Self::default() })
     }
 }

@@ -36,11 +36,7 @@ impl KernargRing {
     ) -> Result<Self, Error> {
         let doubled = outgrown.map_or(Self::SMALLEST, |ring| ring.buffer.len() * 2);
         let buffer = agent.allocate(MemoryKind::Kernarg, doubled.max(2 * (len + align)))?;
-        Ok(Self {
-            buffer,
-            taken: Position::default(),
-            freed: Position::default(),
-        })
+        Ok(Self { buffer, taken: Position::default(), freed: Position::default() })
     }
 
     pub(super) fn buffer(&self) -> &Buffer {

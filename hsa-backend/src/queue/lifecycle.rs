@@ -24,10 +24,7 @@ pub(super) struct State {
 
 impl State {
     pub(super) fn new(callback: Option<Callback>) -> Arc<Self> {
-        Arc::new(Self {
-            callback: callback.into(),
-            ..Self::default()
-        })
+        Arc::new(Self { callback: callback.into(), ..Self::default() })
     }
 
     #[inline]
@@ -60,9 +57,7 @@ impl State {
             {
                 // Not on the runtime's thread: dropping the queue there would deadlock, and a panic
                 // would abort. If no thread can start, the error still ends every wait.
-                let _ = thread::Builder::new()
-                    .name("hsa-error".into())
-                    .spawn(|| callback(error));
+                let _ = thread::Builder::new().name("hsa-error".into()).spawn(|| callback(error));
             }
         })
     }
@@ -70,9 +65,7 @@ impl State {
 
 impl fmt::Debug for State {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("State")
-            .field("stopped", &self.stopped.get())
-            .finish_non_exhaustive()
+        f.debug_struct("State").field("stopped", &self.stopped.get()).finish_non_exhaustive()
     }
 }
 
@@ -137,16 +130,9 @@ pub(crate) struct Listing {
 
 impl Listing {
     pub(super) fn new(core: &Arc<Core>) -> Self {
-        let owned = if core.ownership == Ownership::Owned {
-            Arc::downgrade(core)
-        } else {
-            Weak::new()
-        };
-        Self {
-            descriptor: core.driver.descriptor(),
-            state: Arc::clone(&core.state),
-            owned,
-        }
+        let owned =
+            if core.ownership == Ownership::Owned { Arc::downgrade(core) } else { Weak::new() };
+        Self { descriptor: core.driver.descriptor(), state: Arc::clone(&core.state), owned }
     }
 
     pub(super) fn is_for(&self, core: &Core) -> bool {

@@ -55,13 +55,7 @@ impl Queue<Standard> {
             unsafe { agent.running()?.borrow_queue(address, state.sink()) }?.into();
         let ring = QueueRing::new(Arc::clone(&driver), Access::Runtime)?;
         let (ownership, agent) = (Ownership::Borrowed, agent.clone());
-        let handle = QueueHandle::new(Core {
-            driver,
-            state,
-            server: None,
-            ownership,
-            agent,
-        })?;
+        let handle = QueueHandle::new(Core { driver, state, server: None, ownership, agent })?;
         // SAFETY: the caller vouches for the other producers.
         unsafe { Self::attach(ring, handle) }
     }
@@ -142,21 +136,14 @@ impl<P: Protocol> Queue<P> {
     fn policy(&self, deadline: Deadline) -> impl FnMut() -> ControlFlow<()> {
         let mut patience = Patience::new(deadline);
         move || {
-            if self.check().is_ok() {
-                patience.pause()
-            } else {
-                ControlFlow::Break(())
-            }
+            if self.check().is_ok() { patience.pause() } else { ControlFlow::Break(()) }
         }
     }
 
     #[cold]
     fn explain(&self, error: aql_queue::SubmitError) -> SubmitError {
         if error == ReserveError::Full.into() {
-            self.check()
-                .err()
-                .unwrap_or(WaitError::TimedOut { signal: None })
-                .into()
+            self.check().err().unwrap_or(WaitError::TimedOut { signal: None }).into()
         } else {
             SubmitError::Ring(error)
         }

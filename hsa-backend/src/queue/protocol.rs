@@ -30,9 +30,7 @@ impl Attach for Ordered {
     const KIND: ProtocolKind = ProtocolKind::Ordered;
 
     unsafe fn attach(ring: QueueRing) -> Result<Producer<QueueRing, Self>, Error> {
-        let marks = (0..ring.slots().size().get())
-            .map(|_| Mark::new())
-            .collect();
+        let marks = (0..ring.slots().size().get()).map(|_| Mark::new()).collect();
         // SAFETY: the marks are new and boxed, and the caller promises the rest.
         unsafe { Producer::ordered(ring, marks) }.map_err(|error| Error::Driver(error.into()))
     }

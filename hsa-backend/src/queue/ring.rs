@@ -40,15 +40,8 @@ impl QueueRing {
         // them out for no longer than `self`.
         let slots = unsafe { std::mem::transmute::<Slots<'_>, Slots<'static>>(driver.slots()) };
         // SAFETY: the view is private, and goes with our hold on the driver's queue.
-        let direct = (access == Access::Direct)
-            .then(|| unsafe { driver.direct() })
-            .transpose()?;
-        Ok(Self {
-            slots,
-            direct,
-            memory: driver.memory(),
-            driver,
-        })
+        let direct = (access == Access::Direct).then(|| unsafe { driver.direct() }).transpose()?;
+        Ok(Self { slots, direct, memory: driver.memory(), driver })
     }
 }
 

@@ -73,22 +73,12 @@ impl Server {
     ) -> Result<Self, Error> {
         let stopping = Arc::new(AtomicBool::new(false));
         let (agent, bell) = (doorbell.agent().clone(), doorbell.clone());
-        let host = Host {
-            agent,
-            handlers,
-            stopping: Arc::clone(&stopping),
-            detail: None,
-        };
+        let host = Host { agent, handlers, stopping: Arc::clone(&stopping), detail: None };
         let thread = thread::Builder::new()
             .name("hsa-soft-queue".into())
             .spawn(move || Self::run(consumer, host, bell.driver(), &errors))
             .map_err(|error| Error::Driver(error.into()))?;
-        Ok(Self {
-            doorbell,
-            stopping,
-            id: thread.thread().id(),
-            thread: Some(thread).into(),
-        })
+        Ok(Self { doorbell, stopping, id: thread.thread().id(), thread: Some(thread).into() })
     }
 
     fn run(
@@ -194,11 +184,7 @@ impl Device for Host {
         }
         if !call.return_address().is_null() {
             // SAFETY: whoever submitted the packet vouched for its return address.
-            let stored = unsafe {
-                self.agent
-                    .driver()
-                    .store_result(call.return_address(), result)
-            };
+            let stored = unsafe { self.agent.driver().store_result(call.return_address(), result) };
             stored.map_err(|error| self.explain(Status::MEMORY_FAULT, error))?;
         }
         Ok(LaunchOutcome::Done)

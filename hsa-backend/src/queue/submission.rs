@@ -35,11 +35,7 @@ impl Submission {
         let flight = self.state.flight.lock();
         let Some(done) = flight.signal_of(self.number).cloned() else {
             // Either it finished, or the queue was dropped first.
-            return if flight.has_reclaimed(self.number) {
-                Ok(())
-            } else {
-                self.state.check()
-            };
+            return if flight.has_reclaimed(self.number) { Ok(()) } else { self.state.check() };
         };
         drop(flight);
         let waited = done.wait_while(|| self.state.check(), mode, Until::ZERO, deadline.into());
@@ -92,9 +88,7 @@ impl<P: Protocol> Queue<P> {
         let mut batch = spare.unwrap_or_else(|| self.agent().batch());
         // SAFETY: the caller's promise is passed on.
         let recorded = unsafe { batch.launch(launch) }.map(drop);
-        let outcome = recorded
-            .map_err(Into::into)
-            .and_then(|()| self.submit(&batch, deadline));
+        let outcome = recorded.map_err(Into::into).and_then(|()| self.submit(&batch, deadline));
         batch.clear();
         self.scratch.lock().push(batch);
         outcome
@@ -120,14 +114,9 @@ impl<P: Protocol> Queue<P> {
                 flight.cancel(room);
                 return match error {
                     ReserveError::Full => Ok(None),
-                    ReserveError::NeverFits {
-                        requested: slots,
-                        size,
-                    } => Err(SubmitError::BatchTooLong {
-                        packets: batch.len(),
-                        slots,
-                        size,
-                    }),
+                    ReserveError::NeverFits { requested: slots, size } => {
+                        Err(SubmitError::BatchTooLong { packets: batch.len(), slots, size })
+                    }
                     error => Err(SubmitError::Ring(error.into())),
                 };
             }
@@ -145,10 +134,6 @@ impl<P: Protocol> Queue<P> {
             );
         }
         slots.commit();
-        Ok(Some(Submission {
-            state: Arc::clone(state),
-            number,
-            first,
-        }))
+        Ok(Some(Submission { state: Arc::clone(state), number, first }))
     }
 }

@@ -37,12 +37,7 @@ impl Device {
         all: &[sys::Agent],
     ) -> Self {
         let pools = Pools::choose(api, handle, all);
-        Self {
-            handle,
-            info: info::read(api, library, handle, &pools),
-            pools,
-            staging: None.into(),
-        }
+        Self { handle, info: info::read(api, library, handle, &pools), pools, staging: None.into() }
     }
 }
 
@@ -114,9 +109,7 @@ unsafe impl Driver for RocmAgent {
         errors: ErrorSink,
     ) -> Result<Box<dyn DriverQueue>, Error> {
         // SAFETY: the caller's promise is passed on.
-        Ok(Box::new(unsafe {
-            RocmQueue::borrow(*self, queue, errors)
-        }?))
+        Ok(Box::new(unsafe { RocmQueue::borrow(*self, queue, errors) }?))
     }
 
     unsafe fn borrow_signal(&self, signal: SignalHandle) -> Result<Box<dyn DriverSignal>, Error> {
@@ -142,8 +135,6 @@ unsafe impl Driver for RocmAgent {
 
 impl fmt::Debug for RocmAgent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("RocmAgent")
-            .field(&self.device.info.name)
-            .finish()
+        f.debug_tuple("RocmAgent").field(&self.device.info.name).finish()
     }
 }

@@ -46,13 +46,7 @@ impl Watch {
         // Under the lock, so that a fault is either seen here or reported to the queue.
         check("using a queue")?;
         let key = watched.last().map_or(0, |last| last.key + 1);
-        watched.push(Watched {
-            key,
-            queue: queue.addr(),
-            ring,
-            dialect,
-            errors,
-        });
+        watched.push(Watched { key, queue: queue.addr(), ring, dialect, errors });
         Ok(Self(key))
     }
 }
@@ -60,10 +54,7 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         // The sink is dropped outside the lock.
-        let _entry = WATCHED
-            .lock()
-            .extract_if(.., |watched| watched.key == self.0)
-            .next();
+        let _entry = WATCHED.lock().extract_if(.., |watched| watched.key == self.0).next();
     }
 }
 
@@ -93,19 +84,12 @@ pub(super) fn forget(queue: usize) {
 
 fn report(error: &QueueError, concerns: impl Fn(&Watched) -> bool) {
     let snapshot = |watched: &Watched| {
-        let error = QueueError {
-            dialect: watched.dialect,
-            ..error.clone()
-        };
+        let error = QueueError { dialect: watched.dialect, ..error.clone() };
         (watched.errors.clone(), error.with_snapshot(&watched.ring))
     };
     // A ring is read under the lock, and a sink must be called outside it.
-    let reports: Vec<_> = WATCHED
-        .lock()
-        .iter()
-        .filter(|watched| concerns(watched))
-        .map(snapshot)
-        .collect();
+    let reports: Vec<_> =
+        WATCHED.lock().iter().filter(|watched| concerns(watched)).map(snapshot).collect();
     for (errors, error) in reports {
         errors.report(error);
     }
@@ -113,9 +97,7 @@ fn report(error: &QueueError, concerns: impl Fn(&Watched) -> bool) {
 
 pub(super) extern "C" fn on_queue_error(code: sys::Code, queue: *mut sys::Queue, _: *mut c_void) {
     FAILED.lock().push(queue.addr());
-    report(&QueueError::new(Status::new(code)), |watched| {
-        watched.queue == queue.addr()
-    });
+    report(&QueueError::new(Status::new(code)), |watched| watched.queue == queue.addr());
 }
 
 /// # Safety
@@ -131,11 +113,7 @@ pub(super) unsafe extern "C" fn on_system_event(
             // SAFETY: an event of this kind has these fields.
             let (address, reasons) = unsafe { ((*event).address, (*event).reasons) };
             let (address, detail) = (Some(DeviceAddress::new(address)), Some(describe(reasons)));
-            QueueError {
-                address,
-                detail,
-                ..QueueError::new(Status::MEMORY_FAULT)
-            }
+            QueueError { address, detail, ..QueueError::new(Status::MEMORY_FAULT) }
         }
         sys::HSA_AMD_GPU_HW_EXCEPTION_EVENT => QueueError {
             detail: Some("a GPU was reset after a hang or an ECC error".into()),
@@ -150,16 +128,11 @@ pub(super) unsafe extern "C" fn on_system_event(
 
 fn describe(reasons: u32) -> String {
     let known = [
-        (
-            sys::HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT,
-            "the page is not mapped to the GPU",
-        ),
+        (sys::HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT, "the page is not mapped to the GPU"),
         (sys::HSA_AMD_MEMORY_FAULT_READ_ONLY, "the page is read-only"),
         (sys::HSA_AMD_MEMORY_FAULT_NX, "the page is not executable"),
     ];
-    let cause = (known.into_iter().find(|(bit, _)| reasons & bit != 0)).map_or_else(
-        || format!("the reason mask is {reasons:#x}"),
-        |(_, cause)| cause.into(),
-    );
+    let cause = (known.into_iter().find(|(bit, _)| reasons & bit != 0))
+        .map_or_else(|| format!("the reason mask is {reasons:#x}"), |(_, cause)| cause.into());
     cause + ", and any queue of the process may have caused it"
 }

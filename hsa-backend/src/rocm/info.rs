@@ -17,8 +17,7 @@ const DEVICE_TYPE_NPU: u32 = 3;
 pub(super) fn read(api: &Api, library: &Path, agent: sys::Agent, pools: &Pools) -> AgentInfo {
     macro_rules! get {
         ($attribute:ident) => {
-            api.get(agent, sys::$attribute)
-                .unwrap_or_else(zerocopy::FromZeros::new_zeroed)
+            api.get(agent, sys::$attribute).unwrap_or_else(zerocopy::FromZeros::new_zeroed)
         };
     }
     let device = match get!(HSA_AGENT_INFO_DEVICE) {
@@ -29,17 +28,13 @@ pub(super) fn read(api: &Api, library: &Path, agent: sys::Agent, pools: &Pools) 
         _ => DeviceKind::Other,
     };
     let is_gpu = device == DeviceKind::Gpu;
-    let isa = is_gpu
-        .then(|| api.get(get!(HSA_AGENT_INFO_ISA), sys::HSA_ISA_INFO_NAME))
-        .flatten();
+    let isa = is_gpu.then(|| api.get(get!(HSA_AGENT_INFO_ISA), sys::HSA_ISA_INFO_NAME)).flatten();
     let isa = isa.map_or_else(String::new, |name| text(&name));
     let product = text(&get!(HSA_AMD_AGENT_INFO_PRODUCT_NAME));
     let features = QueueFeatures::from_bits_retain(get!(HSA_AGENT_INFO_FEATURE));
     let extensions = get!(HSA_AGENT_INFO_EXTENSIONS);
 
-    let mut limits = isa
-        .parse()
-        .map_or(AgentLimits::DEFAULT, AgentLimits::for_target);
+    let mut limits = isa.parse().map_or(AgentLimits::DEFAULT, AgentLimits::for_target);
     limits.workgroup_max_dim = get!(HSA_AGENT_INFO_WORKGROUP_MAX_DIM);
     limits.workgroup_max_size = get!(HSA_AGENT_INFO_WORKGROUP_MAX_SIZE);
     // Every GPU takes 2^32 - 1 work-items on each axis. ROCm 7 reports HIP's limits here instead,
@@ -58,10 +53,7 @@ pub(super) fn read(api: &Api, library: &Path, agent: sys::Agent, pools: &Pools) 
     }
 
     let mut capabilities = Capabilities::empty();
-    capabilities.set(
-        Capabilities::AMD_SEMANTICS | Capabilities::PROFILING,
-        is_gpu,
-    );
+    capabilities.set(Capabilities::AMD_SEMANTICS | Capabilities::PROFILING, is_gpu);
     capabilities.set(Capabilities::HOST_ATOMICS, pools.host_atomics);
     capabilities.set(Capabilities::SOFT_QUEUES, pools.ring_region.is_some());
 
@@ -74,17 +66,10 @@ pub(super) fn read(api: &Api, library: &Path, agent: sys::Agent, pools: &Pools) 
         device,
         runtime: runtime_name(library),
         library: Some(library.into()),
-        pci_address: is_gpu.then(|| {
-            pci_address(
-                get!(HSA_AMD_AGENT_INFO_DOMAIN),
-                get!(HSA_AMD_AGENT_INFO_BDFID),
-            )
-        }),
+        pci_address: is_gpu
+            .then(|| pci_address(get!(HSA_AMD_AGENT_INFO_DOMAIN), get!(HSA_AMD_AGENT_INFO_BDFID))),
         node: get!(HSA_AGENT_INFO_NODE),
-        hsa_version: (
-            get!(HSA_AGENT_INFO_VERSION_MAJOR),
-            get!(HSA_AGENT_INFO_VERSION_MINOR),
-        ),
+        hsa_version: (get!(HSA_AGENT_INFO_VERSION_MAJOR), get!(HSA_AGENT_INFO_VERSION_MINOR)),
         extensions: (0..1024)
             .filter(|&n| extensions[usize::from(n / 8)] >> (n % 8) & 1 == 1)
             .collect(),
@@ -121,9 +106,7 @@ pub(super) fn read(api: &Api, library: &Path, agent: sys::Agent, pools: &Pools) 
 }
 
 fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default())
-        .trim()
-        .into()
+    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).trim().into()
 }
 
 fn roundings(mask: u32) -> impl Iterator<Item = Rounding> {
@@ -131,10 +114,7 @@ fn roundings(mask: u32) -> impl Iterator<Item = Rounding> {
         (sys::HSA_DEFAULT_FLOAT_ROUNDING_MODE_ZERO, Rounding::Zero),
         (sys::HSA_DEFAULT_FLOAT_ROUNDING_MODE_NEAR, Rounding::Near),
     ];
-    modes
-        .into_iter()
-        .filter(move |(bit, _)| mask & bit != 0)
-        .map(|(_, mode)| mode)
+    modes.into_iter().filter(move |(bit, _)| mask & bit != 0).map(|(_, mode)| mode)
 }
 
 fn pci_address(domain: u32, location: u32) -> String {
@@ -149,6 +129,5 @@ fn pci_address(domain: u32, location: u32) -> String {
 /// No attribute gives the library's version, but its file is named `libhsa-runtime64.so.1.14.0`.
 fn runtime_name(library: &Path) -> String {
     let name = library.file_name().unwrap_or_default().to_string_lossy();
-    name.split_once(".so.")
-        .map_or("ROCr".into(), |(_, version)| format!("ROCr {version}"))
+    name.split_once(".so.").map_or("ROCr".into(), |(_, version)| format!("ROCr {version}"))
 }

@@ -22,17 +22,11 @@ pub(super) struct Loaded {
 /// The files to try, in order. A bare name is looked up as the system's loader does.
 pub(super) fn candidates() -> Vec<PathBuf> {
     let configured = env::var_os("ROCM_PATH").filter(|root| !root.is_empty());
-    let folders = [
-        Some(PathBuf::new()),
-        configured.map(|root| Path::new(&root).join("lib")),
-    ]
-    .into_iter()
-    .flatten()
-    .chain(["/opt/rocm/lib".into(), "/opt/rocm/core/lib".into()]);
-    folders
-        .map(|folder| folder.join(NAMES[0]))
-        .chain([NAMES[1].into()])
-        .collect()
+    let folders = [Some(PathBuf::new()), configured.map(|root| Path::new(&root).join("lib"))]
+        .into_iter()
+        .flatten()
+        .chain(["/opt/rocm/lib".into(), "/opt/rocm/core/lib".into()]);
+    folders.map(|folder| folder.join(NAMES[0])).chain([NAMES[1].into()]).collect()
 }
 
 /// Loads the first of `candidates` that the system can.
@@ -49,10 +43,7 @@ pub(super) unsafe fn load(candidates: &[PathBuf]) -> Result<Loaded, Unavailable>
             Ok(library) => {
                 // SAFETY: as above, and the library is never unloaded once this has succeeded.
                 let api = unsafe { Api::resolve(&library) }.map_err(|symbol| {
-                    Unavailable::NotARuntime {
-                        library: candidate.clone(),
-                        symbol,
-                    }
+                    Unavailable::NotARuntime { library: candidate.clone(), symbol }
                 })?;
                 std::mem::forget(library);
                 let path =
@@ -60,16 +51,12 @@ pub(super) unsafe fn load(candidates: &[PathBuf]) -> Result<Loaded, Unavailable>
                 return Ok(Loaded { api, path });
             }
             Err(error) => {
-                let (name, reason) = (
-                    candidate.display(),
-                    error.source().unwrap_or(&error).to_string(),
-                );
+                let (name, reason) =
+                    (candidate.display(), error.source().unwrap_or(&error).to_string());
                 // The loader names the file that it missed, which may be a dependency.
                 let prefix = format!("{name}: ");
-                attempts.push(format!(
-                    "{prefix}{}",
-                    reason.strip_prefix(&prefix).unwrap_or(&reason)
-                ));
+                attempts
+                    .push(format!("{prefix}{}", reason.strip_prefix(&prefix).unwrap_or(&reason)));
             }
         }
     }
@@ -77,15 +64,9 @@ pub(super) unsafe fn load(candidates: &[PathBuf]) -> Result<Loaded, Unavailable>
 }
 
 fn file_mapped_at(address: usize) -> Option<PathBuf> {
-    fs::read_to_string("/proc/self/maps")
-        .ok()?
-        .lines()
-        .find_map(|line| {
-            let (start, end) = line.split(' ').next()?.split_once('-')?;
-            let range =
-                usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
-            range
-                .contains(&address)
-                .then_some(line[line.find('/')?..].into())
-        })
+    fs::read_to_string("/proc/self/maps").ok()?.lines().find_map(|line| {
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        range.contains(&address).then_some(line[line.find('/')?..].into())
+    })
 }

@@ -35,22 +35,14 @@ impl Block {
     fn new(agent: RocmAgent, kind: MemoryKind, len: usize) -> Result<Self, Error> {
         let pool = (agent.device.pools.get(kind))
             .ok_or_else(|| Error::Unsupported(format!("{kind} memory").into()))?;
-        let flags = if kind == MemoryKind::Executable {
-            agent.device.pools.executable_flags
-        } else {
-            0
-        };
+        let flags =
+            if kind == MemoryKind::Executable { agent.device.pools.executable_flags } else { 0 };
         let mut address = ptr::null_mut();
         // SAFETY: the pool is the runtime's own, and it checks the size.
         let code =
             unsafe { (agent.api().hsa_amd_memory_pool_allocate)(pool, len, flags, &mut address) };
         check(code, || format!("allocating {len} bytes of {kind} memory"))?;
-        Ok(Self {
-            agent,
-            address: address.expose_provenance(),
-            len,
-            is_in_limbo: false.into(),
-        })
+        Ok(Self { agent, address: address.expose_provenance(), len, is_in_limbo: false.into() })
     }
 
     fn pointer(&self, offset: usize) -> *mut c_void {
@@ -80,9 +72,7 @@ impl HostMemory {
             let allow = agent.api().hsa_amd_agents_allow_access;
             // SAFETY: the list has one agent, and the block is live.
             let code = unsafe { allow(1, &agent.device.handle, ptr::null(), block.pointer(0)) };
-            check(code, || {
-                format!("granting the GPU {len} bytes of {kind} memory")
-            })?;
+            check(code, || format!("granting the GPU {len} bytes of {kind} memory"))?;
         }
         Ok(Self(block))
     }
@@ -120,9 +110,7 @@ impl Staging {
         faults::check("copying")?;
         work(match &mut *staging {
             Some(staging) if staging.buffer.0.is_in_limbo.load(Relaxed) => {
-                return Err(Error::Driver(
-                    "an earlier copy on this GPU never finished".into(),
-                ));
+                return Err(Error::Driver("an earlier copy on this GPU never finished".into()));
             }
             Some(staging) => staging,
             empty => empty.insert(Self {
@@ -147,11 +135,8 @@ impl Staging {
     fn copy(&self, to: End<'_>, from: End<'_>, len: usize) -> Result<(), Error> {
         let RocmAgent { runtime, device } = self.buffer.0.agent;
         let locate = |(block, offset): End<'_>| {
-            let owner = if ptr::eq(block, &self.buffer.0) {
-                device.pools.host
-            } else {
-                device.handle
-            };
+            let owner =
+                if ptr::eq(block, &self.buffer.0) { device.pools.host } else { device.handle };
             words::check(offset, len, block.len).map(|()| (block.pointer(offset), owner))
         };
         let blocks = [to.0, from.0, &self.buffer.0];
@@ -174,13 +159,9 @@ impl Staging {
         check(code, || format!("copying {len} bytes"))?;
         match self.finish() {
             Ok(0) => Ok(()),
-            Ok(_) => Err(Error::Driver(
-                format!("the GPU failed to copy {len} bytes").into(),
-            )),
+            Ok(_) => Err(Error::Driver(format!("the GPU failed to copy {len} bytes").into())),
             Err(error) => {
-                blocks
-                    .iter()
-                    .for_each(|block| block.is_in_limbo.store(true, Relaxed));
+                blocks.iter().for_each(|block| block.is_in_limbo.store(true, Relaxed));
                 Err(error)
             }
         }
@@ -191,9 +172,7 @@ impl Staging {
         let start = Instant::now();
         loop {
             let is_late = start.elapsed() > COPY_TIMEOUT;
-            let value = self
-                .done
-                .wait(Until(Condition::Lt, 1), FAULT_CHECK, WaitMode::Sleep);
+            let value = self.done.wait(Until(Condition::Lt, 1), FAULT_CHECK, WaitMode::Sleep);
             if value < 1 {
                 return Ok(value);
             }
@@ -241,35 +220,25 @@ impl DriverMemory for DeviceMemory {
     fn write(&self, offset: usize, bytes: &[u8]) -> Result<(), Error> {
         words::check(offset, bytes.len(), self.0.len)?;
         Staging::with(self.0.agent, |staging| {
-            bytes
-                .chunks(STAGING_BYTES)
-                .enumerate()
-                .try_for_each(|(number, chunk)| {
-                    staging.bytes(chunk.len()).copy_from_slice(chunk);
-                    staging.copy(
-                        (&self.0, offset + number * STAGING_BYTES),
-                        staging.end(),
-                        chunk.len(),
-                    )
-                })
+            bytes.chunks(STAGING_BYTES).enumerate().try_for_each(|(number, chunk)| {
+                staging.bytes(chunk.len()).copy_from_slice(chunk);
+                staging.copy((&self.0, offset + number * STAGING_BYTES), staging.end(), chunk.len())
+            })
         })
     }
 
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<(), Error> {
         words::check(offset, bytes.len(), self.0.len)?;
         Staging::with(self.0.agent, |staging| {
-            bytes
-                .chunks_mut(STAGING_BYTES)
-                .enumerate()
-                .try_for_each(|(number, chunk)| {
-                    staging.copy(
-                        staging.end(),
-                        (&self.0, offset + number * STAGING_BYTES),
-                        chunk.len(),
-                    )?;
-                    chunk.copy_from_slice(staging.bytes(chunk.len()));
-                    Ok(())
-                })
+            bytes.chunks_mut(STAGING_BYTES).enumerate().try_for_each(|(number, chunk)| {
+                staging.copy(
+                    staging.end(),
+                    (&self.0, offset + number * STAGING_BYTES),
+                    chunk.len(),
+                )?;
+                chunk.copy_from_slice(staging.bytes(chunk.len()));
+                Ok(())
+            })
         })
     }
 }

@@ -41,11 +41,7 @@ impl RocmModule {
                 Version::V6 => " (before ROCm 6.2, build with -mcode-object-version=5)",
                 _ => "",
             };
-            format!(
-                "loading a version {} code object into {}{hint}",
-                code.version(),
-                info.runtime
-            )
+            format!("loading a version {} code object into {}{hint}", code.version(), info.runtime)
         };
 
         let mut module = Self {
@@ -54,12 +50,7 @@ impl RocmModule {
             reader: sys::Reader(0),
             elf: code.bytes().into(),
         };
-        let Self {
-            executable,
-            reader,
-            elf,
-            ..
-        } = &mut module;
+        let Self { executable, reader, elf, .. } = &mut module;
         // SAFETY: each step uses what the one before it made, and `elf` outlives both handles.
         unsafe {
             check(
@@ -76,19 +67,10 @@ impl RocmModule {
             )?;
             let load = api.hsa_executable_load_agent_code_object;
             check(
-                load(
-                    *executable,
-                    agent.device.handle,
-                    *reader,
-                    ptr::null(),
-                    ptr::null_mut(),
-                ),
+                load(*executable, agent.device.handle, *reader, ptr::null(), ptr::null_mut()),
                 loading,
             )?;
-            check(
-                (api.hsa_executable_freeze)(*executable, ptr::null()),
-                loading,
-            )?;
+            check((api.hsa_executable_freeze)(*executable, ptr::null()), loading)?;
         }
         Ok(module)
     }
@@ -104,12 +86,7 @@ impl DriverModule for RocmModule {
         unsafe {
             let find = api.hsa_executable_get_symbol_by_name;
             check(
-                find(
-                    self.executable,
-                    name.as_ptr(),
-                    &self.agent.device.handle,
-                    &mut symbol,
-                ),
+                find(self.executable, name.as_ptr(), &self.agent.device.handle, &mut symbol),
                 finding,
             )?;
             let attribute = sys::HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT;

@@ -30,10 +30,7 @@ impl Pools {
         let is_cpu =
             |agent| api.get(agent, sys::HSA_AGENT_INFO_DEVICE) == Some(sys::HSA_DEVICE_TYPE_CPU);
         let link = |pool| {
-            let hops = api.get(
-                (agent, pool),
-                sys::HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS,
-            )?;
+            let hops = api.get((agent, pool), sys::HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS)?;
             // There is a record for each hop, and ROCr has only ever reported one.
             (hops == 1)
                 .then(|| api.get((agent, pool), sys::HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO))?
@@ -41,10 +38,7 @@ impl Pools {
         let hosts = (all.iter().copied().filter(|&cpu| is_cpu(cpu)))
             .filter_map(|cpu| Some((cpu, find(api, cpu, KERNARG | FINE)?)));
         let nearest = hosts.min_by_key(|&(cpu, pool)| {
-            (
-                cpu != agent,
-                link(pool).map_or(u32::MAX, |link| link.distance),
-            )
+            (cpu != agent, link(pool).map_or(u32::MAX, |link| link.distance))
         });
         let Some((host, kernarg)) = nearest else {
             return Self::default();
@@ -55,23 +49,15 @@ impl Pools {
             (MemoryKind::Kernarg, Some(kernarg)),
             (MemoryKind::FineGrained, find(api, host, FINE)),
             (MemoryKind::CoarseGrained, find(api, host, COARSE)),
-            (
-                MemoryKind::Device,
-                find(api, agent, COARSE).filter(|_| !is_cpu(agent)),
-            ),
+            (MemoryKind::Device, find(api, agent, COARSE).filter(|_| !is_cpu(agent))),
             (MemoryKind::Executable, Some(kernarg)),
         ];
         // A GPU that has no link to this node reaches it through one that it has.
-        let mut links = all
-            .iter()
-            .filter_map(|&cpu| link(find(api, cpu, KERNARG | FINE)?));
+        let mut links = all.iter().filter_map(|&cpu| link(find(api, cpu, KERNARG | FINE)?));
         Self {
             host,
             host_atomics: is_cpu(agent) || links.all(|link| link.atomics_64 != 0),
-            by_kind: by_kind
-                .into_iter()
-                .filter_map(|(kind, pool)| Some((kind, pool?)))
-                .collect(),
+            by_kind: by_kind.into_iter().filter_map(|(kind, pool)| Some((kind, pool?))).collect(),
             executable_flags: match interface {
                 Some(FIRST_WITH_EXECUTABLE..) => sys::HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG,
                 _ => 0,
@@ -87,10 +73,7 @@ impl Pools {
     }
 
     pub(super) fn get(&self, kind: MemoryKind) -> Option<sys::Pool> {
-        self.by_kind
-            .iter()
-            .find(|(listed, _)| *listed == kind)
-            .map(|&(_, pool)| pool)
+        self.by_kind.iter().find(|(listed, _)| *listed == kind).map(|&(_, pool)| pool)
     }
 }
 
@@ -112,12 +95,7 @@ fn find(api: &Api, agent: sys::Agent, wanted: u32) -> Option<sys::Pool> {
             api.get(pool, sys::HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED) > Some(0)
         })
         .filter(|&pool| api.get(pool, sys::HSA_AMD_MEMORY_POOL_INFO_SIZE) > Some(0))
-        .filter_map(|pool| {
-            Some((
-                pool,
-                api.get(pool, sys::HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS)?,
-            ))
-        })
+        .filter_map(|pool| Some((pool, api.get(pool, sys::HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS)?)))
         .filter(|(_, flags)| flags & wanted == wanted)
         .min_by_key(|(_, flags)| flags.count_ones())
         .map(|(pool, _)| pool)

@@ -70,11 +70,7 @@ impl RocmQueue {
             )
         })?;
         faults::forget(pointer.addr());
-        let raw = QueuePointer {
-            agent,
-            pointer,
-            ownership: Ownership::Owned,
-        };
+        let raw = QueuePointer { agent, pointer, ownership: Ownership::Owned };
         if request.profiling {
             // SAFETY: the queue is live.
             let code = unsafe { (api.hsa_amd_profiling_set_profiler_enabled)(pointer, 1) };
@@ -88,15 +84,10 @@ impl RocmQueue {
         request: &QueueRequest,
         soft: &SoftQueue,
     ) -> Result<Self, Error> {
-        let region = agent
-            .device
-            .pools
-            .ring_region
-            .ok_or(Error::Unsupported("soft queues".into()))?;
+        let region =
+            agent.device.pools.ring_region.ok_or(Error::Unsupported("soft queues".into()))?;
         let doorbell = (soft.doorbell.driver() as &dyn Any).downcast_ref::<RocmSignal>();
-        let doorbell = doorbell
-            .ok_or(Error::ForeignHandle("doorbell signal"))?
-            .raw();
+        let doorbell = doorbell.ok_or(Error::ForeignHandle("doorbell signal"))?.raw();
         let (size, kind, mut pointer) = (request.size, request.queue_type.get(), ptr::null_mut());
         // SAFETY: the runtime checks the request, and the queue keeps its doorbell alive.
         let code = unsafe {
@@ -111,11 +102,7 @@ impl RocmQueue {
         };
         check(code, || format!("creating a soft queue of {size} slots"))?;
         Self::new(
-            QueuePointer {
-                agent,
-                pointer,
-                ownership: Ownership::Owned,
-            },
+            QueuePointer { agent, pointer, ownership: Ownership::Owned },
             None,
             Some(soft.doorbell.clone()),
         )
@@ -137,11 +124,7 @@ impl RocmQueue {
         }
         let pointer = ptr::with_exposed_provenance_mut(queue.get() as usize);
         Self::new(
-            QueuePointer {
-                agent,
-                pointer,
-                ownership: Ownership::Borrowed,
-            },
+            QueuePointer { agent, pointer, ownership: Ownership::Borrowed },
             Some(errors),
             None,
         )
@@ -301,9 +284,7 @@ unsafe impl DriverQueue for RocmQueue {
 
     fn amd_queue(&self) -> Option<AmdQueue> {
         // SAFETY: every queue of ROCr's is an `amd_queue_t`.
-        Some(zerocopy::transmute!(unsafe {
-            snapshot::<32>(self.raw.address())
-        }))
+        Some(zerocopy::transmute!(unsafe { snapshot::<32>(self.raw.address()) }))
     }
 
     fn consumer_side(&self) -> Option<&dyn ConsumerRing> {

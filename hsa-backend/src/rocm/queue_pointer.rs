@@ -50,10 +50,8 @@ impl QueuePointer {
     /// The queue must be ours, and must not be used afterwards.
     unsafe fn destroy(&self) -> Result<(), Error> {
         const GRACE: Duration = Duration::from_secs(1);
-        let (function, address) = (
-            self.agent.api().hsa_queue_destroy,
-            self.pointer.expose_provenance(),
-        );
+        let (function, address) =
+            (self.agent.api().hsa_queue_destroy, self.pointer.expose_provenance());
         let destroy = move || {
             // SAFETY: as the caller promises. Only one of the two calls below is made.
             check(
@@ -62,12 +60,10 @@ impl QueuePointer {
             )
         };
         let (running, ended) = mpsc::channel::<()>();
-        let spawned = thread::Builder::new()
-            .name("hsa-destroy".into())
-            .spawn(move || {
-                let _running = running;
-                destroy()
-            });
+        let spawned = thread::Builder::new().name("hsa-destroy".into()).spawn(move || {
+            let _running = running;
+            destroy()
+        });
         let Ok(thread) = spawned else {
             return destroy();
         };
@@ -78,9 +74,7 @@ impl QueuePointer {
                 ));
             }
         }
-        thread
-            .join()
-            .unwrap_or_else(|panic| panic::resume_unwind(panic))
+        thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
     }
 
     pub(super) fn inactivate(&self) -> Result<(), Error> {
@@ -105,10 +99,8 @@ impl QueuePointer {
     /// newer HIP can arrange. So one whose owner is unknown is fenced too.
     pub(super) fn ring_memory(&self) -> RingMemory {
         let slots = ptr::with_exposed_provenance(self.descriptor().base_address.get() as usize);
-        let mut info = sys::PointerInfo {
-            size: size_of::<sys::PointerInfo>() as u32,
-            ..Default::default()
-        };
+        let mut info =
+            sys::PointerInfo { size: size_of::<sys::PointerInfo>() as u32, ..Default::default() };
         // SAFETY: `info` states its size, and no list of agents is asked for.
         let code = unsafe {
             (self.agent.api().hsa_amd_pointer_info)(

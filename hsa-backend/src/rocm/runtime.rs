@@ -54,9 +54,7 @@ impl Runtime {
         let _starting = STARTING.lock();
         if let Some(running) = RUNNING.get() {
             let is_same = std::ptr::fn_addr_eq(running.api.hsa_init, api.hsa_init);
-            let other = || Unavailable::AnotherRuntime {
-                running: running.library.clone(),
-            };
+            let other = || Unavailable::AnotherRuntime { running: running.library.clone() };
             return is_same.then_some(running).ok_or_else(other);
         }
 
@@ -76,17 +74,10 @@ impl Runtime {
 
         let frequency = api.get(sys::System, sys::HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY);
         let agents = api.agents();
-        let devices = agents
-            .iter()
-            .map(|&agent| Device::new(&api, &path, agent, &agents))
-            .collect();
+        let devices =
+            agents.iter().map(|&agent| Device::new(&api, &path, agent, &agents)).collect();
         let ticks_per_second = frequency.unwrap_or_default().max(1);
-        Ok(RUNNING.get_or_init(|| Self {
-            api,
-            library: path,
-            ticks_per_second,
-            devices,
-        }))
+        Ok(RUNNING.get_or_init(|| Self { api, library: path, ticks_per_second, devices }))
     }
 
     /// The file that it was loaded from.
@@ -96,28 +87,19 @@ impl Runtime {
 
     /// Opens every agent: CPUs and NPUs too, which have only soft queues.
     pub fn agents(&'static self) -> Vec<Agent> {
-        self.devices
-            .iter()
-            .map(|device| self.agent(device))
-            .collect()
+        self.devices.iter().map(|device| self.agent(device)).collect()
     }
 
     /// Opens a GPU. They are numbered from 0, after `ROCR_VISIBLE_DEVICES` has been applied.
     ///
     /// Each call gives a separate [`Agent`], which does not take the handles of another.
     pub fn gpu(&'static self, index: usize) -> Result<Agent, Unavailable> {
-        let gpus: Vec<_> = self
-            .devices
-            .iter()
-            .filter(|device| device.info.device == DeviceKind::Gpu)
-            .collect();
+        let gpus: Vec<_> =
+            self.devices.iter().filter(|device| device.info.device == DeviceKind::Gpu).collect();
         match gpus.get(index) {
             Some(device) => Ok(self.agent(device)),
             None if gpus.is_empty() => Err(Unavailable::without_gpus(&self.library)),
-            None => Err(Unavailable::NoSuchGpu {
-                index,
-                count: gpus.len(),
-            }),
+            None => Err(Unavailable::NoSuchGpu { index, count: gpus.len() }),
         }
     }
 
@@ -132,24 +114,14 @@ impl Runtime {
         let get_table = self.api.hsa_system_get_major_extension_table;
         // SAFETY: the runtime writes no more than the size that it is given.
         let code = unsafe {
-            get_table(
-                extension,
-                major_version,
-                size_of_val(&table),
-                table.as_mut_ptr().cast(),
-            )
+            get_table(extension, major_version, size_of_val(&table), table.as_mut_ptr().cast())
         };
-        check(code, || {
-            format!("looking up version {major_version} of extension {extension:#x}")
-        })
-        .map(|()| table)
+        check(code, || format!("looking up version {major_version} of extension {extension:#x}"))
+            .map(|()| table)
     }
 
     fn agent(&'static self, device: &'static Device) -> Agent {
-        Agent::new(RocmAgent {
-            runtime: self,
-            device,
-        })
+        Agent::new(RocmAgent { runtime: self, device })
     }
 
     pub(super) fn is_cpu(&self, agent: sys::Agent) -> bool {

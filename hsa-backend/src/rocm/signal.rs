@@ -67,11 +67,7 @@ impl RocmSignal {
                 status: Status::INVALID_SIGNAL,
             });
         }
-        Ok(Self {
-            agent,
-            raw: sys::Signal(signal.get()),
-            ownership: Ownership::Borrowed,
-        })
+        Ok(Self { agent, raw: sys::Signal(signal.get()), ownership: Ownership::Borrowed })
     }
 
     pub(super) fn raw(&self) -> sys::Signal {
@@ -94,11 +90,8 @@ impl RocmSignal {
         let (ticks, state) = hints(runtime, timeout, mode);
         // SAFETY: the signals are live, and each array has `count` items.
         unsafe {
-            let (signals, conditions, operands) = (
-                signals.as_mut_ptr(),
-                conditions.as_mut_ptr(),
-                operands.as_mut_ptr(),
-            );
+            let (signals, conditions, operands) =
+                (signals.as_mut_ptr(), conditions.as_mut_ptr(), operands.as_mut_ptr());
             (runtime.api.hsa_amd_signal_wait_any)(
                 count, signals, conditions, operands, ticks, state, &mut 0,
             );

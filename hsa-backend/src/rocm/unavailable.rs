@@ -116,34 +116,20 @@ impl fmt::Display for Lines<'_> {
 impl Unavailable {
     /// Finds out why `hsa_init` failed, which it does not say.
     pub(super) fn after_failed_start(library: &Path, status: Status) -> Self {
-        let devices = open_device(KFD.into()).and_then(|()| {
-            driver_gpus()
-                .iter()
-                .try_for_each(DriverGpu::open_render_node)
-        });
-        devices.err().unwrap_or_else(|| Self::Start {
-            library: library.into(),
-            status,
-        })
+        let devices = open_device(KFD.into())
+            .and_then(|()| driver_gpus().iter().try_for_each(DriverGpu::open_render_node));
+        devices.err().unwrap_or_else(|| Self::Start { library: library.into(), status })
     }
 
     /// Finds out why the runtime started with no GPU: it drops them silently.
     pub(super) fn without_gpus(library: &Path) -> Self {
         let gpus = driver_gpus();
         let Some(gpu) = gpus.iter().find(|gpu| gpu.open_render_node().is_ok()) else {
-            return gpus
-                .iter()
-                .find_map(|gpu| gpu.open_render_node().err())
-                .unwrap_or(Self::NoGpu);
+            return gpus.iter().find_map(|gpu| gpu.open_render_node().err()).unwrap_or(Self::NoGpu);
         };
         match std::env::var_os(FILTER) {
-            Some(value) => Self::Filtered {
-                value: value.to_string_lossy().into_owned(),
-            },
-            None => Self::UnknownGpu {
-                processor: gpu.processor(),
-                library: library.into(),
-            },
+            Some(value) => Self::Filtered { value: value.to_string_lossy().into_owned() },
+            None => Self::UnknownGpu { processor: gpu.processor(), library: library.into() },
         }
     }
 
@@ -154,15 +140,9 @@ impl Unavailable {
         if error.kind() == ErrorKind::NotFound && device == Path::new(KFD) {
             Self::NoDriver
         } else if error.raw_os_error() == Some(FILE_MODE_FORBIDS) {
-            Self::PermissionDenied {
-                group: owning_group(&device),
-                device,
-            }
+            Self::PermissionDenied { group: owning_group(&device), device }
         } else {
-            Self::DeviceHidden {
-                device,
-                reason: error.to_string(),
-            }
+            Self::DeviceHidden { device, reason: error.to_string() }
         }
     }
 }
@@ -178,15 +158,8 @@ fn open_device(device: PathBuf) -> Result<(), Unavailable> {
 fn owning_group(device: &Path) -> Option<String> {
     let id = std::os::unix::fs::MetadataExt::gid(&fs::metadata(device).ok()?).to_string();
     let groups = fs::read_to_string("/etc/group").unwrap_or_default();
-    let entry = groups
-        .lines()
-        .find(|entry| entry.split(':').nth(2) == Some(&id));
-    Some(
-        entry
-            .and_then(|entry| entry.split(':').next())
-            .unwrap_or(&id)
-            .into(),
-    )
+    let entry = groups.lines().find(|entry| entry.split(':').nth(2) == Some(&id));
+    Some(entry.and_then(|entry| entry.split(':').next()).unwrap_or(&id).into())
 }
 
 #[cfg(not(unix))]
@@ -203,12 +176,7 @@ struct DriverGpu {
 impl DriverGpu {
     fn processor(&self) -> String {
         let version = self.target_version;
-        format!(
-            "gfx{}{:x}{:x}",
-            version / 10_000,
-            version / 100 % 100,
-            version % 100
-        )
+        format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100)
     }
 
     fn open_render_node(&self) -> Result<(), Unavailable> {
@@ -221,8 +189,7 @@ fn driver_gpus() -> Vec<DriverGpu> {
     let gpu = |node| {
         let text = fs::read_to_string(format!("{NODES}/{node}/properties")).ok()?;
         let property = |name: &str| {
-            text.lines()
-                .find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
+            text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
         };
         let render_minor = property("drm_render_minor").filter(|&minor| minor > 0)?;
         Some(DriverGpu {
@@ -240,15 +207,9 @@ mod tests {
     #[test]
     fn a_denied_device_names_the_group_that_owns_it() {
         let error = Unavailable::from_open("/dev/null".into(), &io::Error::from_raw_os_error(13));
-        let Unavailable::PermissionDenied {
-            group: Some(group), ..
-        } = &error
-        else {
+        let Unavailable::PermissionDenied { group: Some(group), .. } = &error else {
             panic!("{error}")
         };
-        assert!(
-            error.to_string().contains(&format!("usermod -aG {group} ")),
-            "{error}"
-        );
+        assert!(error.to_string().contains(&format!("usermod -aG {group} ")), "{error}");
     }
 }

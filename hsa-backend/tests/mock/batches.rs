@@ -16,17 +16,13 @@ use crate::support::*;
 fn a_wait_for_twelve_signals_needs_each_of_them() {
     for last in 0..12 {
         let (mock, agent) = stepped(Quirks::empty());
-        let signals: Vec<_> = (0..12)
-            .map(|at| agent.signal((at == last).into()).unwrap())
-            .collect();
+        let signals: Vec<_> =
+            (0..12).map(|at| agent.signal((at == last).into()).unwrap()).collect();
         let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
         batch.wait_all(&signals.iter().collect::<Vec<_>>());
         let submission = queue.submit(&batch, NOW).unwrap();
         settle(&mock);
-        assert_eq!(
-            submission.wait(NOW),
-            Err(WaitError::TimedOut { signal: None })
-        );
+        assert_eq!(submission.wait(NOW), Err(WaitError::TimedOut { signal: None }));
         signals[last].store(0);
         settle(&mock);
         assert_eq!(submission.wait(NOW), Ok(()));
@@ -56,10 +52,7 @@ fn a_submission_ends_only_when_its_concurrent_steps_have() {
     batch.marker().concurrent();
     let submission = queue.submit(&batch, NOW).unwrap();
     settle(&mock);
-    assert_eq!(
-        submission.wait(NOW),
-        Err(WaitError::TimedOut { signal: None })
-    );
+    assert_eq!(submission.wait(NOW), Err(WaitError::TimedOut { signal: None }));
     flag.write(0, &1_u32).unwrap();
     settle(&mock);
     assert_eq!(submission.wait(NOW), Ok(()));
@@ -70,20 +63,14 @@ fn replays_in_flight_keep_the_arguments_they_were_submitted_with() {
     let (mock, agent) = stepped(Quirks::all());
     let [zero, out] = [4, 4000].map(|len| agent.allocate(MemoryKind::Device, len).unwrap());
     let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
-    let step = record(
-        &mut batch,
-        &adder(&mock),
-        &[(&zero).into(), (&out).into(), Arg::of(&0_u32)],
-    )
-    .id();
+    let step =
+        record(&mut batch, &adder(&mock), &[(&zero).into(), (&out).into(), Arg::of(&0_u32)]).id();
     // Enough to outgrow the kernarg ring with work in flight, and then to wrap around the new one.
     for round in 0..5_u32 {
         for index in 0..1000 {
             // SAFETY: the mock checks every address.
             unsafe {
-                batch
-                    .set_arg(step, 1, Arg::BufferAt(&out, 4 * index as usize))
-                    .unwrap();
+                batch.set_arg(step, 1, Arg::BufferAt(&out, 4 * index as usize)).unwrap();
                 batch.set_arg(step, 2, Arg::of(&(index + round))).unwrap();
             }
             queue.submit(&batch, NOW).unwrap();
@@ -125,19 +112,12 @@ fn a_batch_that_cannot_go_in_claims_nothing() {
     }
     assert!(matches!(
         queue.submit(&batch, LONG),
-        Err(SubmitError::BatchTooLong {
-            packets: 5,
-            slots: 5,
-            ..
-        })
+        Err(SubmitError::BatchTooLong { packets: 5, slots: 5, .. })
     ));
     // SAFETY: it is refused.
     assert!(unsafe { batch.packet(Packet::INVALID) }.is_err());
     settle(&mock);
-    assert_eq!(
-        (queue.read_index().get(), queue.write_index().get()),
-        (3, 3)
-    );
+    assert_eq!((queue.read_index().get(), queue.write_index().get()), (3, 3));
 }
 
 #[test]
@@ -154,29 +134,20 @@ fn another_agents_handles_are_refused() {
     batches[1].marker().signal(&other.signal(1).unwrap());
     record(&mut batches[2], &spinner(&mock), &[(&theirs).into()]);
     record(&mut batches[3], &spinner(&other_mock), &[(&ours).into()]);
-    assert_eq!(
-        batches.each_ref().map(refusal),
-        ["batch", "signal", "buffer", "kernel"]
-    );
+    assert_eq!(batches.each_ref().map(refusal), ["batch", "signal", "buffer", "kernel"]);
     assert_eq!(queue.write_index().get(), 0);
 }
 
 #[test]
 fn pm4_brackets_a_launch_in_either_form() {
     for (target, slots) in [("gfx90a", 4), ("gfx803", 7)] {
-        let mock = Mock::builder()
-            .stepped()
-            .target(target.parse().unwrap())
-            .build()
-            .unwrap();
+        let mock = Mock::builder().stepped().target(target.parse().unwrap()).build().unwrap();
         let agent = mock.agent();
         let [cell, seen] = [4; 2].map(|len| agent.allocate(MemoryKind::FineGrained, len).unwrap());
         let (queue, mut batch) = (agent.queue().size(8).build().unwrap(), agent.batch());
         for value in [10, 20] {
             let commands = agent.allocate(MemoryKind::Executable, 20).unwrap();
-            commands
-                .write(0, &WriteData::encode(cell.address(), value).unwrap())
-                .unwrap();
+            commands.write(0, &WriteData::encode(cell.address(), value).unwrap()).unwrap();
             let buffer = IndirectBuffer::new(commands.address(), 5).unwrap();
             // SAFETY: the commands are valid and retained.
             unsafe { batch.pm4(Pm4IndirectBuffer::new(buffer)) }.retain(&commands);
@@ -192,10 +163,7 @@ fn pm4_brackets_a_launch_in_either_form() {
             let submission = queue.submit(&batch, NOW).unwrap();
             settle(&mock);
             submission.wait(NOW).unwrap();
-            assert_eq!(
-                [&seen, &cell].map(|buffer| buffer.read::<u32>(0).unwrap()),
-                [11, 20]
-            );
+            assert_eq!([&seen, &cell].map(|buffer| buffer.read::<u32>(0).unwrap()), [11, 20]);
             assert_eq!(queue.write_index().get(), lap * slots, "{target}");
         }
         assert_eq!(mock.mistakes(), []);
@@ -210,10 +178,7 @@ fn a_stolen_signal_is_the_kernels_own() {
     let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
     batch.marker();
     record(&mut batch, &spinner(&mock), &[(&flag).into()]).signal(&kernel_done);
-    let steal = gem5::Function::StealKernelSignal {
-        kernel_id: 0,
-        destination: stolen.address(),
-    };
+    let steal = gem5::Function::StealKernelSignal { kernel_id: 0, destination: stolen.address() };
     // SAFETY: the buffer and the signal outlive the queue.
     unsafe { batch.packet(steal.dispatch(theft_done.handle())) }.unwrap();
     queue.submit(&batch, NOW).unwrap();
@@ -237,10 +202,7 @@ fn produce<P: Protocol>(queue: &Queue<P>, left: &Signal, count: i64) {
 fn every_protocol_and_route_delivers_each_packet_once_under_every_quirk() {
     for seed in 0..32 {
         let mock = Mock::builder().awkward(seed).build().unwrap();
-        let (agent, access) = (
-            mock.agent(),
-            [Access::Runtime, Access::Direct][seed as usize / 16],
-        );
+        let (agent, access) = (mock.agent(), [Access::Runtime, Access::Direct][seed as usize / 16]);
         let left = agent.signal(6 * 200).unwrap();
         let builder = || agent.queue().size(8).access(access);
         let ordered = builder().build().unwrap();
@@ -265,17 +227,12 @@ fn every_protocol_and_route_delivers_each_packet_once_under_every_quirk() {
 #[test]
 fn a_wait_for_any_signal_names_the_one_that_ended_it() {
     let (agent, other) = (Mock::new().agent(), Mock::new().agent());
-    for (mode, second) in [
-        (WaitMode::Sleep, &agent),
-        (WaitMode::Spin, &agent),
-        (WaitMode::Sleep, &other),
-    ] {
+    for (mode, second) in
+        [(WaitMode::Sleep, &agent), (WaitMode::Spin, &agent), (WaitMode::Sleep, &other)]
+    {
         let (a, b) = (agent.signal(1).unwrap(), second.signal(1).unwrap());
         let wanted = [(&a, Until::ZERO), (&b, Until(Condition::Lt, 0))];
-        assert_eq!(
-            Signal::wait_any(mode, &wanted, NOW),
-            Err(WaitError::TimedOut { signal: None })
-        );
+        assert_eq!(Signal::wait_any(mode, &wanted, NOW), Err(WaitError::TimedOut { signal: None }));
         thread::scope(|scope| {
             scope.spawn(|| b.add(-4));
             assert_eq!(Signal::wait_any(mode, &wanted, LONG), Ok((1, -3)));

@@ -11,18 +11,8 @@ fn chain(between: FenceScope, kind: MemoryKind) -> u32 {
     let (mock, agent) = stepped(Quirks::empty());
     let [a, b, c] = [4; 3].map(|len| agent.allocate(kind, len).unwrap());
     let (queue, mut batch, add) = (agent.queue().build().unwrap(), agent.batch(), adder(&mock));
-    record(
-        &mut batch,
-        &add,
-        &[(&a).into(), (&b).into(), Arg::of(&1_u32)],
-    )
-    .release(between);
-    record(
-        &mut batch,
-        &add,
-        &[(&b).into(), (&c).into(), Arg::of(&1_u32)],
-    )
-    .acquire(between);
+    record(&mut batch, &add, &[(&a).into(), (&b).into(), Arg::of(&1_u32)]).release(between);
+    record(&mut batch, &add, &[(&b).into(), (&c).into(), Arg::of(&1_u32)]).acquire(between);
     queue.submit(&batch, NOW).unwrap();
     settle(&mock);
     c.read(0).unwrap()
@@ -30,10 +20,7 @@ fn chain(between: FenceScope, kind: MemoryKind) -> u32 {
 
 #[test]
 fn kernels_need_agent_scope_between_them_unless_memory_is_fine_grained() {
-    assert_eq!(
-        [None, Agent, System].map(|scope| chain(scope, MemoryKind::Device)),
-        [1, 2, 2]
-    );
+    assert_eq!([None, Agent, System].map(|scope| chain(scope, MemoryKind::Device)), [1, 2, 2]);
     assert_eq!(chain(None, MemoryKind::FineGrained), 2);
 }
 
@@ -43,12 +30,8 @@ fn the_hosts_writes_need_a_system_acquire() {
         let (mock, agent) = stepped(Quirks::empty());
         let [from, to] = [4; 2].map(|len| agent.allocate(MemoryKind::CoarseGrained, len).unwrap());
         let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
-        record(
-            &mut batch,
-            &adder(&mock),
-            &[(&from).into(), (&to).into(), Arg::of(&0_u32)],
-        )
-        .acquire(scope);
+        record(&mut batch, &adder(&mock), &[(&from).into(), (&to).into(), Arg::of(&0_u32)])
+            .acquire(scope);
         for value in [1_u32, 2] {
             from.write(0, &value).unwrap();
             queue.submit(&batch, NOW).unwrap();

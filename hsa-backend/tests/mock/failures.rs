@@ -38,10 +38,7 @@ fn a_queue_error_frees_blocked_producers_and_waiters() {
         for wait in waits {
             let error = failure(wait.join().unwrap());
             assert_eq!(error.status, Status::INVALID_PACKET_FORMAT);
-            assert_eq!(
-                error.packet.map(|(id, packet)| (id.get(), packet)),
-                Some((1, UNDEFINED))
-            );
+            assert_eq!(error.packet.map(|(id, packet)| (id.get(), packet)), Some((1, UNDEFINED)));
         }
     });
     never.store(1);
@@ -56,66 +53,32 @@ fn a_queue_error_frees_blocked_producers_and_waiters() {
 fn a_kernel_that_panics_traps_or_strays_fails_its_queue_alone() {
     let mock = Mock::new();
     let agent = mock.agent();
-    let (healthy, buffer) = (
-        agent.queue().build().unwrap(),
-        agent.allocate(MemoryKind::Device, 8).unwrap(),
-    );
+    let (healthy, buffer) =
+        (agent.queue().build().unwrap(), agent.allocate(MemoryKind::Device, 8).unwrap());
     let freed = agent.allocate(MemoryKind::Device, 8).unwrap().address();
-    let kernel = mock.kernel(describe("bad", &[POINTER, WORD]), |group| {
-        match group.arg::<u32>(1)? {
+    let kernel =
+        mock.kernel(describe("bad", &[POINTER, WORD]), |group| match group.arg::<u32>(1)? {
             0 => panic!("on purpose"),
             1 => Err(Interrupt::Trap),
             2 => group.arg::<u64>(1).map(drop),
             _ => group.store(group.pointer(0)?, 1, 0_u64),
-        }
-    });
+        });
     let cases = [
-        (
-            buffer.address(),
-            0_u32,
-            Status::EXCEPTION,
-            "it panicked: on purpose",
-        ),
+        (buffer.address(), 0_u32, Status::EXCEPTION, "it panicked: on purpose"),
         (buffer.address(), 1, Status::EXCEPTION, "it trapped"),
-        (
-            buffer.address(),
-            2,
-            Status::EXCEPTION,
-            "no argument 1 of 8 bytes",
-        ),
-        (
-            buffer.address(),
-            3,
-            Status::MEMORY_FAULT,
-            "runs past the end",
-        ),
+        (buffer.address(), 2, Status::EXCEPTION, "no argument 1 of 8 bytes"),
+        (buffer.address(), 3, Status::MEMORY_FAULT, "runs past the end"),
         (freed, 3, Status::MEMORY_FAULT, "has been freed"),
-        (
-            DeviceAddress::new(0x1000),
-            3,
-            Status::MEMORY_FAULT,
-            "never allocated",
-        ),
+        (DeviceAddress::new(0x1000), 3, Status::MEMORY_FAULT, "never allocated"),
     ];
     for (address, case, status, words) in cases {
         let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
-        record(
-            &mut batch,
-            &kernel,
-            &[Arg::Address(address), Arg::of(&case)],
-        );
+        record(&mut batch, &kernel, &[Arg::Address(address), Arg::of(&case)]);
         let error = failure(queue.submit(&batch, NOW).unwrap().wait(LONG));
         assert_eq!(error.status, status);
-        assert_eq!(
-            error.address,
-            (case == 3).then(|| address.checked_add(8).unwrap())
-        );
+        assert_eq!(error.address, (case == 3).then(|| address.checked_add(8).unwrap()));
         assert!(error.to_string().contains(words), "{error}");
-        healthy
-            .submit(&agent.batch(), NOW)
-            .unwrap()
-            .wait(LONG)
-            .unwrap();
+        healthy.submit(&agent.batch(), NOW).unwrap().wait(LONG).unwrap();
     }
 }
 
@@ -130,16 +93,10 @@ fn the_error_callback_may_drop_its_queue() {
     });
     // SAFETY: the mock checks every address.
     unsafe {
-        slot.lock()
-            .unwrap()
-            .insert(builder.build().unwrap())
-            .submit_packets(&[UNDEFINED], NOW)
+        slot.lock().unwrap().insert(builder.build().unwrap()).submit_packets(&[UNDEFINED], NOW)
     }
     .unwrap();
-    assert_eq!(
-        receiver.recv_timeout(LONG),
-        Ok(Status::INVALID_PACKET_FORMAT)
-    );
+    assert_eq!(receiver.recv_timeout(LONG), Ok(Status::INVALID_PACKET_FORMAT));
     assert_eq!(agent.live_queues(), []);
 }
 
@@ -160,11 +117,8 @@ fn work_that_finished_before_a_failure_counts_as_finished() {
 #[test]
 fn a_shutdown_ends_waits_and_refuses_new_work() {
     let agent = Mock::new().agent();
-    let (queue, closed, mut batch) = (
-        agent.queue().build().unwrap(),
-        agent.signal(1).unwrap(),
-        agent.batch(),
-    );
+    let (queue, closed, mut batch) =
+        (agent.queue().build().unwrap(), agent.signal(1).unwrap(), agent.batch());
     batch.wait_all(&[&closed]);
     let submission = queue.submit(&batch, NOW).unwrap();
     assert_eq!(agent.live_queues(), [queue.descriptor()]);
@@ -173,10 +127,7 @@ fn a_shutdown_ends_waits_and_refuses_new_work() {
         agent.shut_down().unwrap();
         assert_eq!(wait.join().unwrap(), Err(WaitError::Inactive));
     });
-    assert!(matches!(
-        queue.submit(&batch, LONG),
-        Err(SubmitError::Wait(WaitError::Inactive))
-    ));
+    assert!(matches!(queue.submit(&batch, LONG), Err(SubmitError::Wait(WaitError::Inactive))));
     assert!(matches!(agent.queue().build(), Err(Error::ShutDown)));
     assert!(matches!(agent.signal(0), Err(Error::ShutDown)));
     assert_eq!(closed.load(), 1);
@@ -184,35 +135,18 @@ fn a_shutdown_ends_waits_and_refuses_new_work() {
 
 #[test]
 fn bad_requests_name_their_cause() {
-    let agent = Mock::builder()
-        .doorbell(SignalKind::USER)
-        .build()
-        .unwrap()
-        .agent();
+    let agent = Mock::builder().doorbell(SignalKind::USER).build().unwrap().agent();
     let cases = [
-        (
-            agent.queue().size(100).build().unwrap_err(),
-            "100 slots (sizes are powers of two",
-        ),
-        (
-            agent.queue().access(Access::Direct).build().unwrap_err(),
-            "doorbell is of kind USER",
-        ),
-        (
-            agent.allocate(MemoryKind::Device, usize::MAX).unwrap_err(),
-            "OUT_OF_RESOURCES",
-        ),
+        (agent.queue().size(100).build().unwrap_err(), "100 slots (sizes are powers of two"),
+        (agent.queue().access(Access::Direct).build().unwrap_err(), "doorbell is of kind USER"),
+        (agent.allocate(MemoryKind::Device, usize::MAX).unwrap_err(), "OUT_OF_RESOURCES"),
         (
             // SAFETY: there is no such file.
             unsafe { agent.load_file("no/such.hsaco") }.unwrap_err(),
             "cannot read no/such.hsaco",
         ),
         (
-            agent
-                .allocate(MemoryKind::Device, 3)
-                .unwrap()
-                .write(0, &0_u32)
-                .unwrap_err(),
+            agent.allocate(MemoryKind::Device, 3).unwrap().write(0, &0_u32).unwrap_err(),
             "do not fit a buffer of 3 bytes",
         ),
     ];

@@ -18,34 +18,23 @@ fn hidden_arguments_and_segments_follow_the_launch() {
         ArgKind::HiddenGlobalOffset(Axis::Y),
         ArgKind::HiddenQueuePtr,
     ];
-    let kinds: Vec<_> = [POINTER]
-        .into_iter()
-        .chain(hidden.map(|kind| (kind, kind.size().unwrap())))
-        .collect();
+    let kinds: Vec<_> =
+        [POINTER].into_iter().chain(hidden.map(|kind| (kind, kind.size().unwrap()))).collect();
     let mut info = describe("echo", &kinds);
     (info.group_size, info.private_size, info.dynamic_stack) = (100, 8, true);
     let kernel = mock.kernel(info, |group| {
         let out = group.pointer(0)?;
-        let sizes = [
-            group.group_memory().len() as u32,
-            group.private_memory(0).len() as u32,
-        ];
+        let sizes = [group.group_memory().len() as u32, group.private_memory(0).len() as u32];
         group.write(out, &group.kernargs()[8..])?;
         group.store(out, 3, sizes)
     });
 
-    let (queue, out) = (
-        agent.queue().build().unwrap(),
-        agent.allocate(MemoryKind::Device, 32).unwrap(),
-    );
+    let (queue, out) =
+        (agent.queue().build().unwrap(), agent.allocate(MemoryKind::Device, 32).unwrap());
     let args = [(&out).into()];
-    let launch = Launch::new(
-        &kernel,
-        Geometry::from_work_items([100, 2], [64, 1]).unwrap(),
-        &args,
-    )
-    .with_dynamic_group_size(28)
-    .with_global_offset([0, 7, 0]);
+    let launch = Launch::new(&kernel, Geometry::from_work_items([100, 2], [64, 1]).unwrap(), &args)
+        .with_dynamic_group_size(28)
+        .with_global_offset([0, 7, 0]);
     // SAFETY: the mock checks every address.
     unsafe { queue.launch(&launch, NOW) }.unwrap();
     settle(&mock);
@@ -60,24 +49,13 @@ fn a_grid_too_large_for_one_poll_runs_each_item_once() {
     const ITEMS: usize = 40_001;
     let mock = Mock::new();
     let agent = mock.agent();
-    let cells = agent
-        .allocate(MemoryKind::FineGrained, 4 * (ITEMS + 1))
-        .unwrap();
-    let (kernel, args) = (
-        adder(&mock),
-        [(&cells).into(), (&cells).into(), Arg::of(&1_u32)],
-    );
-    let launch = Launch::new(
-        &kernel,
-        Geometry::from_work_items([ITEMS as u64], [256]).unwrap(),
-        &args,
-    );
+    let cells = agent.allocate(MemoryKind::FineGrained, 4 * (ITEMS + 1)).unwrap();
+    let (kernel, args) = (adder(&mock), [(&cells).into(), (&cells).into(), Arg::of(&1_u32)]);
+    let launch =
+        Launch::new(&kernel, Geometry::from_work_items([ITEMS as u64], [256]).unwrap(), &args);
     let queue = agent.queue().build().unwrap();
     // SAFETY: the mock checks every address.
-    unsafe { queue.launch(&launch, NOW) }
-        .unwrap()
-        .wait(LONG)
-        .unwrap();
+    unsafe { queue.launch(&launch, NOW) }.unwrap().wait(LONG).unwrap();
     let mut seen = vec![0_u32; ITEMS + 1];
     cells.read_into(0, seen.as_mut_slice()).unwrap();
     assert_eq!(seen.pop(), Some(0));
@@ -92,43 +70,25 @@ fn a_bad_launch_is_refused_and_leaves_the_batch_alone() {
         let mut info = describe("k", &[POINTER]);
         edit(&mut info);
         let (kernel, mut batch) = (mock.kernel(info, |_| Ok(())), agent.batch());
-        let launch = Launch::new(
-            &kernel,
-            Geometry::from_work_items([100], [64]).unwrap(),
-            args,
-        );
+        let launch = Launch::new(&kernel, Geometry::from_work_items([100], [64]).unwrap(), args);
         // SAFETY: the kernel does nothing.
         let error = unsafe { batch.launch(&launch) }.unwrap_err();
         assert!(batch.is_empty());
         error
     };
     let good = [(&buffer).into()];
-    assert_eq!(
-        refusal(|_| (), &[]),
-        WriteError::Count {
-            expected: 1,
-            given: 0
-        }
-        .into()
-    );
+    assert_eq!(refusal(|_| (), &[]), WriteError::Count { expected: 1, given: 0 }.into());
     assert!(matches!(
         refusal(|_| (), &[Arg::of(&0_u64)]),
         LaunchError::Arguments(WriteError::Kind { index: 0, .. })
     ));
     assert_eq!(
         refusal(|_| (), &[Arg::BufferAt(&buffer, 17)]),
-        LaunchError::BufferOffset {
-            index: 0,
-            offset: 17,
-            len: 16
-        }
+        LaunchError::BufferOffset { index: 0, offset: 17, len: 16 }
     );
     assert_eq!(
         refusal(|k| k.max_workgroup_size = 63, &good),
-        LaunchError::WorkgroupTooLarge {
-            size: 64,
-            limit: 63
-        }
+        LaunchError::WorkgroupTooLarge { size: 64, limit: 63 }
     );
     assert!(matches!(
         refusal(|k| k.required_workgroup_size = Some([8, 8, 1]), &good),
@@ -140,11 +100,7 @@ fn a_bad_launch_is_refused_and_leaves_the_batch_alone() {
     ));
     assert_eq!(
         refusal(|k| k.group_size = 65537, &good),
-        Finding::GroupSegment {
-            size: 65537,
-            limit: 65536
-        }
-        .into()
+        Finding::GroupSegment { size: 65537, limit: 65536 }.into()
     );
     assert!(matches!(
         refusal(|k| k.kernarg_size = u32::MAX, &good),
@@ -179,12 +135,8 @@ fn timestamps_follow_the_barrier_bit() {
 #[test]
 fn a_seed_decides_the_order_of_completion() {
     let order = |seed| {
-        let mock = Mock::builder()
-            .stepped()
-            .quirks(Quirks::OUT_OF_ORDER)
-            .seed(seed)
-            .build()
-            .unwrap();
+        let mock =
+            Mock::builder().stepped().quirks(Quirks::OUT_OF_ORDER).seed(seed).build().unwrap();
         let (sender, receiver) = std::sync::mpsc::channel();
         let kernel = mock.kernel(describe("k", &[]), move |group| {
             sender.send(group.packet_id().get()).unwrap();

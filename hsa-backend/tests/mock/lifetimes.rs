@@ -25,11 +25,7 @@ fn the_queue_keeps_what_is_in_flight_whatever_the_read_index_and_the_users_signa
         );
         input.write(0, &5_u32).unwrap();
         record(&mut batch, &spinner(&mock), &[(&flag).into()]).signal(&done);
-        record(
-            &mut batch,
-            &adder(&mock),
-            &[(&input).into(), (&out).into(), Arg::of(&1_u32)],
-        );
+        record(&mut batch, &adder(&mock), &[(&input).into(), (&out).into(), Arg::of(&1_u32)]);
         done.store(0);
         (queue.submit(&batch, NOW).unwrap(), input.address())
     };
@@ -39,10 +35,7 @@ fn the_queue_keeps_what_is_in_flight_whatever_the_read_index_and_the_users_signa
     queue.submit(&agent.batch(), NOW).unwrap();
     flag.write(0, &1_u32).unwrap();
     settle(&mock);
-    assert_eq!(
-        (submission.wait(NOW), out.read::<u32>(0).unwrap()),
-        (Ok(()), 6)
-    );
+    assert_eq!((submission.wait(NOW), out.read::<u32>(0).unwrap()), (Ok(()), 6));
     assert_eq!(mock.mistakes(), []);
 
     let mut batch = agent.batch();
@@ -50,9 +43,7 @@ fn the_queue_keeps_what_is_in_flight_whatever_the_read_index_and_the_users_signa
     let stale = queue.submit(&batch, NOW).unwrap();
     settle(&mock);
     assert!(
-        failure(stale.wait(NOW))
-            .to_string()
-            .contains("has been freed"),
+        failure(stale.wait(NOW)).to_string().contains("has been freed"),
         "finished work must let go"
     );
 }
@@ -63,15 +54,10 @@ fn handles_drop_in_every_order_with_work_in_flight() {
     for mut order in 0..(1..=HANDLES).product::<usize>() {
         let mock = Mock::builder().awkward(order as u64).build().unwrap();
         let agent = mock.agent();
-        let (queue, mut batch, kernel) = (
-            agent.queue().build().unwrap(),
-            agent.batch(),
-            spinner(&mock),
-        );
-        let (flag, signal) = (
-            agent.allocate(MemoryKind::FineGrained, 4).unwrap(),
-            agent.signal(1).unwrap(),
-        );
+        let (queue, mut batch, kernel) =
+            (agent.queue().build().unwrap(), agent.batch(), spinner(&mock));
+        let (flag, signal) =
+            (agent.allocate(MemoryKind::FineGrained, 4).unwrap(), agent.signal(1).unwrap());
         record(&mut batch, &kernel, &[(&flag).into()]).signal(&signal);
         batch.wait_all(&[&signal]);
         let submission = queue.submit(&batch, NOW).unwrap();
@@ -88,11 +74,8 @@ fn handles_drop_in_every_order_with_work_in_flight() {
             drop(handles.remove(order % left));
             order /= left;
             let has_queue = handles.iter().any(|handle| handle.is::<Queue>());
-            let expected = if has_queue {
-                WaitError::TimedOut { signal: None }
-            } else {
-                WaitError::Inactive
-            };
+            let expected =
+                if has_queue { WaitError::TimedOut { signal: None } } else { WaitError::Inactive };
             assert_eq!(submission.wait(NOW), Err(expected));
         }
     }

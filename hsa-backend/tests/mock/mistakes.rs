@@ -49,19 +49,13 @@ impl Rogue<'_> {
 fn mistakes(quirks: Quirks, misbehave: impl FnOnce(&Rogue<'_>)) -> Vec<(&'static str, u64)> {
     let (mock, agent) = stepped(quirks);
     let queue = agent.queue().size(4).build().unwrap();
-    misbehave(&Rogue {
-        mock: &mock,
-        queue: &queue,
-        view: RawView::new(queue.producer().ring()),
-    });
+    misbehave(&Rogue { mock: &mock, queue: &queue, view: RawView::new(queue.producer().ring()) });
     settle(&mock);
     let id = queue.descriptor().id.get();
     drop(queue);
     let all = mock.mistakes();
     assert!(all.iter().all(|mistake| mistake.queue == id));
-    all.iter()
-        .map(|mistake| (mistake.obligation.rule(), mistake.packet.get()))
-        .collect()
+    all.iter().map(|mistake| (mistake.obligation.rule(), mistake.packet.get())).collect()
 }
 
 #[test]
@@ -183,19 +177,10 @@ fn freeing_or_reusing_kernargs_on_the_read_index() {
 fn waiting_for_space_in_a_failed_queue() {
     let seen = mistakes(Quirks::empty(), |rogue| {
         // SAFETY: the mock checks every address.
-        unsafe {
-            rogue
-                .queue
-                .submit_packets(&[Packet::from_bytes([0xFF; 64]); 4], NOW)
-        }
-        .unwrap();
+        unsafe { rogue.queue.submit_packets(&[Packet::from_bytes([0xFF; 64]); 4], NOW) }.unwrap();
         settle(rogue.mock);
         let mut tries = 0..200_000;
-        let wait = || {
-            tries
-                .next()
-                .map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()))
-        };
+        let wait = || tries.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()));
         assert!(rogue.queue.producer().reserve(1, wait).is_err());
     });
     assert_eq!(seen.last(), Some(&(Obligation::HeedFailure.rule(), 0)));
@@ -203,15 +188,9 @@ fn waiting_for_space_in_a_failed_queue() {
 
 #[test]
 fn a_write_combined_ring_needs_its_fences() {
-    let mock = Mock::builder()
-        .stepped()
-        .ring_memory(RingMemory::WriteCombined)
-        .build()
-        .unwrap();
-    let (queue, done) = (
-        mock.agent().queue().size(4).build().unwrap(),
-        mock.agent().signal(2).unwrap(),
-    );
+    let mock = Mock::builder().stepped().ring_memory(RingMemory::WriteCombined).build().unwrap();
+    let (queue, done) =
+        (mock.agent().queue().size(4).build().unwrap(), mock.agent().signal(2).unwrap());
     // SAFETY: the signal outlives the queue.
     unsafe { queue.submit_packets(&[marker(&done)], NOW) }.unwrap();
     settle(&mock);
@@ -220,12 +199,8 @@ fn a_write_combined_ring_needs_its_fences() {
     let ring = queue.producer().ring();
     let slots = std::ptr::from_ref(aql_queue::Ring::slots(ring).get(PacketId::new(0)));
     let (write, read) = Default::default();
-    let pointers = aql_queue::RingPointers {
-        slots,
-        size: 4,
-        write_index: &write,
-        read_index: &read,
-    };
+    let pointers =
+        aql_queue::RingPointers { slots, size: 4, write_index: &write, read_index: &read };
     // SAFETY: the mock is stepped on this thread, and the queue outlives the view. The view's fence
     // is not the mock's, so the mock sees none.
     unsafe {
@@ -237,10 +212,6 @@ fn a_write_combined_ring_needs_its_fences() {
         ring.ring_doorbell(PacketId::new(1));
     }
     settle(&mock);
-    assert_eq!(
-        (queue.read_index().get(), done.load()),
-        (2, 1),
-        "the header ran with the old body"
-    );
+    assert_eq!((queue.read_index().get(), done.load()), (2, 1), "the header ran with the old body");
     assert_eq!(mock.mistakes()[0].obligation, Obligation::HeaderLast);
 }

@@ -24,10 +24,8 @@ fn a_handler_runs_after_its_dependency_and_its_result_is_stored() {
         .serve(Handlers::new().on(0x1234, |args| Ok(args.iter().sum())))
         .build()
         .unwrap();
-    let (result, open) = (
-        agent.allocate(MemoryKind::FineGrained, 8).unwrap(),
-        agent.signal(1).unwrap(),
-    );
+    let (result, open) =
+        (agent.allocate(MemoryKind::FineGrained, 8).unwrap(), agent.signal(1).unwrap());
     for round in 1..20 {
         open.store(1);
         let mut batch = agent.batch();
@@ -38,10 +36,7 @@ fn a_handler_runs_after_its_dependency_and_its_result_is_stored() {
         // SAFETY: the result's buffer is retained.
         unsafe { batch.packet(sum) }.unwrap().retain(&result);
         let submission = queue.submit(&batch, LONG).unwrap();
-        assert_eq!(
-            submission.wait(NOW),
-            Err(WaitError::TimedOut { signal: None })
-        );
+        assert_eq!(submission.wait(NOW), Err(WaitError::TimedOut { signal: None }));
         open.store(0);
         submission.wait(LONG).unwrap();
         assert_eq!(result.read::<u64>(0).unwrap(), 4320 + round);
@@ -52,24 +47,16 @@ fn a_handler_runs_after_its_dependency_and_its_result_is_stored() {
 fn a_missing_failing_or_panicking_handler_fails_the_queue() {
     let agent = Mock::new().agent();
     let cases = [
-        (
-            0,
-            Status::INVALID_PACKET_FORMAT,
-            "no handler is registered for function 0",
-        ),
+        (0, Status::INVALID_PACKET_FORMAT, "no handler is registered for function 0"),
         (1, Status::RESOURCE_BUSY, "RESOURCE_BUSY"),
         (2, Status::EXCEPTION, "panicked: on purpose"),
     ];
     for (function, status, words) in cases {
-        let handlers = Handlers::new()
-            .on(1, |_| Err(Status::RESOURCE_BUSY))
-            .on(2, |_| panic!("on purpose"));
+        let handlers =
+            Handlers::new().on(1, |_| Err(Status::RESOURCE_BUSY)).on(2, |_| panic!("on purpose"));
         let queue = agent.queue().serve(handlers).build().unwrap();
         let error = failure(call(&queue, function).wait(LONG));
-        assert!(
-            error.status == status && error.to_string().contains(words),
-            "{error}"
-        );
+        assert!(error.status == status && error.to_string().contains(words), "{error}");
     }
 }
 
@@ -87,26 +74,16 @@ fn a_handler_may_drop_its_own_queue() {
 fn the_application_alone_consumes_a_bare_soft_queue() {
     let agent = Mock::new().agent();
     let [doorbell, done] = [-1, 1].map(|value| agent.signal(value).unwrap());
-    let queue = agent
-        .queue()
-        .soft(&doorbell, QueueFeatures::AGENT_DISPATCH)
-        .build()
-        .unwrap();
+    let queue = agent.queue().soft(&doorbell, QueueFeatures::AGENT_DISPATCH).build().unwrap();
     // SAFETY: the signal outlives the queue, which has no other consumer.
     let mut consumer = unsafe {
         queue.submit_packets(&[marker(&done); 3], NOW).unwrap();
         queue.consumer().unwrap()
     };
     assert_eq!(doorbell.load(), 2);
-    assert_eq!(
-        consumer.drain(8, |_, packet| assert_eq!(*packet, marker(&done))),
-        3
-    );
+    assert_eq!(consumer.drain(8, |_, packet| assert_eq!(*packet, marker(&done))), 3);
     assert_eq!(queue.read_index().get(), 3);
-    assert_eq!(
-        done.wait(Until::ZERO, NOW),
-        Err(WaitError::TimedOut { signal: Some(1) })
-    );
+    assert_eq!(done.wait(Until::ZERO, NOW), Err(WaitError::TimedOut { signal: Some(1) }));
 }
 
 #[test]
@@ -114,10 +91,7 @@ fn no_packet_id_is_taken_for_silence() {
     let agent = Mock::new().agent();
     for first in [u64::MAX - 1, (1 << 63) - 1] {
         let builder = agent.queue().first_id(aql_core::PacketId::new(first));
-        let queue = builder
-            .serve(Handlers::new().on(0, |_| Ok(0)))
-            .build()
-            .unwrap();
+        let queue = builder.serve(Handlers::new().on(0, |_| Ok(0))).build().unwrap();
         (0..4).for_each(|_| call(&queue, 0).wait(LONG).unwrap());
     }
 }

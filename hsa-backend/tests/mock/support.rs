@@ -28,9 +28,7 @@ pub(crate) fn settle(mock: &Mock) {
 pub(crate) fn describe(name: &str, kinds: &[(ArgKind, u32)]) -> KernelInfo {
     let mut info = KernelInfo::new(name);
     for &(kind, size) in kinds {
-        let offset = info
-            .kernarg_size
-            .next_multiple_of(size.next_power_of_two().min(8));
+        let offset = info.kernarg_size.next_multiple_of(size.next_power_of_two().min(8));
         info.args.push(ArgSpec::new(offset, size, kind));
         info.kernarg_size = offset + size;
     }
@@ -68,15 +66,11 @@ pub(crate) fn record<'a>(batch: &'a mut Batch, kernel: &Kernel, args: &[Arg<'_>]
 }
 
 pub(crate) fn marker(signal: &Signal) -> Packet {
-    BarrierAnd::new()
-        .with_completion_signal(signal.handle())
-        .build()
+    BarrierAnd::new().with_completion_signal(signal.handle()).build()
 }
 
 pub(crate) fn gate(signal: &Signal) -> Packet {
-    BarrierAnd::new()
-        .with_dependencies([signal.handle()])
-        .build()
+    BarrierAnd::new().with_dependencies([signal.handle()]).build()
 }
 
 #[track_caller]

@@ -90,19 +90,10 @@ fn a_null_dependency_is_met_except_in_or() {
     let after_nulls = [SignalHandle::NULL, SignalHandle::NULL, signal(1)];
     for (packet, activity) in [
         (plain(BarrierAnd::new()), Idle),
-        (
-            plain(BarrierAnd::new().with_dependencies(after_nulls)),
-            Blocked,
-        ),
+        (plain(BarrierAnd::new().with_dependencies(after_nulls)), Blocked),
         (plain(BarrierOr::new()), Blocked),
-        (
-            plain(BarrierOr::new().with_dependencies(after_nulls)),
-            Blocked,
-        ),
-        (
-            plain(BarrierValue::new(SignalHandle::NULL, Condition::Ne, 0)),
-            Idle,
-        ),
+        (plain(BarrierOr::new().with_dependencies(after_nulls)), Blocked),
+        (plain(BarrierValue::new(SignalHandle::NULL, Condition::Ne, 0)), Idle),
     ] {
         assert_eq!(Rig::new(&[packet]).settle().0, activity, "{packet}");
     }
@@ -117,9 +108,8 @@ fn barrier_value_compares_the_masked_signal() {
         (Condition::Gte, !0, 4, 5),
         (Condition::Eq, 0xF, 0x56, 0x65),
     ] {
-        let mut rig = Rig::new(&[plain(
-            BarrierValue::new(signal(1), condition, 5).with_mask(mask),
-        )]);
+        let mut rig =
+            Rig::new(&[plain(BarrierValue::new(signal(1), condition, 5).with_mask(mask))]);
         rig.set(1, closed);
         assert_eq!(rig.settle(), (Blocked, vec![]), "{condition}");
         rig.set(1, open);

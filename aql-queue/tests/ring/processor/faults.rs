@@ -18,34 +18,16 @@ fn bad_packets() -> [(Packet, Status); 10] {
         |packet: Packet| packet.with_header(packet.header().with_release(FenceScope::Undefined));
     let dispatch = |kernel| KernelDispatch::new(kernel, Geometry::SINGLE);
     [
-        (
-            kernel().with_header(Header::new(PacketType::from_bits(0xFF))),
-            format,
-        ),
+        (kernel().with_header(Header::new(PacketType::from_bits(0xFF))), format),
         (Packet::from_bytes([0; 64]), format),
         (plain(UnknownVendor::new(VendorFormat::new(0x7F))), format),
         (plain(AgentDispatch::new(1)), format),
         (undefined_scope(kernel()), format),
-        (
-            undefined_scope(plain(UnknownVendor::new(OWN_FORMAT))),
-            format,
-        ),
-        (
-            plain(dispatch(KernelObject::NULL)),
-            Status::INVALID_CODE_OBJECT,
-        ),
-        (
-            plain(dispatch(KERNEL).with_group_segment_size(!0)),
-            Status::INVALID_ALLOCATION,
-        ),
-        (
-            plain(BarrierAnd::new().with_dependencies([UNMAPPED])),
-            Status::MEMORY_FAULT,
-        ),
-        (
-            plain(BarrierAnd::new()).with_completion_signal(UNMAPPED),
-            Status::MEMORY_FAULT,
-        ),
+        (undefined_scope(plain(UnknownVendor::new(OWN_FORMAT))), format),
+        (plain(dispatch(KernelObject::NULL)), Status::INVALID_CODE_OBJECT),
+        (plain(dispatch(KERNEL).with_group_segment_size(!0)), Status::INVALID_ALLOCATION),
+        (plain(BarrierAnd::new().with_dependencies([UNMAPPED])), Status::MEMORY_FAULT),
+        (plain(BarrierAnd::new()).with_completion_signal(UNMAPPED), Status::MEMORY_FAULT),
     ]
 }
 
@@ -57,15 +39,9 @@ fn a_bad_packet_stops_the_queue_for_good_and_stays_at_the_read_index() {
             let mut rig = Rig::with(AgentLimits::DEFAULT, retirement, &[marker, packet, marker]);
             for _ in 0..3 {
                 let fault = rig.poll().unwrap_err();
-                assert_eq!(
-                    (fault.id.get(), fault.packet, fault.status),
-                    (1, packet, status)
-                );
+                assert_eq!((fault.id.get(), fault.packet, fault.status), (1, packet, status));
             }
-            assert_eq!(
-                (rig.read_index(), rig.device.events),
-                (1, vec![Completed(0)])
-            );
+            assert_eq!((rig.read_index(), rig.device.events), (1, vec![Completed(0)]));
         }
     }
 }
@@ -75,10 +51,7 @@ fn a_refused_launch_stops_the_queue() {
     let mut rig = Rig::new(&[kernel(), kernel()]);
     rig.device.answers.insert(0, Err(Status::OUT_OF_RESOURCES));
     let fault = rig.poll().unwrap_err();
-    assert_eq!(
-        (fault.id.get(), fault.status),
-        (0, Status::OUT_OF_RESOURCES)
-    );
+    assert_eq!((fault.id.get(), fault.status), (0, Status::OUT_OF_RESOURCES));
     assert_eq!((rig.poll(), rig.device.events), (Err(fault), vec![]));
 }
 
@@ -93,10 +66,7 @@ fn a_failed_job_is_never_reported_as_complete() {
     let fault = rig.poll().unwrap_err();
     assert_eq!((fault.id.get(), fault.status), (1, Status::EXCEPTION));
     assert_eq!(rig.poll(), Err(fault));
-    assert_eq!(
-        (rig.read_index(), rig.device.events),
-        (1, vec![Completed(0)])
-    );
+    assert_eq!((rig.read_index(), rig.device.events), (1, vec![Completed(0)]));
 }
 
 #[test]

@@ -16,10 +16,7 @@ fn every_kind_of_work_reaches_the_device_between_its_fences() {
             let packet =
                 packet.with_header(packet.header().with_acquire(acquire).with_release(release));
             let mut rig = Rig::new(&[packet]);
-            assert_eq!(
-                rig.settle(),
-                (Running, vec![Acquired(acquire), Launched(0)])
-            );
+            assert_eq!(rig.settle(), (Running, vec![Acquired(acquire), Launched(0)]));
             assert_eq!(rig.device.launched, [packet]);
             rig.finish(0);
             assert_eq!(rig.settle(), (Idle, vec![Released(release), Completed(0)]));
@@ -35,10 +32,7 @@ fn a_barrier_acquires_after_its_wait() {
             Rig::new(&[gate.with_header(gate.header().with_acquire(System).with_release(Agent))]);
         assert_eq!(rig.settle(), (Blocked, vec![]));
         rig.set(1, 0);
-        assert_eq!(
-            rig.settle(),
-            (Idle, vec![Acquired(System), Released(Agent), Completed(0)])
-        );
+        assert_eq!(rig.settle(), (Idle, vec![Acquired(System), Released(Agent), Completed(0)]));
     }
 }
 
@@ -53,9 +47,7 @@ fn a_null_completion_signal_is_left_alone() {
 #[test]
 fn the_commands_of_bare_pm4_are_not_taken_for_a_header_or_a_signal() {
     let limits = AgentLimits::for_target("gfx803".parse().unwrap());
-    let pm4 = Pm4Slot::new(pm4_buffer())
-        .build()
-        .with_completion_signal(signal(0));
+    let pm4 = Pm4Slot::new(pm4_buffer()).build().with_completion_signal(signal(0));
     let mut rig = Rig::with(limits, Retirement::AtCompletion, &[pm4]);
     rig.finish(0);
     assert_eq!(rig.settle(), (Idle, vec![Launched(0)]));

@@ -18,10 +18,7 @@ const KERNEL: KernelObject = KernelObject::new(0x1000);
 /// Without fences, and with signal 0 as its completion signal.
 fn plain(packet: impl Into<Packet>) -> Packet {
     let packet = packet.into();
-    let header = packet
-        .header()
-        .with_acquire(FenceScope::None)
-        .with_release(FenceScope::None);
+    let header = packet.header().with_acquire(FenceScope::None).with_release(FenceScope::None);
     packet.with_header(header).with_completion_signal(signal(0))
 }
 

@@ -41,10 +41,8 @@ impl Device for Puppet {
     type Job = u64;
 
     fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<LaunchOutcome<u64>, Status> {
-        let answer = self
-            .answers
-            .remove(&id.get())
-            .unwrap_or(Ok(LaunchOutcome::Running(id.get())))?;
+        let answer =
+            self.answers.remove(&id.get()).unwrap_or(Ok(LaunchOutcome::Running(id.get())))?;
         if answer != LaunchOutcome::Busy {
             self.events.push(Event::Launched(id.get()));
             self.launched.push(packet.encode());
@@ -57,16 +55,11 @@ impl Device for Puppet {
     }
 
     fn poll(&mut self, job: &mut u64) -> Result<Poll<()>, Status> {
-        self.ended
-            .remove(job)
-            .map_or(Ok(Poll::Pending), |end| end.map(Poll::Ready))
+        self.ended.remove(job).map_or(Ok(Poll::Pending), |end| end.map(Poll::Ready))
     }
 
     fn load_signal(&mut self, signal: SignalHandle) -> Result<i64, Status> {
-        self.signals
-            .get(&signal)
-            .copied()
-            .ok_or(Status::MEMORY_FAULT)
+        self.signals.get(&signal).copied().ok_or(Status::MEMORY_FAULT)
     }
 
     fn complete(&mut self, id: PacketId, signal: SignalHandle) -> Result<(), Status> {
@@ -111,10 +104,7 @@ impl Rig {
         let bench = Box::new(Bench::new(128, 0));
         let signals = (0..8).map(|number| (signal(number), 1)).collect();
         let rig = Self {
-            device: Puppet {
-                signals,
-                ..Puppet::default()
-            },
+            device: Puppet { signals, ..Puppet::default() },
             processor: Processor::new(bench.consumer(), limits).with_retirement(retirement),
             bench,
         };

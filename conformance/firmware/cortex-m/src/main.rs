@@ -30,9 +30,7 @@ enum Source {
 /// A source's `count`th packet. Each argument depends on the count, so that tearing shows.
 fn packet(source: Source, count: u32) -> Packet {
     let value = u64::from(count) * 0x1_0000_0001;
-    AgentDispatch::new(source as u16)
-        .with_args([value, !value, value << 1, value << 2])
-        .build()
+    AgentDispatch::new(source as u16).with_args([value, !value, value << 1, value << 2]).build()
 }
 
 #[exception]
@@ -40,12 +38,7 @@ fn SysTick() {
     static mut SENT: u32 = 0;
     // A handler must not wait for room: the code that would make it is what it interrupted.
     // SAFETY: the packet holds no address.
-    if unsafe {
-        RING.producer()
-            .try_submit(&[packet(Source::Interrupt, *SENT)])
-    }
-    .is_ok()
-    {
+    if unsafe { RING.producer().try_submit(&[packet(Source::Interrupt, *SENT)]) }.is_ok() {
         *SENT += 1;
         OVERTAKES.fetch_add(RESERVED.load(Relaxed).into(), Relaxed);
     }
@@ -76,10 +69,7 @@ fn main() -> ! {
 
         let left = PACKETS - from_thread - from_interrupt;
         consumer.drain(left.min(16) as usize, |id, seen| {
-            assert_eq!(
-                id,
-                FIRST.wrapping_add((from_thread + from_interrupt).into())
-            );
+            assert_eq!(id, FIRST.wrapping_add((from_thread + from_interrupt).into()));
             if *seen == packet(Source::Thread, from_thread) {
                 from_thread += 1;
             } else {
@@ -94,9 +84,6 @@ fn main() -> ! {
         "checked {PACKETS} packets: {from_thread} from the thread and {from_interrupt} from the \
          interrupt, which submitted behind an open reservation {overtakes} times"
     );
-    assert!(
-        from_thread > 0 && overtakes > 0,
-        "the two producers never met"
-    );
+    assert!(from_thread > 0 && overtakes > 0, "the two producers never met");
     semihosting::process::exit(0)
 }

@@ -106,10 +106,7 @@ impl Burst for Hopper {
 unsafe extern "C" fn memcmp(a: *const u8, b: *const u8, length: usize) -> i32 {
     // SAFETY: C asks the caller for `length` readable bytes behind each pointer.
     let difference = |i| unsafe { i32::from(a.add(i).read()) - i32::from(b.add(i).read()) };
-    (0..length)
-        .map(difference)
-        .find(|&difference| difference != 0)
-        .unwrap_or(0)
+    (0..length).map(difference).find(|&difference| difference != 0).unwrap_or(0)
 }
 
 #[panic_handler]

@@ -76,9 +76,7 @@ pub(crate) unsafe fn start() {
 
 /// Has `amount` added to `signal`, after everything that this thread has written so far.
 pub(crate) fn add(signal: &'static Signal, amount: i64) {
-    let value = core::ptr::from_ref(signal)
-        .cast::<AtomicI64>()
-        .wrapping_add(1);
+    let value = core::ptr::from_ref(signal).cast::<AtomicI64>().wrapping_add(1);
     // SAFETY: a signal's second 64-bit word is its value, an atomic.
     post(Some((unsafe { &*value }, amount)));
 }
@@ -119,9 +117,7 @@ pub(crate) fn run() {
         let is_fresh = |index| {
             target(index).is_some() && (0..index).all(|earlier| target(earlier) != target(index))
         };
-        let count = (0..waiting.min(OVERLAP))
-            .take_while(|&index| is_fresh(index))
-            .count();
+        let count = (0..waiting.min(OVERLAP)).take_while(|&index| is_fresh(index)).count();
 
         // With constant indices the values stay in registers, so that no load waits for another.
         let batch: [_; OVERLAP] = from_fn(|index| {

@@ -37,19 +37,15 @@ impl Cuda {
         // SAFETY: the library is NVIDIA's driver, and the signatures are those of cuda.h.
         unsafe {
             let library = Library::new("libcuda.so.1");
-            let library = library.or(Err(
-                "cannot open libcuda.so.1; is NVIDIA's driver installed?",
-            ))?;
+            let library =
+                library.or(Err("cannot open libcuda.so.1; is NVIDIA's driver installed?"))?;
             let cuda = Self(Box::leak(Box::new(library)));
             call!(cuda, cuInit(0 => u32))?;
             call!(cuda, cuDeviceGet(&mut device => *mut i32, 0 => i32))?;
             call!(cuda, cuDeviceGetName(name.as_mut_ptr() => *mut u8, name.len() as i32 => i32, device => i32))?;
             call!(cuda, cuDevicePrimaryCtxRetain(&mut context => *mut Handle, device => i32))?;
             call!(cuda, cuCtxSetCurrent(context => Handle))?;
-            Ok((
-                cuda,
-                CStr::from_bytes_until_nul(&name)?.to_string_lossy().into(),
-            ))
+            Ok((cuda, CStr::from_bytes_until_nul(&name)?.to_string_lossy().into()))
         }
     }
 
@@ -118,16 +114,8 @@ impl Cuda {
             let describe = self
                 .0
                 .get::<unsafe extern "C" fn(i32, *mut *const c_char) -> i32>("cuGetErrorString")?;
-            if describe(status, &mut text) == 0 {
-                CStr::from_ptr(text)
-            } else {
-                c"unknown error"
-            }
+            if describe(status, &mut text) == 0 { CStr::from_ptr(text) } else { c"unknown error" }
         };
-        Err(format!(
-            "{function} failed with {status}: {}",
-            text.to_string_lossy()
-        )
-        .into())
+        Err(format!("{function} failed with {status}: {}", text.to_string_lossy()).into())
     }
 }

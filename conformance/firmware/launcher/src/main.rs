@@ -37,12 +37,7 @@ fn main() -> ExitCode {
         eprintln!("WINDOW is a new file on a tmpfs such as /dev/shm. It is removed at the end.");
         return ExitCode::from(2);
     };
-    run(
-        ptx.as_ref(),
-        window.as_ref(),
-        Command::new(program).args(rest),
-    )
-    .unwrap_or_else(|error| {
+    run(ptx.as_ref(), window.as_ref(), Command::new(program).args(rest)).unwrap_or_else(|error| {
         eprintln!("error: {error}");
         ExitCode::from(3)
     })
@@ -72,20 +67,14 @@ fn serve(cuda: &Cuda, ptx: &str, file: &File, command: &mut Command) -> Result<E
     unsafe {
         let window = cuda.share(window.as_mut_ptr(), WINDOW_SIZE)?;
         let stop = cuda.share(STOP.0.as_ptr().cast(), size_of::<Page>())?;
-        cuda.launch(
-            agent,
-            THREADS,
-            [window, WINDOW_SIZE as u64, stop, LIFETIME.as_secs()],
-        )?;
+        cuda.launch(agent, THREADS, [window, WINDOW_SIZE as u64, stop, LIFETIME.as_secs()])?;
     }
     let status = command.status();
     STOP.0.store(1, Ordering::Release);
     cuda.synchronize()?;
     let status = status
         .map_err(|cause| format!("cannot run {}: {cause}", command.get_program().display()))?;
-    Ok(status
-        .code()
-        .map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
+    Ok(status.code().map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
 }
 
 /// The median of five means.

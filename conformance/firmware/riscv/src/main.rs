@@ -24,11 +24,8 @@ const NAP_TICKS: u64 = 200;
 struct Virt;
 
 impl Board for Virt {
-    const NAME: &str = if usize::BITS == 32 {
-        "aql-firmware on riscv32"
-    } else {
-        "aql-firmware on riscv64"
-    };
+    const NAME: &str =
+        if usize::BITS == 32 { "aql-firmware on riscv32" } else { "aql-firmware on riscv64" };
     const CAPABILITIES: Capabilities = Capabilities::HOST_ATOMICS;
 
     type Burst = WordByWord;

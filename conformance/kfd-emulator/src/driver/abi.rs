@@ -13,10 +13,7 @@ pub(crate) struct Request {
 impl Request {
     pub(crate) fn parse(request: u32) -> Option<Self> {
         let [number, family, ..] = request.to_le_bytes();
-        (family == b'K').then_some(Self {
-            number,
-            size: (request >> 16 & 0x3FFF) as usize,
-        })
+        (family == b'K').then_some(Self { number, size: (request >> 16 & 0x3FFF) as usize })
     }
 }
 

@@ -17,9 +17,7 @@ impl Driver {
     pub(super) fn start_engine(&'static self) -> Result<(), Errno> {
         if self.engine.get().is_none() {
             let builder = thread::Builder::new().name("kfd-emulator".into());
-            let engine = builder
-                .spawn(|| self.run_engine())
-                .map_err(|_| Errno::NOMEM)?;
+            let engine = builder.spawn(|| self.run_engine()).map_err(|_| Errno::NOMEM)?;
             self.engine.get_or_init(|| engine.thread().clone());
         }
         self.wake_engine();
@@ -38,10 +36,7 @@ impl Driver {
         let mut last_work = Instant::now();
         loop {
             let mut machine = self.machine();
-            let worked = machine
-                .gpus
-                .iter_mut()
-                .fold(false, |worked, gpu| gpu.poll(self) | worked);
+            let worked = machine.gpus.iter_mut().fold(false, |worked, gpu| gpu.poll(self) | worked);
             let has_queues = machine.gpus.iter().any(|gpu| gpu.has_queues());
             drop(machine);
 

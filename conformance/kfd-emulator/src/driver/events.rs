@@ -55,11 +55,7 @@ thread_local! {
 }
 
 fn age_seen(id: EventId) -> u64 {
-    AGES_SEEN
-        .try_with(|ages| ages.borrow().get(&id).copied())
-        .ok()
-        .flatten()
-        .unwrap_or(1)
+    AGES_SEEN.try_with(|ages| ages.borrow().get(&id).copied()).ok().flatten().unwrap_or(1)
 }
 
 #[derive(Debug, Default)]
@@ -76,10 +72,7 @@ impl Events {
         };
         let mut table = self.table.lock().unwrap();
         let mut used = table.range(EventId(ids.start)..).map(|(&id, _)| id);
-        let id = ids
-            .map(EventId)
-            .find(|&id| used.next() != Some(id))
-            .ok_or(Errno::NOSPC)?;
+        let id = ids.map(EventId).find(|&id| used.next() != Some(id)).ok_or(Errno::NOSPC)?;
         let event = Event {
             event_type: request.event_type,
             auto_reset: request.auto_reset != 0,
@@ -110,21 +103,13 @@ impl Events {
     }
 
     pub(super) fn reset(&self, id: EventId) -> Result<(), Errno> {
-        self.table
-            .lock()
-            .unwrap()
-            .get_mut(&id)
-            .ok_or(Errno::INVAL)?
-            .latched = false;
+        self.table.lock().unwrap().get_mut(&id).ok_or(Errno::INVAL)?.latched = false;
         Ok(())
     }
 
     pub(crate) fn raise_memory_fault(&self, fault: MemoryException) {
         let mut table = self.table.lock().unwrap();
-        for event in table
-            .values_mut()
-            .filter(|event| event.event_type == abi::EVENT_TYPE_MEMORY)
-        {
+        for event in table.values_mut().filter(|event| event.event_type == abi::EVENT_TYPE_MEMORY) {
             event.fault = Some(fault);
             event.set();
         }
@@ -138,10 +123,7 @@ impl Events {
         wait_for: WaitFor,
         timeout: Duration,
     ) -> Result<WaitOutcome, Errno> {
-        let ids: Vec<_> = entries
-            .iter()
-            .map(|entry| EventId(entry.event_id))
-            .collect();
+        let ids: Vec<_> = entries.iter().map(|entry| EventId(entry.event_id)).collect();
         let mut table = self.table.lock().unwrap();
         if !ids.iter().all(|id| table.contains_key(id)) {
             return Err(Errno::INVAL);
@@ -168,16 +150,10 @@ impl Events {
                 WaitFor::All => unset.any(|unset| unset),
             }
         };
-        let (mut table, sleep) = self
-            .changed
-            .wait_timeout_while(table, timeout, asleep)
-            .unwrap();
+        let (mut table, sleep) = self.changed.wait_timeout_while(table, timeout, asleep).unwrap();
 
-        let mut outcome = Ok(if sleep.timed_out() {
-            WaitOutcome::TimedOut
-        } else {
-            WaitOutcome::Ready
-        });
+        let mut outcome =
+            Ok(if sleep.timed_out() { WaitOutcome::TimedOut } else { WaitOutcome::Ready });
         for ((id, age), entry) in ids.iter().zip(ages).zip(entries) {
             let Some(event) = table.get_mut(id) else {
                 outcome = Err(Errno::IO);
@@ -202,24 +178,13 @@ mod tests {
     use super::*;
 
     fn signal_event(events: &Events) -> Result<EventId, Errno> {
-        events.create(&abi::CreateEvent {
-            auto_reset: 1,
-            ..FromZeros::new_zeroed()
-        })
+        events.create(&abi::CreateEvent { auto_reset: 1, ..FromZeros::new_zeroed() })
     }
 
     fn poll(events: &Events, id: EventId, age: u64) -> (WaitOutcome, u64) {
-        let mut entry = [WaitEntry {
-            event_id: id.0,
-            data: [age, 0, 0, 0],
-            ..FromZeros::new_zeroed()
-        }];
-        (
-            events
-                .wait(&mut entry, WaitFor::Any, Duration::ZERO)
-                .unwrap(),
-            entry[0].data[0],
-        )
+        let mut entry =
+            [WaitEntry { event_id: id.0, data: [age, 0, 0, 0], ..FromZeros::new_zeroed() }];
+        (events.wait(&mut entry, WaitFor::Any, Duration::ZERO).unwrap(), entry[0].data[0])
     }
 
     #[test]
@@ -245,10 +210,7 @@ mod tests {
     #[test]
     fn signal_events_run_out_and_their_slots_are_reused() {
         let events = Events::default();
-        assert_eq!(
-            std::iter::from_fn(|| signal_event(&events).ok()).count(),
-            4095
-        );
+        assert_eq!(std::iter::from_fn(|| signal_event(&events).ok()).count(), 4095);
         events.destroy(EventId(7)).unwrap();
         assert_eq!(signal_event(&events), Ok(EventId(7)));
     }

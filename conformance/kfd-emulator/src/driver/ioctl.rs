@@ -20,10 +20,7 @@ impl Driver {
         match number {
             abi::GET_VERSION => caller.with_argument(|version| {
                 // 1.13 brought exception reports, and 1.14 event ages.
-                *version = abi::Version {
-                    major: 1,
-                    minor: if exceptions { 14 } else { 11 },
-                };
+                *version = abi::Version { major: 1, minor: if exceptions { 14 } else { 11 } };
                 Ok(())
             }),
             abi::CREATE_QUEUE => caller.with_argument(|request| self.create_queue(request)),
@@ -31,19 +28,11 @@ impl Driver {
                 let id = QueueId(request.queue_id);
                 let active = request.percentage != 0 && request.ring != 0;
                 let mut machine = self.machine();
-                machine
-                    .gpus
-                    .get_mut(id.gpu().0)
-                    .ok_or(Errno::INVAL)?
-                    .set_active(id, active)
+                machine.gpus.get_mut(id.gpu().0).ok_or(Errno::INVAL)?.set_active(id, active)
             }),
             abi::DESTROY_QUEUE => caller.with_argument(|&mut id: &mut u32| {
                 let id = QueueId(id);
-                self.machine()
-                    .gpus
-                    .get_mut(id.gpu().0)
-                    .ok_or(Errno::INVAL)?
-                    .destroy_queue(id)
+                self.machine().gpus.get_mut(id.gpu().0).ok_or(Errno::INVAL)?.destroy_queue(id)
             }),
 
             abi::CREATE_EVENT => caller.with_argument(|request: &mut abi::CreateEvent| {
@@ -63,9 +52,7 @@ impl Driver {
 
             abi::ALLOC_MEMORY => caller.with_argument(|request: &mut abi::AllocMemory| {
                 let owner = self.config.gpu_with_id(request.gpu_id)?;
-                self.machine()
-                    .allocations
-                    .allocate(&self.file, caller, owner, request)
+                self.machine().allocations.allocate(&self.file, caller, owner, request)
             }),
             abi::FREE_MEMORY => caller.with_argument(|&mut handle| self.free_memory(handle)),
             abi::MAP_MEMORY | abi::UNMAP_MEMORY => {
@@ -103,12 +90,7 @@ impl Driver {
             abi::GET_CLOCK_COUNTERS => caller.with_argument(|counters| {
                 let (gpu, system) = (gpu_time(), system_time());
                 let system_frequency = NANOSECONDS_PER_SECOND;
-                *counters = abi::ClockCounters {
-                    gpu,
-                    cpu: system,
-                    system,
-                    system_frequency,
-                };
+                *counters = abi::ClockCounters { gpu, cpu: system, system, system_frequency };
                 Ok(())
             }),
             abi::GET_TILE_CONFIG => caller.with_argument(|request: &mut abi::TileConfig| {
@@ -162,11 +144,7 @@ impl Driver {
             u32::MAX => Duration::MAX,
             milliseconds => Duration::from_millis(milliseconds.into()),
         };
-        let wait_for = if request.wait_for_all == 0 {
-            WaitFor::Any
-        } else {
-            WaitFor::All
-        };
+        let wait_for = if request.wait_for_all == 0 { WaitFor::Any } else { WaitFor::All };
         let mut entries = caller.read(request.entries, request.count)?;
         self.wake_engine();
         let outcome = self.events.wait(&mut entries, wait_for, timeout)?;
@@ -189,9 +167,7 @@ impl Driver {
         request: &abi::MapMemory,
     ) -> Result<Vec<GpuIndex>, Errno> {
         let ids = caller.read(request.gpu_ids, request.count)?;
-        ids.into_iter()
-            .map(|id| self.config.gpu_with_id(id))
-            .collect()
+        ids.into_iter().map(|id| self.config.gpu_with_id(id)).collect()
     }
 
     fn apertures(&self, caller: &Caller, request: &mut abi::GetApertures) -> Outcome {

@@ -46,16 +46,12 @@ impl Allocation {
 
     /// The `len` bytes at a GPU address, if they are all in this allocation.
     pub(crate) fn span(&self, address: u64, len: usize) -> Option<Span<'_>> {
-        self.pages
-            .span()
-            .get(address.checked_sub(self.range.start)? as usize, len)
+        self.pages.span().get(address.checked_sub(self.range.start)? as usize, len)
     }
 
     /// Whether this is coarse-grained host memory, which the GPU sees through its cache.
     pub(crate) fn is_cached(&self) -> bool {
-        !self
-            .flags
-            .intersects(MemoryFlags::VRAM | MemoryFlags::COHERENT)
+        !self.flags.intersects(MemoryFlags::VRAM | MemoryFlags::COHERENT)
     }
 }
 
@@ -105,16 +101,8 @@ impl Allocations {
 
         self.handles_issued += 1;
         request.handle = self.handles_issued;
-        self.by_handle.insert(
-            request.handle,
-            Arc::new(Allocation {
-                range,
-                flags,
-                pages,
-                owner,
-                offset,
-            }),
-        );
+        self.by_handle
+            .insert(request.handle, Arc::new(Allocation { range, flags, pages, owner, offset }));
         Ok(())
     }
 
@@ -146,12 +134,6 @@ impl Allocation {
         file.set_len(PAGE_BYTES as u64).unwrap();
         let pages = Pages::map(&file, 0, PAGE_BYTES).unwrap();
         let range = address..address + PAGE_BYTES as u64;
-        Arc::new(Self {
-            range,
-            flags,
-            pages,
-            owner: GpuIndex(0),
-            offset: None,
-        })
+        Arc::new(Self { range, flags, pages, owner: GpuIndex(0), offset: None })
     }
 }

@@ -75,9 +75,7 @@ impl Driver {
 
     fn slot() -> &'static OnceLock<&'static Self> {
         let mut slot = &FIRST;
-        while let Some(inherited) = slot
-            .get()
-            .filter(|driver| driver.process != std::process::id())
+        while let Some(inherited) = slot.get().filter(|driver| driver.process != std::process::id())
         {
             slot = &inherited.successor;
         }
@@ -87,9 +85,7 @@ impl Driver {
     fn new(config: &'static Config) -> io::Result<Self> {
         let file = File::from(memfd_create("kfd-emulator", MemfdFlags::CLOEXEC)?);
         file.set_len(memory::FILE_BYTES)?;
-        let gpus = config
-            .gpus()
-            .map(|gpu| Gpu::new(gpu, config.models[gpu.0], &file));
+        let gpus = config.gpus().map(|gpu| Gpu::new(gpu, config.models[gpu.0], &file));
         Ok(Self {
             config,
             events: Events::default(),

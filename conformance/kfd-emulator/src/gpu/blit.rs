@@ -26,9 +26,7 @@ impl Blit {
         table: &PageTable,
     ) -> Option<Self> {
         // Unlike a loaded code object they are in host memory, behind an almost empty header.
-        let code = table
-            .allocation(dispatch.kernel_object().get(), Access::Execute)
-            .ok()?;
+        let code = table.allocation(dispatch.kernel_object().get(), Access::Execute).ok()?;
         if code.flags.contains(MemoryFlags::VRAM)
             || descriptor.kernel_code_entry_byte_offset.get() != size_of::<AmdKernelCode>() as i64
             || descriptor.kernarg_size.get() != 0
@@ -38,9 +36,7 @@ impl Blit {
 
         // Each argument list ends with the number of work-items. The blocks are reused, so only
         // the shortest list that fits can be trusted.
-        let words: [u64; 11] = table
-            .load(dispatch.kernarg_address().get(), Access::Read)
-            .ok()?;
+        let words: [u64; 11] = table.load(dispatch.kernarg_address().get(), Access::Read).ok()?;
         let [work_items, ..] = dispatch.grid_size();
         let copy = |end: u64| {
             Some(Self {

@@ -24,9 +24,7 @@ pub(super) struct Cache(BTreeMap<u64, Box<Line>>);
 const CLEAN: [bool; PAGE_BYTES] = [false; PAGE_BYTES];
 
 fn span(allocation: &Allocation, address: u64, len: usize) -> Span<'_> {
-    allocation
-        .span(address, len)
-        .expect("an allocation is made of whole pages")
+    allocation.span(address, len).expect("an allocation is made of whole pages")
 }
 
 /// The runs of bytes whose flag is `wanted`.
@@ -73,9 +71,7 @@ impl Cache {
     }
 
     pub(super) fn discard(&mut self, addresses: &Range<u64>) {
-        self.0
-            .extract_if(addresses.clone(), |_, _| true)
-            .for_each(drop);
+        self.0.extract_if(addresses.clone(), |_, _| true).for_each(drop);
     }
 
     fn line(&mut self, allocation: &Arc<Allocation>, address: u64) -> (&mut Line, usize) {
@@ -83,11 +79,7 @@ impl Cache {
         let page = address - offset as u64;
         let line = self.0.entry(page).or_insert_with(|| {
             let allocation = Arc::clone(allocation);
-            let mut line = Box::new(Line {
-                allocation,
-                bytes: [0; _],
-                dirty: CLEAN,
-            });
+            let mut line = Box::new(Line { allocation, bytes: [0; _], dirty: CLEAN });
             span(&line.allocation, page, PAGE_BYTES).read(&mut line.bytes);
             line
         });

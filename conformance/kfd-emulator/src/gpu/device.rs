@@ -26,10 +26,7 @@ pub(super) struct Registers {
 
 impl Registers {
     pub(super) fn new(descriptor: u64) -> Self {
-        Self {
-            descriptor,
-            last_launched: None,
-        }
+        Self { descriptor, last_launched: None }
     }
 
     fn field(&self, offset: usize) -> u64 {
@@ -55,20 +52,11 @@ impl<'a> QueueDevice<'a> {
         memory: &'a mut Memory,
         registers: &'a mut Registers,
     ) -> Self {
-        Self {
-            driver,
-            memory,
-            registers,
-            finishing: None,
-            worked: false,
-            trouble: None,
-        }
+        Self { driver, memory, registers, finishing: None, worked: false, trouble: None }
     }
 
     fn signal_field(&self, signal: SignalHandle, offset: usize) -> Result<&AtomicU64, PageFault> {
-        self.memory
-            .table
-            .u64_at(signal.get().wrapping_add(offset as u64), Access::Write)
+        self.memory.table.u64_at(signal.get().wrapping_add(offset as u64), Access::Write)
     }
 
     pub(super) fn signal_value(&self, signal: SignalHandle) -> Result<&AtomicU64, PageFault> {
@@ -91,19 +79,14 @@ impl<'a> QueueDevice<'a> {
     /// A signal's event. It must be looked up before the value changes, because from then on the
     /// program may destroy the signal.
     fn event_of(&self, signal: SignalHandle) -> Result<Option<EventId>, PageFault> {
-        let mailbox = self
-            .signal_field(signal, offset_of!(AmdSignal, event_mailbox_ptr))?
-            .load(Relaxed);
+        let mailbox =
+            self.signal_field(signal, offset_of!(AmdSignal, event_mailbox_ptr))?.load(Relaxed);
         if mailbox == 0 {
             return Ok(None);
         }
         self.memory.table.u64_at(mailbox, Access::Write)?;
-        let id = signal
-            .get()
-            .wrapping_add(offset_of!(AmdSignal, event_id) as u64);
-        Ok(Some(EventId(
-            self.memory.table.u32_at(id, Access::Read)?.load(Relaxed),
-        )))
+        let id = signal.get().wrapping_add(offset_of!(AmdSignal, event_id) as u64);
+        Ok(Some(EventId(self.memory.table.u32_at(id, Access::Read)?.load(Relaxed))))
     }
 
     fn interrupt(&self, event: Option<EventId>) {
@@ -112,35 +95,22 @@ impl<'a> QueueDevice<'a> {
     }
 
     fn queue_u32(&self, offset: usize) -> Result<u32, PageFault> {
-        Ok(self
-            .memory
-            .table
-            .u32_at(self.registers.field(offset), Access::Read)?
-            .load(Acquire))
+        Ok(self.memory.table.u32_at(self.registers.field(offset), Access::Read)?.load(Acquire))
     }
 
     fn queue_u64(&self, offset: usize) -> Result<u64, PageFault> {
-        Ok(self
-            .memory
-            .table
-            .u64_at(self.registers.field(offset), Access::Read)?
-            .load(Acquire))
+        Ok(self.memory.table.u64_at(self.registers.field(offset), Access::Read)?.load(Acquire))
     }
 
     fn inactive_signal(&self) -> Result<SignalHandle, PageFault> {
-        self.queue_u64(offset_of!(AmdQueue, queue_inactive_signal))
-            .map(SignalHandle::new)
+        self.queue_u64(offset_of!(AmdQueue, queue_inactive_signal)).map(SignalHandle::new)
     }
 
     /// Posts an error or a request to the runtime, unless it is already tearing the queue down.
     pub(super) fn tell_runtime(&self, mask: u64) -> Result<(), PageFault> {
         let signal = self.inactive_signal()?;
         let event = self.event_of(signal)?;
-        if self
-            .signal_value(signal)?
-            .compare_exchange(0, mask, Release, Relaxed)
-            .is_ok()
-        {
+        if self.signal_value(signal)?.compare_exchange(0, mask, Release, Relaxed).is_ok() {
             self.interrupt(event);
         }
         Ok(())
@@ -173,14 +143,10 @@ impl<'a> QueueDevice<'a> {
         let properties = self.queue_u32(offset_of!(AmdQueue, queue_properties))?;
         if QueueProperties::from_bits_retain(properties).contains(QueueProperties::PROFILING) {
             let end = gpu_time();
-            let start = self
-                .finishing
-                .filter(|&(packet, _)| packet == id)
-                .map_or(end, |(_, start)| start);
-            self.signal_field(signal, offset_of!(AmdSignal, start_ts))?
-                .store(start, Relaxed);
-            self.signal_field(signal, offset_of!(AmdSignal, end_ts))?
-                .store(end, Relaxed);
+            let start =
+                self.finishing.filter(|&(packet, _)| packet == id).map_or(end, |(_, start)| start);
+            self.signal_field(signal, offset_of!(AmdSignal, start_ts))?.store(start, Relaxed);
+            self.signal_field(signal, offset_of!(AmdSignal, end_ts))?.store(end, Relaxed);
         }
         let event = self.event_of(signal)?;
         self.add_to_signal(signal, -1)?;
@@ -220,9 +186,7 @@ impl Device for QueueDevice<'_> {
     }
 
     fn load_signal(&mut self, signal: SignalHandle) -> Result<i64, Status> {
-        let value = self
-            .signal_value(signal)
-            .map(|value| value.load(Acquire).cast_signed());
+        let value = self.signal_value(signal).map(|value| value.load(Acquire).cast_signed());
         value.map_err(|fault| self.stop(fault))
     }
 

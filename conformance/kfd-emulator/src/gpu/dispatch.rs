@@ -21,10 +21,8 @@ impl QueueDevice<'_> {
         let (table, object) = (&self.memory.table, dispatch.kernel_object());
         let descriptor: KernelDescriptor = table.load(object.get(), Access::Execute)?;
         table.allocation(descriptor.entry(object).get(), Access::Execute)?;
-        let (kernargs, kernarg_bytes) = (
-            dispatch.kernarg_address().get(),
-            descriptor.kernarg_size.get() as usize,
-        );
+        let (kernargs, kernarg_bytes) =
+            (dispatch.kernarg_address().get(), descriptor.kernarg_size.get() as usize);
         if !is_version_2(&descriptor) {
             check_segments(dispatch, &descriptor)?;
             if kernarg_bytes > 0 {
@@ -41,9 +39,7 @@ impl QueueDevice<'_> {
             return Ok(LaunchOutcome::Done);
         }
         let read = |address: DeviceAddress, bytes: &mut [u8]| {
-            table
-                .span(address.get(), bytes.len(), Access::Execute)
-                .map(|code| code.read(bytes))
+            table.span(address.get(), bytes.len(), Access::Execute).map(|code| code.read(bytes))
         };
         // An error here is no fault: another kernel may be shorter than what is read.
         if let Ok(Some(kernel)) = Kernel::recognize(object, read) {
@@ -65,30 +61,17 @@ impl QueueDevice<'_> {
 
 /// Whether these bytes start an `amd_kernel_code_t`, which keeps its sizes elsewhere.
 fn is_version_2(descriptor: &KernelDescriptor) -> bool {
-    let (version, machine) = (
-        descriptor.group_segment_fixed_size.get(),
-        descriptor.kernarg_size.get(),
-    );
+    let (version, machine) =
+        (descriptor.group_segment_fixed_size.get(), descriptor.kernarg_size.get());
     version == 1 && machine as u16 == 1 && machine >> 16 != 0
 }
 
 fn check_segments(dispatch: &KernelDispatch, descriptor: &KernelDescriptor) -> Result<(), Trouble> {
     let segments = [
-        (
-            "group",
-            dispatch.group_segment_size(),
-            descriptor.group_segment_fixed_size.get(),
-        ),
-        (
-            "private",
-            dispatch.private_segment_size(),
-            descriptor.private_segment_fixed_size.get(),
-        ),
+        ("group", dispatch.group_segment_size(), descriptor.group_segment_fixed_size.get()),
+        ("private", dispatch.private_segment_size(), descriptor.private_segment_fixed_size.get()),
     ];
-    match segments
-        .into_iter()
-        .find(|(_, given, needed)| given < needed)
-    {
+    match segments.into_iter().find(|(_, given, needed)| given < needed) {
         None => Ok(()),
         Some((segment, given, needed)) => Err(Trouble::Refused(
             Status::INVALID_ALLOCATION,
@@ -106,8 +89,5 @@ fn check_kernargs(address: u64, len: usize, table: &PageTable) -> Result<(), Tro
 }
 
 fn bad_kernargs(address: u64, why: &str) -> Trouble {
-    Trouble::Refused(
-        Status::INVALID_ARGUMENT,
-        format!("its kernargs at {address:#x} {why}"),
-    )
+    Trouble::Refused(Status::INVALID_ARGUMENT, format!("its kernargs at {address:#x} {why}"))
 }

@@ -31,11 +31,7 @@ impl PageTable {
         access: Access,
     ) -> Result<&Arc<Allocation>, PageFault> {
         let fault = |cause| Err(PageFault { address, cause });
-        let below = self
-            .0
-            .range(..=address)
-            .next_back()
-            .map(|(_, allocation)| allocation);
+        let below = self.0.range(..=address).next_back().map(|(_, allocation)| allocation);
         let Some(allocation) = below.filter(|allocation| allocation.range.contains(&address))
         else {
             return fault(Cause::NotMapped);
@@ -59,10 +55,7 @@ impl PageTable {
         access: Access,
     ) -> Result<Span<'_>, PageFault> {
         let allocation = self.allocation(address, access)?;
-        let beyond = PageFault {
-            address: allocation.range.end,
-            cause: Cause::NotMapped,
-        };
+        let beyond = PageFault { address: allocation.range.end, cause: Cause::NotMapped };
         allocation.span(address, len).ok_or(beyond)
     }
 
@@ -72,23 +65,20 @@ impl PageTable {
         access: Access,
     ) -> Result<T, PageFault> {
         let mut value = T::new_zeroed();
-        self.span(address, size_of::<T>(), access)?
-            .read(value.as_mut_bytes());
+        self.span(address, size_of::<T>(), access)?.read(value.as_mut_bytes());
         Ok(value)
     }
 
     pub(super) fn u32_at(&self, address: u64, access: Access) -> Result<&AtomicU32, PageFault> {
-        self.span(address, 4, access)?.u32_at(0).ok_or(PageFault {
-            address,
-            cause: Cause::Misaligned,
-        })
+        self.span(address, 4, access)?
+            .u32_at(0)
+            .ok_or(PageFault { address, cause: Cause::Misaligned })
     }
 
     pub(super) fn u64_at(&self, address: u64, access: Access) -> Result<&AtomicU64, PageFault> {
-        self.span(address, 8, access)?.u64_at(0).ok_or(PageFault {
-            address,
-            cause: Cause::Misaligned,
-        })
+        self.span(address, 8, access)?
+            .u64_at(0)
+            .ok_or(PageFault { address, cause: Cause::Misaligned })
     }
 }
 
@@ -101,19 +91,13 @@ pub(super) struct Memory {
 
 impl Memory {
     pub(super) fn map(&mut self, allocation: &Arc<Allocation>) {
-        self.table
-            .0
-            .insert(allocation.range.start, Arc::clone(allocation));
+        self.table.0.insert(allocation.range.start, Arc::clone(allocation));
     }
 
     /// Says whether it was mapped.
     pub(super) fn unmap(&mut self, allocation: &Arc<Allocation>) -> bool {
         let start = allocation.range.start;
-        let mapped = self
-            .table
-            .0
-            .get(&start)
-            .is_some_and(|mapped| Arc::ptr_eq(mapped, allocation));
+        let mapped = self.table.0.get(&start).is_some_and(|mapped| Arc::ptr_eq(mapped, allocation));
         if mapped {
             self.table.0.remove(&start);
             self.cache.discard(&allocation.range);
@@ -123,16 +107,12 @@ impl Memory {
 
     pub(super) fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), PageFault> {
         pieces(address, bytes.len()).try_for_each(|(address, piece)| {
-            let (allocation, bytes) = (
-                self.table.allocation(address, Access::Read)?,
-                &mut bytes[piece],
-            );
+            let (allocation, bytes) =
+                (self.table.allocation(address, Access::Read)?, &mut bytes[piece]);
             if allocation.is_cached() {
                 self.cache.read(allocation, address, bytes);
             } else {
-                self.table
-                    .span(address, bytes.len(), Access::Read)?
-                    .read(bytes);
+                self.table.span(address, bytes.len(), Access::Read)?.read(bytes);
             }
             Ok(())
         })
@@ -140,16 +120,12 @@ impl Memory {
 
     pub(super) fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), PageFault> {
         pieces(address, bytes.len()).try_for_each(|(address, piece)| {
-            let (allocation, bytes) = (
-                self.table.allocation(address, Access::Write)?,
-                &bytes[piece],
-            );
+            let (allocation, bytes) =
+                (self.table.allocation(address, Access::Write)?, &bytes[piece]);
             if allocation.is_cached() {
                 self.cache.write(allocation, address, bytes);
             } else {
-                self.table
-                    .span(address, bytes.len(), Access::Write)?
-                    .write(bytes);
+                self.table.span(address, bytes.len(), Access::Write)?.write(bytes);
             }
             Ok(())
         })

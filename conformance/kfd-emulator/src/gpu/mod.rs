@@ -50,9 +50,7 @@ impl QueueId {
     }
 
     fn doorbell(self, page: &Pages) -> &AtomicU64 {
-        page.span()
-            .u64_at(self.offset_in_page())
-            .expect("the page holds every queue's doorbell")
+        page.span().u64_at(self.offset_in_page()).expect("the page holds every queue's doorbell")
     }
 }
 
@@ -89,9 +87,7 @@ impl Gpu {
     ) -> Result<QueueId, Errno> {
         let first = self.index.0 as u32 * QUEUES_PER_GPU;
         let mut ids = (first..first + QUEUES_PER_GPU).map(QueueId);
-        let id = ids
-            .find(|id| !self.queues.contains_key(id))
-            .ok_or(Errno::NOMEM)?;
+        let id = ids.find(|id| !self.queues.contains_key(id)).ok_or(Errno::NOMEM)?;
         let queue = Queue::new(request, self.model, &self.memory, driver).ok_or(Errno::FAULT)?;
         id.doorbell(&self.doorbells).store(NOT_RUNG, Relaxed);
         self.queues.insert(id, queue);
@@ -99,10 +95,7 @@ impl Gpu {
     }
 
     pub(crate) fn set_active(&mut self, id: QueueId, active: bool) -> Result<(), Errno> {
-        self.queues
-            .get_mut(&id)
-            .ok_or(Errno::INVAL)?
-            .set_active(active);
+        self.queues.get_mut(&id).ok_or(Errno::INVAL)?.set_active(active);
         Ok(())
     }
 
@@ -118,18 +111,9 @@ impl Gpu {
     pub(crate) fn unmap(&mut self, allocation: &Arc<Allocation>, driver: &Driver) {
         if self.memory.unmap(allocation)
             && !self.halted
-            && let Some(address) = self
-                .queues
-                .values()
-                .find_map(|queue| queue.needs(allocation))
+            && let Some(address) = self.queues.values().find_map(|queue| queue.needs(allocation))
         {
-            self.halt(
-                PageFault {
-                    address,
-                    cause: Cause::FreedInUse,
-                },
-                driver,
-            );
+            self.halt(PageFault { address, cause: Cause::FreedInUse }, driver);
         }
     }
 
@@ -138,22 +122,15 @@ impl Gpu {
         if self.halted {
             return false;
         }
-        let round = self
-            .queues
-            .iter_mut()
-            .try_fold(false, |worked, (id, queue)| {
-                Ok(queue.poll(id.doorbell(&self.doorbells), &mut self.memory, driver)? | worked)
-            });
-        round
-            .map_err(|fault| self.halt(fault, driver))
-            .unwrap_or(true)
+        let round = self.queues.iter_mut().try_fold(false, |worked, (id, queue)| {
+            Ok(queue.poll(id.doorbell(&self.doorbells), &mut self.memory, driver)? | worked)
+        });
+        round.map_err(|fault| self.halt(fault, driver)).unwrap_or(true)
     }
 
     fn halt(&mut self, fault: PageFault, driver: &Driver) {
         report!("page fault on GPU {}: {fault}", self.index.0);
         self.halted = true;
-        driver
-            .events
-            .raise_memory_fault(fault.exception(self.index));
+        driver.events.raise_memory_fault(fault.exception(self.index));
     }
 }

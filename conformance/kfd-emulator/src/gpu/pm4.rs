@@ -17,17 +17,13 @@ impl From<Pm4Error> for Trouble {
 pub(super) fn run(packet: &Pm4IndirectBuffer, table: &PageTable) -> Result<(), Trouble> {
     let buffer = packet.buffer()?;
     let mut bytes = vec![0; buffer.dwords() as usize * size_of::<u32>()];
-    table
-        .span(buffer.address().get(), bytes.len(), Access::Execute)?
-        .read(&mut bytes);
+    table.span(buffer.address().get(), bytes.len(), Access::Execute)?.read(&mut bytes);
     for command in Commands::new(&bytes) {
         match command? {
             Command::Nop => {}
             Command::WriteData(write) => {
                 for (address, value) in write.stores() {
-                    table
-                        .u32_at(address.get(), Access::Write)?
-                        .store(value, Release);
+                    table.u32_at(address.get(), Access::Write)?.store(value, Release);
                 }
             }
             // ROCr invalidates the instruction cache after it loads code.
@@ -57,9 +53,7 @@ mod tests {
     fn fault_with(flags: MemoryFlags) -> Option<Cause> {
         let (page, mut memory) = (Allocation::page(0x1000, flags), Memory::default());
         let write = WriteData::encode(DeviceAddress::new(0x1100), 1).unwrap();
-        page.span(0x1000, size_of_val(&write))
-            .unwrap()
-            .write(write.as_bytes());
+        page.span(0x1000, size_of_val(&write)).unwrap().write(write.as_bytes());
         memory.map(&page);
         let buffer = IndirectBuffer::new(DeviceAddress::new(0x1000), write.len() as u32).unwrap();
         match run(&Pm4IndirectBuffer::new(buffer), &memory.table).err()? {
@@ -70,14 +64,8 @@ mod tests {
 
     #[test]
     fn a_buffer_must_be_executable_and_its_target_writable() {
-        assert_eq!(
-            fault_with(MemoryFlags::EXECUTABLE | MemoryFlags::WRITABLE),
-            None
-        );
-        assert_eq!(
-            fault_with(MemoryFlags::WRITABLE),
-            Some(Cause::NotExecutable)
-        );
+        assert_eq!(fault_with(MemoryFlags::EXECUTABLE | MemoryFlags::WRITABLE), None);
+        assert_eq!(fault_with(MemoryFlags::WRITABLE), Some(Cause::NotExecutable));
         assert_eq!(fault_with(MemoryFlags::EXECUTABLE), Some(Cause::ReadOnly));
     }
 }

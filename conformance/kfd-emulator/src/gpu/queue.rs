@@ -46,20 +46,12 @@ impl Queue {
         driver: &'static Driver,
     ) -> Option<Self> {
         let part = |address| {
-            Some((
-                Arc::clone(memory.table.allocation(address, Access::Write).ok()?),
-                address,
-            ))
+            Some((Arc::clone(memory.table.allocation(address, Access::Write).ok()?), address))
         };
-        let parts = [
-            part(request.ring)?,
-            part(request.write_index)?,
-            part(request.read_index)?,
-        ];
+        let parts = [part(request.ring)?, part(request.write_index)?, part(request.read_index)?];
         let ring = MappedRing::new(parts, request.ring_bytes / size_of::<Packet>() as u32)?;
-        let descriptor = request
-            .read_index
-            .wrapping_sub(offset_of!(AmdQueue, read_dispatch_id) as u64);
+        let descriptor =
+            request.read_index.wrapping_sub(offset_of!(AmdQueue, read_dispatch_id) as u64);
         Some(Self {
             processor: Processor::new(Source::new(ring, driver), model.limits()),
             limits: model.limits(),
@@ -71,11 +63,7 @@ impl Queue {
 
     pub(super) fn set_active(&mut self, active: bool) {
         if self.state != State::Failed {
-            self.state = if active {
-                State::Active
-            } else {
-                State::Suspended
-            };
+            self.state = if active { State::Active } else { State::Suspended };
         }
     }
 
@@ -110,10 +98,7 @@ impl Queue {
             None => (packet.validate(&self.limits).iter().next())
                 .map_or_else(|| fault.status.to_string(), |finding| finding.to_string()),
         };
-        report!(
-            "packet {} stopped its queue: {reason}\n  {packet}",
-            fault.id.get()
-        );
+        report!("packet {} stopped its queue: {reason}\n  {packet}", fault.id.get());
         self.raise(fault.status, memory, driver).map(|()| true)
     }
 
@@ -125,10 +110,7 @@ impl Queue {
         driver: &Driver,
     ) -> Result<(), PageFault> {
         let code = ErrorCode::from(status);
-        match memory
-            .table
-            .load::<abi::ContextSaveHeader>(self.context_save_area, Access::Read)
-        {
+        match memory.table.load::<abi::ContextSaveHeader>(self.context_save_area, Access::Read) {
             Ok(header) if header.exception_mask != 0 => {
                 memory
                     .table
@@ -153,37 +135,20 @@ impl Queue {
         if mapped.uses(allocation) {
             return Some(allocation.range.start);
         }
-        let (slots, read, next) = (
-            mapped.ring().slots(),
-            mapped.ring().read_index().get(),
-            mapped.next_id().get(),
-        );
-        let packet = |id| {
-            slots
-                .get(PacketId::new(id))
-                .snapshot()
-                .decode(self.limits.dialect)
-        };
+        let (slots, read, next) =
+            (mapped.ring().slots(), mapped.ring().read_index().get(), mapped.next_id().get());
+        let packet = |id| slots.get(PacketId::new(id)).snapshot().decode(self.limits.dialect);
 
         // The last packet fetched may be waiting for its turn. A barrier that is will fault by itself.
         let held = (next.checked_sub(1))
             .filter(|&id| id >= read && self.registers.last_launched != Some(PacketId::new(id)))
             .map(packet)
             .filter(|packet| {
-                matches!(
-                    packet,
-                    Decoded::KernelDispatch(_) | Decoded::Pm4IndirectBuffer(_)
-                )
+                matches!(packet, Decoded::KernelDispatch(_) | Decoded::Pm4IndirectBuffer(_))
             });
-        let end = mapped
-            .ring()
-            .write_index()
-            .get()
-            .min(read.saturating_add(slots.size().get().into()));
-        let mut addresses = held
-            .into_iter()
-            .chain((next..end).map(packet))
-            .flat_map(named_by);
+        let end =
+            mapped.ring().write_index().get().min(read.saturating_add(slots.size().get().into()));
+        let mut addresses = held.into_iter().chain((next..end).map(packet)).flat_map(named_by);
         addresses.find(|address| allocation.range.contains(address))
     }
 }
@@ -191,27 +156,16 @@ impl Queue {
 /// The addresses in a packet.
 fn named_by(packet: Decoded) -> impl Iterator<Item = u64> {
     let operands = match packet {
-        Decoded::KernelDispatch(dispatch) => [
-            dispatch.kernel_object().get(),
-            dispatch.kernarg_address().get(),
-            0,
-            0,
-            0,
-        ],
+        Decoded::KernelDispatch(dispatch) => {
+            [dispatch.kernel_object().get(), dispatch.kernarg_address().get(), 0, 0, 0]
+        }
         Decoded::BarrierAnd(barrier) => barrier.dependencies().map(|signal| signal.get()),
         Decoded::BarrierOr(barrier) => barrier.dependencies().map(|signal| signal.get()),
         Decoded::BarrierValue(barrier) => [barrier.signal().get(), 0, 0, 0, 0],
-        Decoded::Pm4IndirectBuffer(pm4) => [
-            pm4.buffer().map_or(0, |buffer| buffer.address().get()),
-            0,
-            0,
-            0,
-            0,
-        ],
+        Decoded::Pm4IndirectBuffer(pm4) => {
+            [pm4.buffer().map_or(0, |buffer| buffer.address().get()), 0, 0, 0, 0]
+        }
         _ => [0; 5],
     };
-    operands
-        .into_iter()
-        .chain([packet.completion_signal().get()])
-        .filter(|&address| address != 0)
+    operands.into_iter().chain([packet.completion_signal().get()]).filter(|&address| address != 0)
 }

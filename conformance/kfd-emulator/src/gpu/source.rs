@@ -24,22 +24,13 @@ struct Delayed {
 
 impl Delayed {
     fn new(current: PacketId, delay: Duration) -> Self {
-        Self {
-            delay,
-            current,
-            coming: VecDeque::new(),
-        }
+        Self { delay, current, coming: VecDeque::new() }
     }
 
     fn set(&mut self, index: PacketId) {
         if self.delay.is_zero() {
             self.current = index;
-        } else if index
-            != self
-                .coming
-                .back()
-                .map_or(self.current, |&(_, latest)| latest)
-        {
+        } else if index != self.coming.back().map_or(self.current, |&(_, latest)| latest) {
             self.coming.push_back((Instant::now() + self.delay, index));
         }
     }

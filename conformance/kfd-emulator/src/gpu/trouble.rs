@@ -76,9 +76,6 @@ impl From<Status> for ErrorCode {
             Status::MEMORY_FAULT => (0, 5),
             _ => (0x20, 20),
         };
-        Self {
-            signal_mask,
-            exception_bit: 1 << (exception - 1),
-        }
+        Self { signal_mask, exception_bit: 1 << (exception - 1) }
     }
 }

@@ -63,10 +63,7 @@ impl Job {
                 Outcome::Done => drop(self.workgroups.next()),
                 Outcome::Pending => break,
                 Outcome::Trapped => {
-                    return Err(Trouble::Refused(
-                        Status::EXCEPTION,
-                        "its kernel trapped".into(),
-                    ));
+                    return Err(Trouble::Refused(Status::EXCEPTION, "its kernel trapped".into()));
                 }
             }
             device.worked = true;
@@ -83,12 +80,7 @@ struct Running<'a, 'device> {
 impl Running<'_, '_> {
     /// As on hardware, even an atomic access to coarse-grained memory stops at the cache.
     fn is_cached(&self, address: DeviceAddress) -> Result<bool, PageFault> {
-        Ok(self
-            .device
-            .memory
-            .table
-            .allocation(address.get(), Access::Read)?
-            .is_cached())
+        Ok(self.device.memory.table.allocation(address.get(), Access::Read)?.is_cached())
     }
 }
 
@@ -96,12 +88,7 @@ impl Machine for Running<'_, '_> {
     type Error = PageFault;
 
     fn kernargs(&mut self, offset: usize, bytes: &mut [u8]) -> Result<(), PageFault> {
-        let address = self
-            .job
-            .dispatch
-            .kernarg_address()
-            .get()
-            .wrapping_add(offset as u64);
+        let address = self.job.dispatch.kernarg_address().get().wrapping_add(offset as u64);
         self.device.memory.read(address, bytes)
     }
 
@@ -116,16 +103,9 @@ impl Machine for Running<'_, '_> {
     fn load_acquire(&mut self, address: DeviceAddress) -> Result<u32, PageFault> {
         if self.is_cached(address)? {
             let mut bytes = [0; 4];
-            return self
-                .read(address, &mut bytes)
-                .map(|()| u32::from_le_bytes(bytes));
+            return self.read(address, &mut bytes).map(|()| u32::from_le_bytes(bytes));
         }
-        Ok(self
-            .device
-            .memory
-            .table
-            .u32_at(address.get(), Access::Read)?
-            .load(Acquire))
+        Ok(self.device.memory.table.u32_at(address.get(), Access::Read)?.load(Acquire))
     }
 
     fn store_release(&mut self, address: DeviceAddress, value: u32) -> Result<(), PageFault> {
@@ -140,11 +120,7 @@ impl Machine for Running<'_, '_> {
     }
 
     fn signal_load(&mut self, signal: SignalHandle) -> Result<i64, PageFault> {
-        Ok(self
-            .device
-            .signal_value(signal)?
-            .load(Acquire)
-            .cast_signed())
+        Ok(self.device.signal_value(signal)?.load(Acquire).cast_signed())
     }
 
     fn signal_add(&mut self, signal: SignalHandle, amount: i64) -> Result<(), PageFault> {
@@ -158,9 +134,7 @@ impl Machine for Running<'_, '_> {
     fn private_memory(&mut self, item: u32) -> &mut [u8] {
         let len = self.job.dispatch.private_segment_size() as usize;
         let start = item as usize * len;
-        self.job
-            .private
-            .resize(self.job.private.len().max(start + len), 0);
+        self.job.private.resize(self.job.private.len().max(start + len), 0);
         &mut self.job.private[start..][..len]
     }
 

@@ -30,11 +30,7 @@ macro_rules! forward {
 
 #[unsafe(export_name = "drmOpenRender")]
 extern "C" fn drm_open_render(minor: c_int) -> c_int {
-    match (DriverPath::RenderNode {
-        minor: minor.cast_unsigned(),
-    })
-    .open()
-    {
+    match (DriverPath::RenderNode { minor: minor.cast_unsigned() }).open() {
         Ok(node) => node.into_raw_fd(),
         Err(error) => -error.raw_os_error().unwrap_or(libc::EIO),
     }

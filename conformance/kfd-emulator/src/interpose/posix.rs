@@ -44,9 +44,7 @@ macro_rules! openers {
             let next = next!($open as unsafe extern "C" fn(*const c_char, c_int, ...) -> c_int);
             // SAFETY: `open` is given a C string.
             match (unsafe { driver_path(path) }, next) {
-                (Some(path), _) => path
-                    .open()
-                    .map_or_else(|e| fail(e, -1), IntoRawFd::into_raw_fd),
+                (Some(path), _) => path.open().map_or_else(|e| fail(e, -1), IntoRawFd::into_raw_fd),
                 // SAFETY: the caller's own arguments.
                 (None, Some(next)) => unsafe { next(path, flags, mode) },
                 (None, None) => fail(Errno::NOSYS, -1),
@@ -102,11 +100,7 @@ unsafe extern "C" fn opendir(path: *const c_char) -> *mut DIR {
         if stream.is_null() {
             return Err(io::Error::last_os_error());
         }
-        LISTINGS
-            .get_or_init(Mutex::default)
-            .lock()
-            .unwrap()
-            .push((stream.addr(), folder));
+        LISTINGS.get_or_init(Mutex::default).lock().unwrap().push((stream.addr(), folder));
         Ok(stream)
     });
     listing.unwrap_or_else(|error| fail(error, null_mut()))
@@ -116,11 +110,7 @@ unsafe extern "C" fn opendir(path: *const c_char) -> *mut DIR {
 unsafe extern "C" fn closedir(stream: *mut DIR) -> c_int {
     // Removing the folder calls this function again, so it happens outside the lock.
     let _folder = LISTINGS.get().and_then(|listings| {
-        listings
-            .lock()
-            .unwrap()
-            .extract_if(.., |(open, _)| *open == stream.addr())
-            .next()
+        listings.lock().unwrap().extract_if(.., |(open, _)| *open == stream.addr()).next()
     });
     match next!(closedir as unsafe extern "C" fn(*mut DIR) -> c_int) {
         // SAFETY: the caller's own argument.
@@ -142,9 +132,7 @@ unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -
     {
         // SAFETY: the driver's interface asks the same of the program.
         let caller = unsafe { Caller::new(argument, request.size) };
-        return driver
-            .ioctl(request.number, &caller)
-            .map_or_else(|error| fail(error, -1), |()| 0);
+        return driver.ioctl(request.number, &caller).map_or_else(|error| fail(error, -1), |()| 0);
     }
     match next!(ioctl as unsafe extern "C" fn(c_int, c_ulong, ...) -> c_int) {
         // SAFETY: the caller's own arguments.

@@ -33,13 +33,8 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
         Ok(runtime) => {
             let mut gpus = 0..;
             for agent in runtime.agents() {
-                let gpu = (agent.info().device == DeviceKind::Gpu)
-                    .then(|| gpus.next())
-                    .flatten();
-                agents.push(attributes(
-                    agent.info(),
-                    gpu.map(|index| format!("rocm:{index}")),
-                ));
+                let gpu = (agent.info().device == DeviceKind::Gpu).then(|| gpus.next()).flatten();
+                agents.push(attributes(agent.info(), gpu.map(|index| format!("rocm:{index}"))));
             }
             if let Err(why) = runtime.gpu(0) {
                 cli::report("note", why);
@@ -81,10 +76,7 @@ fn attributes(info: &AgentInfo, selector: Option<String>) -> Attributes {
         ("emulated", json!(info.emulated)),
         ("isa", json!(info.isa)),
         ("runtime", json!(info.runtime)),
-        (
-            "library",
-            json!(info.library.as_deref().map(Path::to_string_lossy)),
-        ),
+        ("library", json!(info.library.as_deref().map(Path::to_string_lossy))),
         ("pci_address", json!(info.pci_address)),
         ("node", json!(info.node)),
         ("version_major", json!(info.hsa_version.0)),
@@ -94,10 +86,7 @@ fn attributes(info: &AgentInfo, selector: Option<String>) -> Attributes {
         ("capabilities", flags(info.capabilities.iter_names())),
         ("machine_model", json!(word(info.machine_model))),
         ("profile", json!(word(info.profile))),
-        (
-            "default_float_rounding_mode",
-            json!(word(info.default_rounding)),
-        ),
+        ("default_float_rounding_mode", json!(word(info.default_rounding))),
         (
             "base_profile_default_float_rounding_modes",
             info.base_profile_roundings.iter().map(word).collect(),
@@ -110,24 +99,15 @@ fn attributes(info: &AgentInfo, selector: Option<String>) -> Attributes {
         ("workgroup_max_size", json!(limits.workgroup_max_size)),
         ("grid_max_dim", json!(limits.grid_max_dim)),
         ("grid_max_size", json!(limits.grid_max_size)),
-        (
-            "group_segment_max_size",
-            json!(limits.group_segment_max_size),
-        ),
-        (
-            "private_segment_max_size",
-            json!(limits.private_segment_max_size),
-        ),
+        ("group_segment_max_size", json!(limits.group_segment_max_size)),
+        ("private_segment_max_size", json!(limits.private_segment_max_size)),
         ("fbarrier_max_size", json!(info.max_fbarriers)),
         ("queues_max", json!(info.max_queues)),
         ("queue_min_size", json!(info.min_queue_size)),
         ("queue_max_size", json!(info.max_queue_size)),
         ("queue_type", json!(word(info.queue_type))),
         ("cache_size", json!(info.cache_sizes)),
-        (
-            "memory_kinds",
-            info.memory_kinds.iter().map(ToString::to_string).collect(),
-        ),
+        ("memory_kinds", info.memory_kinds.iter().map(ToString::to_string).collect()),
     ]
 }
 

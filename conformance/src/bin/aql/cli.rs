@@ -54,10 +54,7 @@ pub(crate) enum Error {
 
 impl Error {
     pub(crate) fn new(exit: Exit, message: impl Display) -> Self {
-        Self::Stopped {
-            exit,
-            message: message.to_string(),
-        }
+        Self::Stopped { exit, message: message.to_string() }
     }
 }
 
@@ -98,11 +95,8 @@ pub(crate) fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Re
 
 /// Prints `label: message` to standard error, with each line [escaped](escape).
 pub(crate) fn report(label: &str, message: impl Display) {
-    let lines: Vec<_> = message
-        .to_string()
-        .split('\n')
-        .map(|line| escape(line).to_string())
-        .collect();
+    let lines: Vec<_> =
+        message.to_string().split('\n').map(|line| escape(line).to_string()).collect();
     // If standard error is closed, there is nobody left to tell.
     let _ = writeln!(io::stderr().lock(), "{label}: {}", lines.join("\n"));
 }

@@ -22,15 +22,10 @@ use crate::cli::{self, Error, Exit};
 
 pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     let interrupt = Interrupt::catch().map_err(|error| {
-        Error::new(
-            Exit::BadInput,
-            format_args!("cannot catch signals: {error}"),
-        )
+        Error::new(Exit::BadInput, format_args!("cannot catch signals: {error}"))
     })?;
     let kernels = args.kernels()?;
-    let options = args
-        .options(kernels.as_deref())
-        .with_interrupt(Arc::clone(&interrupt.flag));
+    let options = args.options(kernels.as_deref()).with_interrupt(Arc::clone(&interrupt.flag));
     if let Some(task) = &args.child {
         return isolate::serve(task, args, &options, &interrupt.flag);
     }
@@ -44,13 +39,7 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     if let Some(code) = &kernels {
         args.check_kernels(code, &identity.isa)?;
     }
-    let suite = Suite {
-        args,
-        runner,
-        deviations,
-        runtime: identity.runtime.clone(),
-        interrupt,
-    };
+    let suite = Suite { args, runner, deviations, runtime: identity.runtime.clone(), interrupt };
     let mut reporter = Reporter::start(args, identity, rules.len())?;
     suite.run(&rules, &mut reporter)?;
     let exit = reporter.finish()?;
@@ -148,15 +137,10 @@ impl Suite<'_> {
 
             reporter.begin(rule);
             let start = Instant::now();
-            let mut outcome = self
-                .deviations
-                .excuse(rule, &self.runtime, self.runner.run(rule));
+            let mut outcome = self.deviations.excuse(rule, &self.runtime, self.runner.run(rule));
             let time = start.elapsed();
             if let Some(death) = self.aftermath(rule, &outcome) {
-                stopped = Some(format!(
-                    "after {}, a fresh queue no longer runs a marker",
-                    rule.id
-                ));
+                stopped = Some(format!("after {}, a fresh queue no longer runs a marker", rule.id));
                 if !matches!(outcome, Outcome::Fail(_)) {
                     outcome = Outcome::Fail(Failure::new(
                         "a fresh queue runs a marker afterwards",
@@ -166,11 +150,7 @@ impl Suite<'_> {
             } else if self.interrupt.has_come() {
                 stopped = Some("the run was interrupted".into());
             }
-            reporter.record(Entry {
-                rule,
-                outcome,
-                time,
-            })?;
+            reporter.record(Entry { rule, outcome, time })?;
             if let Some(why) = &stopped {
                 cli::report("stopping", why);
                 reporter.stop(why);

@@ -40,16 +40,9 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
         |error| Error::new(Exit::BadInput, format_args!("cannot read {name}: {error}"));
     let input = open(path).map_err(unreadable)?;
 
-    let printer = RefCell::new(Printer {
-        args,
-        name: &name,
-        out: cli::stdout(),
-        tally: Tally::default(),
-    });
-    let input = FlushFirst {
-        input,
-        printer: &printer,
-    };
+    let printer =
+        RefCell::new(Printer { args, name: &name, out: cli::stdout(), tally: Tally::default() });
+    let input = FlushFirst { input, printer: &printer };
     let result = dump::read(input, |event| printer.borrow_mut().print(&event));
     let Printer { mut out, tally, .. } = printer.into_inner();
     match result {
@@ -61,10 +54,7 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     if tally.messages > MAX_MESSAGES {
         cli::report(
             "note",
-            format_args!(
-                "{} more messages are not shown",
-                tally.messages - MAX_MESSAGES
-            ),
+            format_args!("{} more messages are not shown", tally.messages - MAX_MESSAGES),
         );
     }
     if args.format == Format::Text && tally.packets > 0 {
@@ -79,10 +69,7 @@ fn open(path: Option<&Path>) -> io::Result<Box<dyn Read>> {
         return Ok(Box::new(File::open(path)?));
     }
     if io::stdin().is_terminal() {
-        cli::report(
-            "note",
-            "paste the log or dump, then press Ctrl-D on an empty line",
-        );
+        cli::report("note", "paste the log or dump, then press Ctrl-D on an empty line");
     }
     Ok(Box::new(io::stdin().lock()))
 }
@@ -111,23 +98,14 @@ struct Tally {
 
 impl Default for Tally {
     fn default() -> Self {
-        Self {
-            packets: 0,
-            faulty: 0,
-            messages: 0,
-            exit: Exit::Success,
-        }
+        Self { packets: 0, faulty: 0, messages: 0, exit: Exit::Success }
     }
 }
 
 impl Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let plural = if self.packets == 1 { "" } else { "s" };
-        write!(
-            f,
-            "{} packet{plural}, {} with errors",
-            self.packets, self.faulty
-        )?;
+        write!(f, "{} packet{plural}, {} with errors", self.packets, self.faulty)?;
         if self.exit == Exit::BadInput {
             f.write_str("; some of the input could not be read")?;
         }
@@ -167,10 +145,7 @@ impl<W: Write> Printer<'_, W> {
         let (decoded, remarks) = dump::examine(found, self.args.gfx);
         let index = self.tally.packets;
         self.tally.packets += 1;
-        if remarks
-            .iter()
-            .any(|remark| remark.severity == Severity::Error)
-        {
+        if remarks.iter().any(|remark| remark.severity == Severity::Error) {
             self.tally.faulty += 1;
             self.tally.exit = self.tally.exit.max(Exit::Failed);
         }
@@ -186,12 +161,7 @@ impl<W: Write> Printer<'_, W> {
         if let Some(dispatch) = former_dispatch(&decoded) {
             writeln!(self.out, "  its body reads as that of a {dispatch}")?;
         }
-        for Remark {
-            severity,
-            message,
-            status,
-        } in &remarks
-        {
+        for Remark { severity, message, status } in &remarks {
             writeln!(self.out, "  {severity}: {message}")?;
             if let Some(status) = status {
                 writeln!(
@@ -217,11 +187,8 @@ fn former_dispatch(slot: &Decoded) -> Option<String> {
     else {
         return None;
     };
-    let (geometry, kernel, kernargs) = (
-        dispatch.geometry().ok()?,
-        dispatch.kernel_object(),
-        dispatch.kernarg_address(),
-    );
+    let (geometry, kernel, kernargs) =
+        (dispatch.geometry().ok()?, dispatch.kernel_object(), dispatch.kernarg_address());
     let signal = dispatch.completion_signal();
     Some(format!(
         "kernel dispatch: {geometry}, kernel_object {kernel}, kernarg_address {kernargs}, completion_signal {signal}"

@@ -37,16 +37,12 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
 
     let mut out = cli::stdout();
     if args.format == Format::Json {
-        let kernels = objects.iter().flat_map(|code| {
-            code.kernels()
-                .iter()
-                .map(move |kernel| Json::new(code, kernel))
-        });
+        let kernels = objects
+            .iter()
+            .flat_map(|code| code.kernels().iter().map(move |kernel| Json::new(code, kernel)));
         cli::write_json(&mut out, &kernels.collect::<Vec<_>>())?;
     } else {
-        objects
-            .iter()
-            .try_for_each(|code| write_text(&mut out, code))?;
+        objects.iter().try_for_each(|code| write_text(&mut out, code))?;
     }
     out.flush()?;
     Ok(Exit::Success)
@@ -56,10 +52,7 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
 fn read(path: &Path) -> io::Result<Vec<u8>> {
     let (mut file, mut bytes) = (File::open(path)?, Vec::new());
     (&mut file).take(64).read_to_end(&mut bytes)?;
-    if !matches!(
-        CodeObject::parse(&bytes),
-        Err(CodeObjectError::UnknownFormat)
-    ) {
+    if !matches!(CodeObject::parse(&bytes), Err(CodeObjectError::UnknownFormat)) {
         file.read_to_end(&mut bytes)?;
     }
     Ok(bytes)
@@ -68,11 +61,7 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
 fn write_text(out: &mut impl Write, code: &CodeObject) -> io::Result<()> {
     let (target, count) = (cli::escape(code.target().as_str()), code.kernels().len());
     let plural = if count == 1 { "" } else { "s" };
-    writeln!(
-        out,
-        "{target}: code object version {}, {count} kernel{plural}",
-        code.version()
-    )?;
+    writeln!(out, "{target}: code object version {}, {count} kernel{plural}", code.version())?;
     for kernel in code.kernels() {
         writeln!(out, "\n{}", cli::escape(&kernel.name))?;
         writeln!(
@@ -82,27 +71,11 @@ fn write_text(out: &mut impl Write, code: &CodeObject) -> io::Result<()> {
         )?;
         match kernel.required_workgroup_size {
             Some([x, y, z]) => write!(out, "  workgroup  {x} x {y} x {z} work-items")?,
-            None => write!(
-                out,
-                "  workgroup  up to {} work-items",
-                kernel.max_workgroup_size
-            )?,
+            None => write!(out, "  workgroup  up to {} work-items", kernel.max_workgroup_size)?,
         }
-        writeln!(
-            out,
-            "{}",
-            if kernel.uniform_workgroups {
-                ", never partial"
-            } else {
-                ""
-            }
-        )?;
+        writeln!(out, "{}", if kernel.uniform_workgroups { ", never partial" } else { "" })?;
         writeln!(out, "  group      {} bytes", kernel.group_size)?;
-        let stack = if kernel.dynamic_stack {
-            ", and a dynamic stack"
-        } else {
-            ""
-        };
+        let stack = if kernel.dynamic_stack { ", and a dynamic stack" } else { "" };
         writeln!(out, "  private    {} bytes{stack}", kernel.private_size)?;
         writeln!(
             out,
@@ -119,11 +92,7 @@ fn write_text(out: &mut impl Write, code: &CodeObject) -> io::Result<()> {
             kernel.kernarg_size, kernel.kernarg_align
         )?;
         for arg in &kernel.args {
-            writeln!(
-                out,
-                "    at {:>4}  {:>3} bytes  {}",
-                arg.offset, arg.size, arg.kind
-            )?;
+            writeln!(out, "    at {:>4}  {:>3} bytes  {}", arg.offset, arg.size, arg.kind)?;
         }
     }
     writeln!(out)

@@ -19,14 +19,7 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     let mut out = cli::stdout();
     match args.format {
         Format::Text => {
-            for Rule {
-                id,
-                class,
-                risk,
-                statement,
-                ..
-            } in Rule::all()
-            {
+            for Rule { id, class, risk, statement, .. } in Rule::all() {
                 writeln!(out, "{id:<8}  {class:<8}  {risk:<11}  {statement}")?;
             }
         }

@@ -65,9 +65,7 @@ impl Addressed {
         let row = unwrap_row(lines);
         if let Some(dump) = &mut self.dump
             && address == Some(dump.previous.end())
-            && row
-                .as_ref()
-                .is_none_or(|row| row.order != dump.previous.order && row.bytes() < 8)
+            && row.as_ref().is_none_or(|row| row.order != dump.previous.order && row.bytes() < 8)
         {
             // The next row, cut within its first word.
             let bytes = dump.packer.pending() / 2;
@@ -87,11 +85,7 @@ impl Addressed {
         self.finish(context, sink)?;
         let mut packer = Packer::new(row.order, Some(row.address));
         packer.push(&row.digits, number, context, sink)?;
-        self.dump = Some(Dump {
-            packer,
-            previous: row,
-            repeat_line: None,
-        });
+        self.dump = Some(Dump { packer, previous: row, repeat_line: None });
         Ok(true)
     }
 
@@ -114,10 +108,7 @@ impl Dump {
     /// Whether the row is of this dump: the next one, or one soon after it in the middle of a packet.
     fn takes(&self, row: &Row) -> bool {
         let gap = row.address.wrapping_sub(self.previous.end());
-        let is_mid_packet = !row
-            .address
-            .wrapping_sub(self.packer.base())
-            .is_multiple_of(SLOT);
+        let is_mid_packet = !row.address.wrapping_sub(self.packer.base()).is_multiple_of(SLOT);
         row.order == self.previous.order
             && (gap == 0
                 || gap < MAX_GAP && is_mid_packet && self.packer.base().is_multiple_of(SLOT))
@@ -132,18 +123,12 @@ impl Dump {
     ) -> Result<(), Error> {
         let (expected, found) = (self.previous.end(), row.address);
         if expected != found {
-            self.packer
-                .fail(line, Cause::AddressGap { expected, found }, context, sink)?;
+            self.packer.fail(line, Cause::AddressGap { expected, found }, context, sink)?;
         }
         // After a gap, the rest of the broken packet is passed over.
         let to_boundary = self.packer.base().wrapping_sub(row.address) % SLOT;
-        let skipped = if self.packer.pending() == 0 {
-            2 * to_boundary as usize
-        } else {
-            0
-        };
-        self.packer
-            .push(row.digits.get(skipped..).unwrap_or(""), line, context, sink)?;
+        let skipped = if self.packer.pending() == 0 { 2 * to_boundary as usize } else { 0 };
+        self.packer.push(row.digits.get(skipped..).unwrap_or(""), line, context, sink)?;
         self.previous = row;
         Ok(())
     }
@@ -163,10 +148,7 @@ impl Dump {
             return self.packer.fail(line, Cause::Repeat, context, sink);
         }
         for _ in 0..length / self.previous.bytes() {
-            let copy = Row {
-                address: self.previous.end(),
-                ..self.previous.clone()
-            };
+            let copy = Row { address: self.previous.end(), ..self.previous.clone() };
             self.read(copy, line, context, sink)?;
         }
         Ok(())

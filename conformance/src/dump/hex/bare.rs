@@ -42,10 +42,7 @@ impl Style {
     fn order(self) -> Order {
         match self {
             Self::Stream | Self::Words { digits: 2, .. } => Order::Memory,
-            Self::Words {
-                digits,
-                has_prefix: true,
-            } => Order::Words(digits / 2),
+            Self::Words { digits, has_prefix: true } => Order::Words(digits / 2),
             Self::Words { digits: 8, .. } => Order::LikelyWords(4),
             Self::Words { digits, .. } => Order::Either(digits / 2),
         }
@@ -54,9 +51,7 @@ impl Style {
 
 fn digits_of(word: &str) -> &str {
     // The line before may have ended with the 0 of this word's prefix.
-    word.strip_prefix("0x")
-        .or_else(|| word.strip_prefix('x'))
-        .unwrap_or(word)
+    word.strip_prefix("0x").or_else(|| word.strip_prefix('x')).unwrap_or(word)
 }
 
 /// The words of a line that holds nothing but hex, and perhaps a comment.
@@ -69,9 +64,7 @@ fn words_of(text: &str) -> Option<impl Iterator<Item = &str> + Clone> {
     let (text, comment) = text.split_at(end.unwrap_or(text.len()));
     let words = text.split(SEPARATORS).filter(|word| !word.is_empty());
     let is_row = (comment.is_empty()
-        || ["#", "//", "/*"]
-            .iter()
-            .any(|mark| comment.starts_with(mark)))
+        || ["#", "//", "/*"].iter().any(|mark| comment.starts_with(mark)))
         && words.clone().all(|word| is_hex(digits_of(word)));
     is_row.then_some(words)
 }
@@ -97,12 +90,7 @@ struct Run {
 impl Bare {
     /// Whether the text starts with the rest of a word that the line before it broke.
     pub(super) fn is_continued_by(&self, text: &str) -> bool {
-        let Some(Run {
-            style: Style::Words { digits, .. },
-            broken_word,
-            ..
-        }) = &self.run
-        else {
+        let Some(Run { style: Style::Words { digits, .. }, broken_word, .. }) = &self.run else {
             return false;
         };
         let rest = text.split(SEPARATORS).next().unwrap_or_default();
@@ -134,11 +122,7 @@ impl Bare {
         let digits: usize = words.clone().map(|word| digits_of(word).len()).sum();
         let style = Style::of(first);
 
-        if self
-            .run
-            .as_ref()
-            .is_some_and(|run| !run.goes_on(line, style, digits))
-        {
+        if self.run.as_ref().is_some_and(|run| !run.goes_on(line, style, digits)) {
             self.finish(context, sink)?;
         }
         let run = match (&mut self.run, style) {
@@ -156,9 +140,9 @@ impl Bare {
         sink: &mut Sink<'_>,
     ) -> Result<(), Error> {
         match self.run.take() {
-            Some(mut run) if run.packer.pending() == 0 && !run.broken_word.is_empty() => run
-                .packer
-                .fail(run.last_line, Cause::CutShort { bytes: 0 }, context, sink),
+            Some(mut run) if run.packer.pending() == 0 && !run.broken_word.is_empty() => {
+                run.packer.fail(run.last_line, Cause::CutShort { bytes: 0 }, context, sink)
+            }
             Some(mut run) => run.packer.cut(context, sink),
             None => Ok(()),
         }
@@ -214,17 +198,13 @@ impl Run {
             return Ok(());
         }
         let total = self.packer.pending() + digits_of(&self.broken_word).len() + digits;
-        let shape = self
-            .shape
-            .take()
-            .filter(|shape| self.is_mid_packet() || shape.is_mid_row_with(digits));
+        let shape =
+            self.shape.take().filter(|shape| self.is_mid_packet() || shape.is_mid_row_with(digits));
         let mut shape = shape.unwrap_or_else(|| Shape::new(line));
         // The 0 of a prefix may end the line, and counts as a digit until its x is seen.
         if total > PACKET_DIGITS + 1 && !shape.is_regular_with(line.width) {
             self.is_lost = true;
-            return self
-                .packer
-                .fail(shape.first_line(), Cause::RaggedRows, context, sink);
+            return self.packer.fail(shape.first_line(), Cause::RaggedRows, context, sink);
         }
         shape.add(line, digits, spacing);
 
@@ -236,13 +216,10 @@ impl Run {
                 Style::Words { digits, .. } if found.len() < digits && words.peek().is_none() => {
                     break;
                 }
-                Style::Words {
-                    digits: expected, ..
-                } if found.len() != expected || !is_hex(found) => {
-                    let cause = Cause::WordWidth {
-                        digits: found.len(),
-                        expected,
-                    };
+                Style::Words { digits: expected, .. }
+                    if found.len() != expected || !is_hex(found) =>
+                {
+                    let cause = Cause::WordWidth { digits: found.len(), expected };
                     self.broken_word.clear();
                     self.is_lost = true;
                     return self.packer.fail(line.number, cause, context, sink);
@@ -265,17 +242,13 @@ pub(super) fn read_embedded(
 ) -> Result<(), Error> {
     let is_row_byte = |byte: &u8| byte.is_ascii_hexdigit() || matches!(byte, b'x' | b' ' | b',');
     // A packet covers two samples at least, so most lines need no closer look.
-    let has_long_run = text
-        .as_bytes()
-        .chunks_exact(PACKET_DIGITS / 2)
-        .any(|chunk| chunk.iter().all(is_row_byte));
+    let has_long_run =
+        text.as_bytes().chunks_exact(PACKET_DIGITS / 2).any(|chunk| chunk.iter().all(is_row_byte));
     if !has_long_run {
         return Ok(());
     }
     let mut dwords = Vec::new();
-    let words = text
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty());
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     for word in words.map(digits_of).chain([""]) {
         let mut packet = None;
         match u32::from_str_radix(word, 16) {
@@ -293,11 +266,7 @@ pub(super) fn read_embedded(
             }))
         });
         // A hash has as many digits, but seldom starts with a packet type.
-        for packet in packet
-            .into_iter()
-            .chain(digits)
-            .filter(|&packet| has_known_type(packet))
-        {
+        for packet in packet.into_iter().chain(digits).filter(|&packet| has_known_type(packet)) {
             sink.packet(Found::new(packet, position))?;
         }
     }

@@ -22,9 +22,7 @@ pub(super) struct Reader {
 impl Reader {
     /// Reads the current line, and stays on the last line that it was wrapped over.
     pub(super) fn read(&mut self, lines: &mut Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Error> {
-        let Some(line) = lines
-            .get(0)
-            .filter(|line| !line.text.is_empty() || line.is_too_long)
+        let Some(line) = lines.get(0).filter(|line| !line.text.is_empty() || line.is_too_long)
         else {
             return Ok(());
         };
@@ -64,11 +62,7 @@ impl Reader {
 
 /// The value of a lower-case hex digit.
 fn nibble(digit: u8) -> u8 {
-    if digit <= b'9' {
-        digit - b'0'
-    } else {
-        digit - b'a' + 10
-    }
+    if digit <= b'9' { digit - b'0' } else { digit - b'a' + 10 }
 }
 
 fn is_hex(text: &str) -> bool {

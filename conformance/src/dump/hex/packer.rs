@@ -48,11 +48,7 @@ pub(super) struct Packer {
 
 impl Packer {
     pub(super) fn new(order: Order, address: Option<u64>) -> Self {
-        Self {
-            order,
-            address,
-            ..Self::default()
-        }
+        Self { order, address, ..Self::default() }
     }
 
     /// Packets start at this address and at every 64 bytes after it.
@@ -90,14 +86,7 @@ impl Packer {
         if self.digits.is_empty() {
             return Ok(());
         }
-        self.fail(
-            self.first_line,
-            Cause::CutShort {
-                bytes: self.digits.len() / 2,
-            },
-            context,
-            sink,
-        )
+        self.fail(self.first_line, Cause::CutShort { bytes: self.digits.len() / 2 }, context, sink)
     }
 
     /// Gives up the packet in progress, and says why unless the run may be ordinary text.
@@ -167,17 +156,13 @@ impl Packer {
                 return sink.problem(position, cause);
             }
         };
-        let address = self
-            .address
-            .map(|first| first.wrapping_add(self.packets * Packet::SIZE as u64));
+        let address =
+            self.address.map(|first| first.wrapping_add(self.packets * Packet::SIZE as u64));
         let doubt = address
             .filter(|address| !address.is_multiple_of(64))
             .map(|address| Doubt::Unaligned { address });
         self.packets += 1;
-        sink.packet(Found {
-            doubt,
-            ..Found::new(packet, position)
-        })
+        sink.packet(Found { doubt, ..Found::new(packet, position) })
     }
 
     /// The size of the words to reverse. The first packet that the order matters to decides it.

@@ -64,9 +64,8 @@ impl Row {
             let from_word = rest.trim_start();
             let gap = rest.len() - from_word.len();
             let (word, after) = from_word.split_at(from_word.find(' ').unwrap_or(from_word.len()));
-            let Some(word) = word
-                .strip_prefix(prefix)
-                .filter(|word| word.len() == width && is_hex(word))
+            let Some(word) =
+                word.strip_prefix(prefix).filter(|word| word.len() == width && is_hex(word))
             else {
                 break;
             };

@@ -40,20 +40,14 @@ impl Cursor<'_, '_> {
     /// The next byte, with `\n` for the end of a line.
     #[inline]
     pub(super) fn peek(&mut self) -> Option<u8> {
-        self.rest()
-            .map(|rest| rest.first().copied().unwrap_or(b'\n'))
+        self.rest().map(|rest| rest.first().copied().unwrap_or(b'\n'))
     }
 
     /// Moves past `byte`, which `peek` has just given.
     #[inline]
     pub(super) fn pass(&mut self, byte: u8) {
         match byte {
-            b'\n' => {
-                self.at = Mark {
-                    line: self.at.line + 1,
-                    column: 0,
-                }
-            }
+            b'\n' => self.at = Mark { line: self.at.line + 1, column: 0 },
             _ => self.at.column += 1,
         }
     }
@@ -94,22 +88,14 @@ impl Cursor<'_, '_> {
 
     /// Takes the digits up to the end of the line.
     pub(super) fn digits(&mut self, radix: u32) -> Digits {
-        let mut digits = Digits {
-            radix,
-            value: Some(0),
-            count: 0,
-        };
+        let mut digits = Digits { radix, value: Some(0), count: 0 };
         for digit in self
             .rest()
             .unwrap_or_default()
             .iter()
             .map_while(|&byte| char::from(byte).to_digit(radix))
         {
-            digits = digits.followed_by(Digits {
-                radix,
-                value: Some(digit.into()),
-                count: 1,
-            });
+            digits = digits.followed_by(Digits { radix, value: Some(digit.into()), count: 1 });
         }
         self.at.column += digits.count as usize;
         digits
@@ -149,10 +135,6 @@ impl Digits {
                 .checked_mul(u64::from(self.radix).checked_pow(tail.count)?)?
                 .checked_add(tail.value?)
         };
-        Self {
-            value: join(),
-            count: self.count + tail.count,
-            ..self
-        }
+        Self { value: join(), count: self.count + tail.count, ..self }
     }
 }

@@ -35,9 +35,7 @@ impl Field {
 
     /// The name that HIP's logs use.
     pub(super) fn name(self) -> &'static str {
-        KEYS.iter()
-            .find(|key| key.field == self)
-            .map_or("header", |key| key.name)
+        KEYS.iter().find(|key| key.field == self).map_or("header", |key| key.name)
     }
 }
 
@@ -61,12 +59,7 @@ pub(super) struct Key {
 
 impl Key {
     pub(super) const fn new(name: &'static str, field: Field, notation: Notation) -> Self {
-        Self {
-            name,
-            field,
-            notation,
-            subscript: None,
-        }
+        Self { name, field, notation, subscript: None }
     }
 }
 
@@ -112,15 +105,13 @@ impl Cursor<'_, '_> {
     /// Takes a key and the `=` or `:` after it.
     pub(super) fn key(&mut self) -> Option<Key> {
         let initial = self.peek()?;
-        KEYS.iter()
-            .filter(|key| key.name.as_bytes()[0] == initial)
-            .find_map(|key| {
-                self.attempt(|cursor| {
-                    cursor.eat(key.name).then_some(())?;
-                    let subscript = cursor.attempt(Self::subscript);
-                    (cursor.eat("=") || cursor.eat(":")).then_some(Key { subscript, ..*key })
-                })
+        KEYS.iter().filter(|key| key.name.as_bytes()[0] == initial).find_map(|key| {
+            self.attempt(|cursor| {
+                cursor.eat(key.name).then_some(())?;
+                let subscript = cursor.attempt(Self::subscript);
+                (cursor.eat("=") || cursor.eat(":")).then_some(Key { subscript, ..*key })
             })
+        })
     }
 
     /// The field of the key that comes after any separators.

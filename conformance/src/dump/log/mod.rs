@@ -35,20 +35,12 @@ enum Opening {
 
 /// Whether a record begins in the current line.
 pub(super) fn has_record(lines: &mut Lines<'_>) -> bool {
-    Cursor {
-        lines,
-        at: Mark::default(),
-    }
-    .find_opening()
-    .is_some()
+    Cursor { lines, at: Mark::default() }.find_opening().is_some()
 }
 
 /// Reads the records that begin in the current line, and stays on the last line that they use.
 pub(super) fn read(lines: &mut Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Error> {
-    let mut cursor = Cursor {
-        lines,
-        at: Mark::default(),
-    };
+    let mut cursor = Cursor { lines, at: Mark::default() };
     while let Some((position, opening)) = cursor.find_opening() {
         match parser::parse(&mut cursor, opening, position) {
             Ok(found) => sink.packet(found)?,

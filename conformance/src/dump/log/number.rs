@@ -47,10 +47,7 @@ impl Cursor<'_, '_> {
             ] => true,
             _ => false,
         };
-        digits
-            .value
-            .filter(|_| digits.count > 0 && is_delimited)
-            .ok_or(bad)
+        digits.value.filter(|_| digits.count > 0 && is_delimited).ok_or(bad)
     }
 
     fn eat_hex_prefix(&mut self) -> bool {
@@ -61,9 +58,7 @@ impl Cursor<'_, '_> {
             (!is_broken || matches!(cursor.peek()?, b'0'..=b'9' | b'a'..=b'f' | b'(')).then_some(())
         };
         // HIP's fault dumps double the prefix of the kernarg address.
-        self.attempt(eat_once)
-            .inspect(|()| _ = self.attempt(eat_once))
-            .is_some()
+        self.attempt(eat_once).inspect(|()| _ = self.attempt(eat_once)).is_some()
     }
 
     /// At the end of a line, takes the digits that start the next one if they belong to `head`.

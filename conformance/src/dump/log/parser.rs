@@ -39,19 +39,9 @@ pub(super) fn parse(
     let doubt = parser.check_signal_is_whole()?;
     parser.correlation_id()?;
 
-    let Parser {
-        record,
-        is_fault_dump,
-        ..
-    } = parser;
+    let Parser { record, is_fault_dump, .. } = parser;
     let is_extended_dispatch = record.is_extended_dispatch();
-    Ok(Found {
-        packet: record.packet()?,
-        position,
-        is_extended_dispatch,
-        is_fault_dump,
-        doubt,
-    })
+    Ok(Found { packet: record.packet()?, position, is_extended_dispatch, is_fault_dump, doubt })
 }
 
 struct Parser<'a, 'b, 'c> {
@@ -67,18 +57,12 @@ impl Parser<'_, '_, '_> {
     /// Takes the next key of this record, if it has one.
     fn next_key(&mut self) -> Option<Key> {
         let start = self.cursor.at;
-        let key = self
-            .find_key()
-            .map(|(key, has_prefix)| match (key.field, self.opening) {
-                (Field::Signal, Opening::Type(_)) => (
-                    Key {
-                        field: Field::Completion,
-                        ..key
-                    },
-                    has_prefix,
-                ),
-                _ => (key, has_prefix),
-            });
+        let key = self.find_key().map(|(key, has_prefix)| match (key.field, self.opening) {
+            (Field::Signal, Opening::Type(_)) => {
+                (Key { field: Field::Completion, ..key }, has_prefix)
+            }
+            _ => (key, has_prefix),
+        });
         let key = key.filter(|&(key, has_prefix)| {
             let is_new = self.record.get(key.field).len() as u64 == key.subscript.unwrap_or(0);
             // Many other log lines mention a completion signal.
@@ -139,11 +123,7 @@ impl Parser<'_, '_, '_> {
                 self.element(key, Then::List)?;
                 self.cursor.eat(",");
             }
-            return if self.record.has(key.field) {
-                Ok(())
-            } else {
-                Err(bad)
-            };
+            return if self.record.has(key.field) { Ok(()) } else { Err(bad) };
         }
         if matches!(key.field, Field::Grid | Field::Workgroup) {
             for _ in 0..2 {
@@ -188,18 +168,12 @@ impl Parser<'_, '_, '_> {
             let text = self.cursor.lines.text(index);
             let text = &text[..text.len().min(4096)];
             text.match_indices(&neighbourhood).any(|(at, _)| {
-                text[at + 3..]
-                    .bytes()
-                    .take_while(u8::is_ascii_hexdigit)
-                    .count()
-                    == ADDRESS_DIGITS
+                text[at + 3..].bytes().take_while(u8::is_ascii_hexdigit).count() == ADDRESS_DIGITS
             })
         });
         let ends_input = self.cursor.line().is_some_and(|line| line.is_unterminated);
         if !signal.is_multiple_of(64) && (has_longer_neighbour || ends_input) {
-            return Err(Cause::BadValue {
-                field: Field::Completion.name(),
-            });
+            return Err(Cause::BadValue { field: Field::Completion.name() });
         }
         Ok(has_longer_neighbour.then_some(Doubt::ShortSignal))
     }

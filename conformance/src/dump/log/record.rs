@@ -35,10 +35,7 @@ const EXTENDED_DISPATCH: Layout = &[
 ];
 
 const BARRIER: Layout = &[
-    (
-        Field::Dependencies,
-        &[(8, 8), (16, 8), (24, 8), (32, 8), (40, 8)],
-    ),
+    (Field::Dependencies, &[(8, 8), (16, 8), (24, 8), (32, 8), (40, 8)]),
     (Field::Completion, &[(56, 8)]),
 ];
 
@@ -71,9 +68,7 @@ impl Record {
         let count = &mut self.counts[field as usize];
         *self.values[field as usize]
             .get_mut(*count)
-            .ok_or_else(|| Cause::BadValue {
-                field: field.name(),
-            })? = value;
+            .ok_or_else(|| Cause::BadValue { field: field.name() })? = value;
         *count += 1;
         Ok(())
     }
@@ -96,14 +91,10 @@ impl Record {
         for &(field, places) in layout {
             match self.get(field).len() {
                 0 => {
-                    return Err(Cause::MissingField {
-                        field: field.name(),
-                    });
+                    return Err(Cause::MissingField { field: field.name() });
                 }
                 count if count != places.len() => {
-                    return Err(Cause::BadValue {
-                        field: field.name(),
-                    });
+                    return Err(Cause::BadValue { field: field.name() });
                 }
                 _ => {}
             }
@@ -127,9 +118,7 @@ impl Record {
             PacketType::KernelDispatch => DISPATCH,
             PacketType::BarrierAnd | PacketType::BarrierOr => BARRIER,
             other => {
-                return Err(Cause::NoBody {
-                    code: other.into_bits(),
-                });
+                return Err(Cause::NoBody { code: other.into_bits() });
             }
         })
     }
@@ -160,9 +149,7 @@ impl Record {
                 (_, Some(_)) => {}
                 (Some(stated), None) => bits |= check_range(field, stated, width)? << shift,
                 (None, None) => {
-                    return Err(Cause::MissingField {
-                        field: field.name(),
-                    });
+                    return Err(Cause::MissingField { field: field.name() });
                 }
             }
         }
@@ -174,10 +161,6 @@ fn check_range(field: Field, value: u64, bits: usize) -> Result<u64, Cause> {
     if u128::from(value) >> bits == 0 {
         Ok(value)
     } else {
-        Err(Cause::OutOfRange {
-            field: field.name(),
-            value,
-            bits,
-        })
+        Err(Cause::OutOfRange { field: field.name(), value, bits })
     }
 }

@@ -29,18 +29,13 @@ fn function_of(packet: &Decoded) -> Option<(gem5::Function, aql_core::AgentDispa
 }
 
 pub(super) const FAULTS: &[Fault] = &[
-    fault(
-        "DISP-01",
-        "reads the grid as a count of workgroups",
-        WRONG_TALLY,
-        |h| {
-            h.processor.misread = |_, packet| {
-                edit(packet, KernelDispatch, |d| {
-                    d[GRID_X] *= d[WORKGROUP_X_AND_Y] & 0xFFFF;
-                })
-            };
-        },
-    ),
+    fault("DISP-01", "reads the grid as a count of workgroups", WRONG_TALLY, |h| {
+        h.processor.misread = |_, packet| {
+            edit(packet, KernelDispatch, |d| {
+                d[GRID_X] *= d[WORKGROUP_X_AND_Y] & 0xFFFF;
+            })
+        };
+    }),
     fault("DISP-01", "swaps y and z", "8 x 9 x 4 grid", |h| {
         h.processor.misread = |_, packet| {
             edit(packet, KernelDispatch, |d| {
@@ -64,14 +59,9 @@ pub(super) const FAULTS: &[Fault] = &[
             })
         };
     }),
-    fault(
-        "DISP-03",
-        "advertises workgroups of 1024, and takes 256",
-        "INVALID_ARGUMENT",
-        |h| {
-            h.processor.limits = |limits| limits.workgroup_max_size = 256;
-        },
-    ),
+    fault("DISP-03", "advertises workgroups of 1024, and takes 256", "INVALID_ARGUMENT", |h| {
+        h.processor.limits = |limits| limits.workgroup_max_size = 256;
+    }),
     fault(
         "DISP-04",
         "uses the latest kernargs for the whole batch",
@@ -87,18 +77,13 @@ pub(super) const FAULTS: &[Fault] = &[
             };
         },
     ),
-    fault(
-        "DISP-05",
-        "gives only the kernel's fixed group memory",
-        "count of intact words",
-        |h| {
-            h.processor.misread = |_, packet| {
-                edit(packet, KernelDispatch, |d| {
-                    d[GROUP_SIZE] = Lds::FIXED_WORDS * 4;
-                })
-            };
-        },
-    ),
+    fault("DISP-05", "gives only the kernel's fixed group memory", "count of intact words", |h| {
+        h.processor.misread = |_, packet| {
+            edit(packet, KernelDispatch, |d| {
+                d[GROUP_SIZE] = Lds::FIXED_WORDS * 4;
+            })
+        };
+    }),
     fault(
         "DISP-07",
         "drops the packet that makes private memory grow",
@@ -112,76 +97,45 @@ pub(super) const FAULTS: &[Fault] = &[
             };
         },
     ),
-    fault(
-        "DISP-08",
-        "copies only the explicit arguments",
-        "the block count",
-        |h| h.driver.kernarg_bytes = |_| size_of::<Echo>(),
-    ),
-    fault(
-        "DISP-09",
-        "gives the slot number as the id",
-        "the dispatch id",
-        |h| {
-            h.processor.launch =
-                |p, id, packet| p.device.launch(PacketId::new(id.get() % p.size()), packet);
-        },
-    ),
+    fault("DISP-08", "copies only the explicit arguments", "the block count", |h| {
+        h.driver.kernarg_bytes = |_| size_of::<Echo>()
+    }),
+    fault("DISP-09", "gives the slot number as the id", "the dispatch id", |h| {
+        h.processor.launch =
+            |p, id, packet| p.device.launch(PacketId::new(id.get() % p.size()), packet);
+    }),
     fault(
         "AGENT-01",
         "stores each result only when the next call comes",
         "the result at completion",
         |h| {
-            h.driver.handler_result = |world, result| {
-                world
-                    .memo
-                    .swap(result.cast_signed(), SeqCst)
-                    .cast_unsigned()
-            };
+            h.driver.handler_result =
+                |world, result| world.memo.swap(result.cast_signed(), SeqCst).cast_unsigned();
         },
     ),
-    fault(
-        "AGENT-02",
-        "writes 0 to the return address of a no-op",
-        "the return buffer",
-        |h| {
-            h.processor.launch = |p, id, packet| {
-                if let (Some((gem5::Function::Nop, call)), Some(mock)) =
-                    (function_of(packet), &*p.world.honest.lock().unwrap())
-                {
-                    // SAFETY: the mock checks every address.
-                    unsafe { mock.driver().store_result(call.return_address(), 0) }.unwrap();
-                }
-                p.device.launch(id, packet)
-            };
-        },
-    ),
-    fault(
-        "AGENT-03",
-        "takes the signal away from the kernel",
-        NEVER_COMPLETES,
-        |h| {
-            h.processor.launch = |p, id, packet| {
-                p.memo |= u64::from(function_of(packet).is_some());
-                p.world.memo.fetch_or(p.memo.cast_signed(), SeqCst);
-                p.device.launch(id, packet)
-            };
-            h.processor.complete = |p, id, signal| {
-                let is_robbed = p.memo == 0 && p.world.memo.load(SeqCst) != 0;
-                if is_robbed {
-                    Ok(())
-                } else {
-                    p.device.complete(id, signal)
-                }
-            };
-        },
-    ),
-    fault(
-        "AGENT-04",
-        "treats an unknown function as a no-op",
-        "the error callback runs",
-        |h| {
-            h.processor.misread = |_, packet| edit(packet, AgentDispatch, |d| d[0] &= 0xFFFF);
-        },
-    ),
+    fault("AGENT-02", "writes 0 to the return address of a no-op", "the return buffer", |h| {
+        h.processor.launch = |p, id, packet| {
+            if let (Some((gem5::Function::Nop, call)), Some(mock)) =
+                (function_of(packet), &*p.world.honest.lock().unwrap())
+            {
+                // SAFETY: the mock checks every address.
+                unsafe { mock.driver().store_result(call.return_address(), 0) }.unwrap();
+            }
+            p.device.launch(id, packet)
+        };
+    }),
+    fault("AGENT-03", "takes the signal away from the kernel", NEVER_COMPLETES, |h| {
+        h.processor.launch = |p, id, packet| {
+            p.memo |= u64::from(function_of(packet).is_some());
+            p.world.memo.fetch_or(p.memo.cast_signed(), SeqCst);
+            p.device.launch(id, packet)
+        };
+        h.processor.complete = |p, id, signal| {
+            let is_robbed = p.memo == 0 && p.world.memo.load(SeqCst) != 0;
+            if is_robbed { Ok(()) } else { p.device.complete(id, signal) }
+        };
+    }),
+    fault("AGENT-04", "treats an unknown function as a no-op", "the error callback runs", |h| {
+        h.processor.misread = |_, packet| edit(packet, AgentDispatch, |d| d[0] &= 0xFFFF);
+    }),
 ];

@@ -18,20 +18,11 @@ fn is_undefined(packet: Packet) -> bool {
 }
 
 pub(super) const FAULTS: &[Fault] = &[
-    fault(
-        "ERR-01",
-        "skips a packet of an undefined type",
-        UNREPORTED,
-        |h| {
-            h.processor.misread = |_, packet| {
-                if is_undefined(packet) {
-                    NOTHING
-                } else {
-                    packet
-                }
-            };
-        },
-    ),
+    fault("ERR-01", "skips a packet of an undefined type", UNREPORTED, |h| {
+        h.processor.misread = |_, packet| {
+            if is_undefined(packet) { NOTHING } else { packet }
+        };
+    }),
     fault("ERR-02", "treats 0 dimensions as 1", UNREPORTED, |h| {
         h.processor.misread = |_, packet| edit(packet, KernelDispatch, |d| d[0] |= 1 << 16);
     }),
@@ -42,80 +33,41 @@ pub(super) const FAULTS: &[Fault] = &[
             })
         };
     }),
-    fault(
-        "ERR-04",
-        "completes a null kernel as a no-op",
-        UNREPORTED,
-        |h| {
-            h.processor.misread = |_, packet| {
-                if is(packet, KernelDispatch) && packet.dwords()[8..10] == [0, 0] {
-                    hollow(packet)
-                } else {
-                    packet
-                }
-            };
-        },
-    ),
-    fault(
-        "ERR-05",
-        "launches an oversized workgroup",
-        UNREPORTED,
-        |h| {
-            h.processor.limits = |limits| {
-                (limits.workgroup_max_dim, limits.workgroup_max_size) = ([u16::MAX; 3], u32::MAX);
-            };
-        },
-    ),
-    fault(
-        "ERR-06",
-        "reports an error and carries on, as phsa does",
-        RUNS_EARLY,
-        |h| {
-            h.processor.misread = |p, packet| {
-                if !is_undefined(packet) {
-                    return packet;
-                }
-                let first_queue = p.world.sinks.lock().unwrap()[0].clone();
-                first_queue.report(QueueError::new(Status::INVALID_PACKET_FORMAT));
-                NOTHING
-            };
-        },
-    ),
-    fault(
-        "ERR-07",
-        "has one error state for all queues",
-        "INVALID_PACKET_FORMAT",
-        |h| {
-            h.driver.report = |world, _, error| {
-                world
-                    .sinks
-                    .lock()
-                    .unwrap()
-                    .iter()
-                    .for_each(|sink| sink.report(error.clone()));
-            };
-        },
-    ),
-    fault(
-        "ERR-08",
-        "completes unknown vendor packets, as gem5 does",
-        UNREPORTED,
-        |h| {
-            h.processor.misread = |_, packet| {
-                if is(packet, VendorSpecific) {
-                    hollow(packet)
-                } else {
-                    packet
-                }
-            };
-        },
-    ),
-    fault(
-        "ERR-09",
-        "completes a kernel that has trapped",
-        UNREPORTED,
-        |h| {
-            h.processor.poll = |p, job| p.device.poll(job).or(Ok(Poll::Ready(())));
-        },
-    ),
+    fault("ERR-04", "completes a null kernel as a no-op", UNREPORTED, |h| {
+        h.processor.misread = |_, packet| {
+            if is(packet, KernelDispatch) && packet.dwords()[8..10] == [0, 0] {
+                hollow(packet)
+            } else {
+                packet
+            }
+        };
+    }),
+    fault("ERR-05", "launches an oversized workgroup", UNREPORTED, |h| {
+        h.processor.limits = |limits| {
+            (limits.workgroup_max_dim, limits.workgroup_max_size) = ([u16::MAX; 3], u32::MAX);
+        };
+    }),
+    fault("ERR-06", "reports an error and carries on, as phsa does", RUNS_EARLY, |h| {
+        h.processor.misread = |p, packet| {
+            if !is_undefined(packet) {
+                return packet;
+            }
+            let first_queue = p.world.sinks.lock().unwrap()[0].clone();
+            first_queue.report(QueueError::new(Status::INVALID_PACKET_FORMAT));
+            NOTHING
+        };
+    }),
+    fault("ERR-07", "has one error state for all queues", "INVALID_PACKET_FORMAT", |h| {
+        h.driver.report = |world, _, error| {
+            world.sinks.lock().unwrap().iter().for_each(|sink| sink.report(error.clone()));
+        };
+    }),
+    fault("ERR-08", "completes unknown vendor packets, as gem5 does", UNREPORTED, |h| {
+        h.processor.misread = |_, packet| {
+            if is(packet, VendorSpecific) { hollow(packet) } else { packet }
+        };
+    }),
+    fault("ERR-09", "completes a kernel that has trapped", UNREPORTED, |h| {
+        h.processor.poll = |p, job| p.device.poll(job).or(Ok(Poll::Ready(())));
+    }),
 ];

@@ -13,40 +13,25 @@ use crate::processor::UNDEFINED;
 const GAP: Duration = Duration::from_micros(500);
 
 pub(super) const FAULTS: &[Fault] = &[
-    fault(
-        "INDEX-01",
-        "adds by a load and a store",
-        "the start of the next reservation",
-        |h| {
-            h.queue.add_write_index = |q, count| {
-                let old = q.write();
-                thread::sleep(GAP);
-                q.set_write(old + count);
-                old
-            };
-        },
-    ),
-    fault(
-        "INDEX-02",
-        "returns the expected value when a swap fails",
-        "swapping 2 for 4",
-        |h| {
-            h.queue.swap_write_index =
-                |q, current, new| q.swap_write(current, new).map_err(|_| current);
-        },
-    ),
-    fault(
-        "INDEX-03",
-        "stores an index in two halves",
-        "equal halves",
-        |h| {
-            h.queue.set_write_index = |q, end| {
-                q.set_write(q.write() >> 32 << 32 | end & 0xFFFF_FFFF);
-                thread::sleep(GAP);
-                q.set_write(end);
-            };
-        },
-    ),
+    fault("INDEX-01", "adds by a load and a store", "the start of the next reservation", |h| {
+        h.queue.add_write_index = |q, count| {
+            let old = q.write();
+            thread::sleep(GAP);
+            q.set_write(old + count);
+            old
+        };
+    }),
+    fault("INDEX-02", "returns the expected value when a swap fails", "swapping 2 for 4", |h| {
+        h.queue.swap_write_index =
+            |q, current, new| q.swap_write(current, new).map_err(|_| current);
+    }),
+    fault("INDEX-03", "stores an index in two halves", "equal halves", |h| {
+        h.queue.set_write_index = |q, end| {
+            q.set_write(q.write() >> 32 << 32 | end & 0xFFFF_FFFF);
+            thread::sleep(GAP);
+            q.set_write(end);
+        };
+    }),
     fault(
         "INDEX-04",
         "copies the write index into the read index",
@@ -93,18 +78,12 @@ pub(super) const FAULTS: &[Fault] = &[
         "INVALID_PACKET_FORMAT",
         |h| {
             h.processor.misread = |p, packet| {
-                if p.ring.write_index().get() > p.next + p.size() {
-                    UNDEFINED
-                } else {
-                    packet
-                }
+                if p.ring.write_index().get() > p.next + p.size() { UNDEFINED } else { packet }
             };
         },
     ),
     fault("INDEX-09", "keeps a 32-bit cursor", "makes room", |h| {
-        h.processor.fetch = |p| {
-            p.fetch()
-                .map(|(id, packet)| (PacketId::new(id.get() & 0xFFFF_FFFF), packet))
-        };
+        h.processor.fetch =
+            |p| p.fetch().map(|(id, packet)| (PacketId::new(id.get() & 0xFFFF_FFFF), packet));
     }),
 ];

@@ -12,65 +12,38 @@ use crate::processor::{NOTHING, UNDEFINED, is};
 const STALE_COPY: &str = "of the copy is";
 
 pub(super) const FAULTS: &[Fault] = &[
-    fault(
-        "ORDER-01",
-        "skips over an INVALID slot, as phsa does",
-        RUNS_EARLY,
-        |h| {
-            h.processor.fetch = |p| {
-                p.fetch().or_else(|| {
-                    let beyond = p.slot(p.next + 1);
-                    let is_due =
-                        p.memo == 0 && p.next + 1 < p.rung() && !is(beyond, PacketType::Invalid);
-                    p.memo += u64::from(is_due);
-                    if is_due { p.extra(beyond) } else { None }
-                })
-            };
-        },
-    ),
-    fault(
-        "ORDER-01",
-        "fails on an INVALID slot, as gem5 does",
-        "INVALID_PACKET_FORMAT",
-        |h| {
-            h.processor.fetch = |p| {
-                let is_due = p.next < p.rung();
-                p.fetch()
-                    .or_else(|| if is_due { p.extra(UNDEFINED) } else { None })
-            };
-        },
-    ),
-    fault(
-        "ORDER-02",
-        "runs each batch in reverse",
-        "overtook|every packet completes",
-        |h| {
-            h.processor.fetch = |p| {
-                p.prefetch();
-                p.held.pop_back().and_then(|packet| p.in_turn(packet))
-            };
-        },
-    ),
+    fault("ORDER-01", "skips over an INVALID slot, as phsa does", RUNS_EARLY, |h| {
+        h.processor.fetch = |p| {
+            p.fetch().or_else(|| {
+                let beyond = p.slot(p.next + 1);
+                let is_due =
+                    p.memo == 0 && p.next + 1 < p.rung() && !is(beyond, PacketType::Invalid);
+                p.memo += u64::from(is_due);
+                if is_due { p.extra(beyond) } else { None }
+            })
+        };
+    }),
+    fault("ORDER-01", "fails on an INVALID slot, as gem5 does", "INVALID_PACKET_FORMAT", |h| {
+        h.processor.fetch = |p| {
+            let is_due = p.next < p.rung();
+            p.fetch().or_else(|| if is_due { p.extra(UNDEFINED) } else { None })
+        };
+    }),
+    fault("ORDER-02", "runs each batch in reverse", "overtook|every packet completes", |h| {
+        h.processor.fetch = |p| {
+            p.prefetch();
+            p.held.pop_back().and_then(|packet| p.in_turn(packet))
+        };
+    }),
     fault("ORDER-03", "ignores the barrier bit", RUNS_EARLY, |h| {
         h.processor.misread = |_, packet| packet.with_header(packet.header().with_barrier(false));
     }),
-    fault(
-        "ORDER-04",
-        "claims to overlap kernels, and does not",
-        "the second kernel starts",
-        |h| {
-            h.processor.misread =
-                |_, packet| packet.with_header(packet.header().with_barrier(true));
-        },
-    ),
-    fault(
-        "ORDER-05",
-        "drops the packet at the wrap",
-        "overtook|signal falls to",
-        |h| {
-            h.processor.misread = |p, packet| if p.has_wrapped() { NOTHING } else { packet };
-        },
-    ),
+    fault("ORDER-04", "claims to overlap kernels, and does not", "the second kernel starts", |h| {
+        h.processor.misread = |_, packet| packet.with_header(packet.header().with_barrier(true));
+    }),
+    fault("ORDER-05", "drops the packet at the wrap", "overtook|signal falls to", |h| {
+        h.processor.misread = |p, packet| if p.has_wrapped() { NOTHING } else { packet };
+    }),
     fault(
         "ORDER-06",
         "keeps the body that it read while the slot was INVALID",
@@ -79,97 +52,67 @@ pub(super) const FAULTS: &[Fault] = &[
             h.processor.fetch = |p| {
                 let (is_due, early) = (p.next < p.rung(), p.slot(p.next));
                 let Some((id, packet)) = p.fetch() else {
-                    p.held
-                        .extend((is_due && p.held.is_empty()).then_some(early));
+                    p.held.extend((is_due && p.held.is_empty()).then_some(early));
                     return None;
                 };
                 Some((
                     id,
-                    p.held
-                        .pop_front()
-                        .map_or(packet, |stale| stale.with_header(packet.header())),
+                    p.held.pop_front().map_or(packet, |stale| stale.with_header(packet.header())),
                 ))
             };
         },
     ),
-    fault(
-        "ORDER-07",
-        "counts the work in flight for the whole agent",
-        NEVER_COMPLETES,
-        |h| {
-            h.processor.launch = |p, id, packet| {
-                let launch = p.device.launch(id, packet)?;
-                p.world
-                    .memo
-                    .fetch_add(matches!(launch, LaunchOutcome::Running(_)).into(), SeqCst);
-                Ok(launch)
-            };
-            h.processor.poll = |p, job| {
-                p.device
-                    .poll(job)
-                    .inspect(|state| _ = p.world.memo.fetch_sub(state.is_ready().into(), SeqCst))
-            };
-            h.processor.fetch = |p| {
-                p.prefetch();
-                let is_busy = p.world.memo.load(SeqCst) > 0;
-                p.held
-                    .pop_front_if(|next| !(is_busy && next.header().barrier()))
-                    .and_then(|packet| p.in_turn(packet))
-            };
-        },
-    ),
+    fault("ORDER-07", "counts the work in flight for the whole agent", NEVER_COMPLETES, |h| {
+        h.processor.launch = |p, id, packet| {
+            let launch = p.device.launch(id, packet)?;
+            p.world.memo.fetch_add(matches!(launch, LaunchOutcome::Running(_)).into(), SeqCst);
+            Ok(launch)
+        };
+        h.processor.poll = |p, job| {
+            p.device
+                .poll(job)
+                .inspect(|state| _ = p.world.memo.fetch_sub(state.is_ready().into(), SeqCst))
+        };
+        h.processor.fetch = |p| {
+            p.prefetch();
+            let is_busy = p.world.memo.load(SeqCst) > 0;
+            p.held
+                .pop_front_if(|next| !(is_busy && next.header().barrier()))
+                .and_then(|packet| p.in_turn(packet))
+        };
+    }),
     fault("FENCE-01", "keeps a stale read cache", STALE_COPY, |h| {
         h.processor.acquire = |p, _| p.device.acquire(FenceScope::Agent);
     }),
-    fault(
-        "FENCE-02",
-        "signals first, and flushes when the next packet comes",
-        STALE_COPY,
-        |h| {
-            h.processor.release = |_, _| ();
-            h.processor.acquire = |p, scope| {
-                p.device.release(FenceScope::System);
+    fault("FENCE-02", "signals first, and flushes when the next packet comes", STALE_COPY, |h| {
+        h.processor.release = |_, _| ();
+        h.processor.acquire = |p, scope| {
+            p.device.release(FenceScope::System);
+            p.device.acquire(scope);
+        };
+    }),
+    fault("FENCE-03", "treats agent scope as none", "of the last copy is", |h| {
+        h.processor.release = |p, scope| {
+            if scope == FenceScope::System {
+                p.device.release(scope);
+            }
+        };
+        h.processor.acquire = |p, scope| {
+            if scope == FenceScope::System {
                 p.device.acquire(scope);
-            };
-        },
-    ),
-    fault(
-        "FENCE-03",
-        "treats agent scope as none",
-        "of the last copy is",
-        |h| {
-            h.processor.release = |p, scope| {
-                if scope == FenceScope::System {
-                    p.device.release(scope);
-                }
-            };
-            h.processor.acquire = |p, scope| {
-                if scope == FenceScope::System {
-                    p.device.acquire(scope);
-                }
-            };
-        },
-    ),
-    fault(
-        "FENCE-04",
-        "caches kernargs by their address",
-        "what the kernel was given",
-        |h| {
-            // The first write lays the block out, and the second comes before any dispatch has read it.
-            h.driver.kernarg_bytes = |earlier| if earlier < 2 { usize::MAX } else { 0 };
-        },
-    ),
-    fault(
-        "FENCE-05",
-        "acquires when a barrier launches",
-        STALE_COPY,
-        |h| {
-            h.processor.misread = |p, packet: Packet| {
-                p.device.acquire(packet.header().acquire());
-                packet.with_header(packet.header().with_acquire(FenceScope::None))
-            };
-        },
-    ),
+            }
+        };
+    }),
+    fault("FENCE-04", "caches kernargs by their address", "what the kernel was given", |h| {
+        // The first write lays the block out, and the second comes before any dispatch has read it.
+        h.driver.kernarg_bytes = |earlier| if earlier < 2 { usize::MAX } else { 0 };
+    }),
+    fault("FENCE-05", "acquires when a barrier launches", STALE_COPY, |h| {
+        h.processor.misread = |p, packet: Packet| {
+            p.device.acquire(packet.header().acquire());
+            packet.with_header(packet.header().with_acquire(FenceScope::None))
+        };
+    }),
     fault(
         "FENCE-06",
         "knows only headers whose two scopes are equal",

@@ -52,67 +52,40 @@ pub(super) const FAULTS: &[Fault] = &[
             };
         },
     ),
-    fault(
-        "SIG-03",
-        "loads, subtracts and stores",
-        "the signal ends at",
-        |h| {
-            h.processor.complete = |p, id, signal| {
-                let stored = p.device.load_signal(signal)? - 1;
-                thread::sleep(Duration::from_micros(50));
-                // A store erases what the host has added meanwhile.
-                (stored..p.device.load_signal(signal)?)
-                    .try_for_each(|_| p.device.complete(id, signal))
+    fault("SIG-03", "loads, subtracts and stores", "the signal ends at", |h| {
+        h.processor.complete = |p, id, signal| {
+            let stored = p.device.load_signal(signal)? - 1;
+            thread::sleep(Duration::from_micros(50));
+            // A store erases what the host has added meanwhile.
+            (stored..p.device.load_signal(signal)?).try_for_each(|_| p.device.complete(id, signal))
+        };
+    }),
+    fault("SIG-04", "updates the value but skips the mailbox", "a wait (Sleep)", |h| {
+        h.signal.wait = woken_only_by_stores
+    }),
+    fault("SIG-05", "has a pool that returns the last signal's value", "a new signal", |h| {
+        h.driver.initial_value = |world, value| world.memo.swap(value, SeqCst);
+    }),
+    fault("SIG-06", "stores only 32 bits", "a signal after a store", |h| {
+        h.signal.stored = |value| (value as i32).into()
+    }),
+    fault("SIG-08", "wakes a waiter only on a plain store", "ends once it is", |h| {
+        h.signal.wait = woken_only_by_stores
+    }),
+    fault("SIG-08", "compares LT as unsigned", "a value < 0 ends", |h| {
+        h.signal.wait = |signal, until, timeout, mode| {
+            // No unsigned value is below 0.
+            let until = if until == Until(Condition::Lt, 0) {
+                Until(Condition::Lt, i64::MIN)
+            } else {
+                until
             };
-        },
-    ),
-    fault(
-        "SIG-04",
-        "updates the value but skips the mailbox",
-        "a wait (Sleep)",
-        |h| h.signal.wait = woken_only_by_stores,
-    ),
-    fault(
-        "SIG-05",
-        "has a pool that returns the last signal's value",
-        "a new signal",
-        |h| {
-            h.driver.initial_value = |world, value| world.memo.swap(value, SeqCst);
-        },
-    ),
-    fault(
-        "SIG-06",
-        "stores only 32 bits",
-        "a signal after a store",
-        |h| h.signal.stored = |value| (value as i32).into(),
-    ),
-    fault(
-        "SIG-08",
-        "wakes a waiter only on a plain store",
-        "ends once it is",
-        |h| h.signal.wait = woken_only_by_stores,
-    ),
-    fault(
-        "SIG-08",
-        "compares LT as unsigned",
-        "a value < 0 ends",
-        |h| {
-            h.signal.wait = |signal, until, timeout, mode| {
-                // No unsigned value is below 0.
-                let until = if until == Until(Condition::Lt, 0) {
-                    Until(Condition::Lt, i64::MIN)
-                } else {
-                    until
-                };
-                signal.honest.wait(until, timeout, mode)
-            };
-        },
-    ),
+            signal.honest.wait(until, timeout, mode)
+        };
+    }),
     fault("SIG-09", "ignores the timeout", "with a timeout of", |h| {
         h.signal.wait = |signal, until, _, _| {
-            signal
-                .honest
-                .wait(until, Duration::from_secs(3600), WaitMode::Sleep)
+            signal.honest.wait(until, Duration::from_secs(3600), WaitMode::Sleep)
         };
     }),
     fault(
@@ -122,11 +95,7 @@ pub(super) const FAULTS: &[Fault] = &[
         |h| {
             // A kernel that has had to wait would read the same value for ever.
             h.processor.poll = |p, job| {
-                let state = if p.memo == 0 {
-                    p.device.poll(job)?
-                } else {
-                    Poll::Pending
-                };
+                let state = if p.memo == 0 { p.device.poll(job)? } else { Poll::Pending };
                 p.memo = state.is_pending().into();
                 Ok(state)
             };

@@ -88,9 +88,7 @@ fn bindings_match_the_headers() {
     let mut check = |fact: String| source += &format!("_Static_assert({fact}, \"{fact}\");\n");
 
     for (name, signature) in Api::signatures() {
-        check(format!(
-            "__builtin_types_compatible_p(__typeof__(&{name}), {signature})"
-        ));
+        check(format!("__builtin_types_compatible_p(__typeof__(&{name}), {signature})"));
     }
     for fact in offsets! {
         DispatchTime { start = "start", end = "end" }
@@ -105,16 +103,8 @@ fn bindings_match_the_headers() {
     } {
         check(fact);
     }
-    check(format!(
-        "sizeof({}) == {}",
-        Link::c_type(),
-        size_of::<Link>()
-    ));
-    check(format!(
-        "sizeof({}) == {}",
-        DispatchTime::c_type(),
-        size_of::<DispatchTime>()
-    ));
+    check(format!("sizeof({}) == {}", Link::c_type(), size_of::<Link>()));
+    check(format!("sizeof({}) == {}", DispatchTime::c_type(), size_of::<DispatchTime>()));
     for (name, value) in values::ALL {
         let since = if NEWER.contains(name) { 6 } else { 0 };
         source += &format!(
@@ -127,12 +117,7 @@ fn bindings_match_the_headers() {
         .stdin(Stdio::piped())
         .spawn()
         .expect("cc runs");
-    compiler
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(source.as_bytes())
-        .unwrap();
+    compiler.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
     assert!(
         compiler.wait().unwrap().success(),
         "the bindings differ from the headers in {include}"

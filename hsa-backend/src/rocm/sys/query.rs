@@ -18,10 +18,7 @@ where
 {
     match code {
         HSA_STATUS_SUCCESS => Ok(()),
-        _ => Err(Error::Runtime {
-            operation: operation().into(),
-            status: Status::new(code),
-        }),
+        _ => Err(Error::Runtime { operation: operation().into(), status: Status::new(code) }),
     }
 }
 
@@ -89,9 +86,7 @@ impl Api {
         out: &mut [u8; 256],
     ) -> Result<(), Error> {
         if attribute > super::HSA_AGENT_INFO_FAST_F16_OPERATION.number {
-            return Err(Error::Unsupported(
-                format!("raw queries of attribute {attribute}").into(),
-            ));
+            return Err(Error::Unsupported(format!("raw queries of attribute {attribute}").into()));
         }
         let mut room = Room(*out);
         // SAFETY: the largest standard attribute has 128 bytes.

@@ -82,11 +82,8 @@ pub(super) struct Identity {
 pub(super) fn identify(factory: &Factory, args: &Args) -> Result<Identity, String> {
     let agent = factory.open().map_err(|error| error.to_string())?;
     if args.direct {
-        let queue = agent
-            .queue()
-            .size(agent.info().min_queue_size)
-            .access(Access::Direct)
-            .build_raw();
+        let queue =
+            agent.queue().size(agent.info().min_queue_size).access(Access::Direct).build_raw();
         queue.map_err(|error| format!("--direct cannot be used: {error}"))?;
     }
     let info = agent.info().clone();

@@ -69,40 +69,26 @@ pub(crate) struct Args {
 
 fn scale(text: &str) -> Result<f64, String> {
     let (least, most) = Options::SCALES.into_inner();
-    let scale = text
-        .parse()
-        .ok()
-        .filter(|scale| Options::SCALES.contains(scale));
+    let scale = text.parse().ok().filter(|scale| Options::SCALES.contains(scale));
     scale.ok_or_else(|| format!("expected a number from {least} to {most}"))
 }
 
 fn is_named(rule: &Rule, prefix: &str) -> bool {
-    rule.id
-        .get(..prefix.len())
-        .is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+    rule.id.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
 }
 
 fn bad_file(what: &str, path: &Path, why: impl Display) -> Error {
-    Error::new(
-        Exit::BadInput,
-        format_args!("cannot use the {what} in {}: {why}", path.display()),
-    )
+    Error::new(Exit::BadInput, format_args!("cannot use the {what} in {}: {why}", path.display()))
 }
 
 impl Args {
     /// Refuses what the chosen agent has no use for.
     pub(super) fn check(&self) -> Result<(), Error> {
         if self.awkward && self.agent != Selector::Mock {
-            return Err(Error::new(
-                Exit::BadInput,
-                "--awkward is only for --agent mock",
-            ));
+            return Err(Error::new(Exit::BadInput, "--awkward is only for --agent mock"));
         }
         if self.hsa_library.is_some() && !matches!(self.agent, Selector::Rocm(_)) {
-            cli::report(
-                "warning",
-                "--hsa-library has no effect without --agent rocm",
-            );
+            cli::report("warning", "--hsa-library has no effect without --agent rocm");
         }
         Ok(())
     }
@@ -151,10 +137,7 @@ impl Args {
         let path = self.kernels.as_deref().unwrap_or(Path::new(""));
         let code =
             CodeObject::select(code, isa).map_err(|error| bad_file("kernels", path, error))?;
-        match Kernel::ALL
-            .iter()
-            .find(|kernel| code.kernel(kernel.name()).is_none())
-        {
+        match Kernel::ALL.iter().find(|kernel| code.kernel(kernel.name()).is_none()) {
             Some(missing) => Err(bad_file(
                 "kernels",
                 path,
@@ -168,11 +151,7 @@ impl Args {
         let options = Options::default()
             .with_seed(self.seed)
             .with_hazardous(self.hazardous)
-            .with_access(if self.direct {
-                Access::Direct
-            } else {
-                Access::Runtime
-            })
+            .with_access(if self.direct { Access::Direct } else { Access::Runtime })
             .with_deadline_scale(self.deadline_scale)
             .with_iteration_scale(self.iteration_scale);
         match kernels {
@@ -203,23 +182,15 @@ impl Args {
         let values = values
             .into_iter()
             .filter_map(|(name, value)| Some(format!(" --{name} {}", quoted(&value?))));
-        let flags = flags
-            .into_iter()
-            .filter(|(_, is_set)| *is_set)
-            .map(|(name, _)| format!(" --{name}"));
-        format!(
-            "aql conform{} --rule",
-            values.chain(flags).collect::<String>()
-        )
+        let flags =
+            flags.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| format!(" --{name}"));
+        format!("aql conform{} --rule", values.chain(flags).collect::<String>())
     }
 }
 
 /// As one word of a POSIX shell.
 fn quoted(word: &str) -> Cow<'_, str> {
-    if word
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "+,-./:=@_".contains(c))
-    {
+    if word.chars().all(|c| c.is_ascii_alphanumeric() || "+,-./:=@_".contains(c)) {
         word.into()
     } else {
         format!("'{}'", word.replace('\'', r"'\''")).into()

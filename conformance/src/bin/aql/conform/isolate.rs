@@ -49,12 +49,7 @@ pub(super) fn serve(
         interrupt.store(true, Relaxed);
     });
     let factory = agent::open(args);
-    match (
-        Rule::all()
-            .chain([Rule::LIVENESS])
-            .find(|rule| rule.id == task),
-        factory,
-    ) {
+    match (Rule::all().chain([Rule::LIVENESS]).find(|rule| rule.id == task), factory) {
         (Some(rule), Ok(factory)) => {
             thread::spawn(|| {
                 while writeln!(io::stdout()).is_ok() {
@@ -77,10 +72,7 @@ pub(super) struct Isolation {
 
 impl Isolation {
     pub(super) fn new(deadline: Duration, interrupt: Arc<AtomicBool>) -> Self {
-        Self {
-            patience: deadline * 2 + Duration::from_secs(5),
-            interrupt,
-        }
+        Self { patience: deadline * 2 + Duration::from_secs(5), interrupt }
     }
 
     pub(super) fn identify(&self) -> Result<Identity, String> {
@@ -95,9 +87,9 @@ impl Isolation {
         match self.ask(rule.id) {
             (Some(failed @ Outcome::Fail(_)), _) | (Some(failed), None) => failed,
             // Ctrl-C kills a child that is too young to have caught it.
-            _ if self.interrupt.load(Relaxed) => Outcome::Skip {
-                reason: "the run was interrupted".into(),
-            },
+            _ if self.interrupt.load(Relaxed) => {
+                Outcome::Skip { reason: "the run was interrupted".into() }
+            }
             (_, trouble) => Outcome::Fail(Failure::new(
                 "the rule's process ends cleanly",
                 trouble.unwrap_or_default(),
@@ -130,17 +122,12 @@ impl Isolation {
         let answer = answer.and_then(|line| serde_json::from_str(&line).ok());
         let trouble = match wait(&mut child, self.patience.saturating_sub(silence)) {
             Some(status) if !status.success() => Some(format!("the process ended with {status}")),
-            Some(_) => answer
-                .is_none()
-                .then(|| "the process ended without a result".into()),
+            Some(_) => answer.is_none().then(|| "the process ended without a result".into()),
             None => {
                 let _ = child.kill();
                 // One that is stuck in the GPU's driver may never die.
                 wait(&mut child, self.patience);
-                Some(format!(
-                    "the process hung, and was killed after {:.1?}",
-                    self.patience
-                ))
+                Some(format!("the process hung, and was killed after {:.1?}", self.patience))
             }
         };
         (answer, trouble)

@@ -39,10 +39,7 @@ fn tail(report: &Report) -> String {
         .map(|status| (status, report.count(status)))
         .into_iter()
         .collect();
-    format!(
-        r#"],"totals":{totals},"stopped":{}}}"#,
-        json!(report.stopped)
-    ) + "\n"
+    format!(r#"],"totals":{totals},"stopped":{}}}"#, json!(report.stopped)) + "\n"
 }
 
 #[cfg(test)]

@@ -4,11 +4,8 @@ use aql_conformance::Outcome;
 
 use super::{Entry, Report, Style, text};
 
-pub(super) const STYLE: Style = Style {
-    head,
-    entry,
-    tail: |_| "  </testsuite>\n</testsuites>\n".into(),
-};
+pub(super) const STYLE: Style =
+    Style { head, entry, tail: |_| "  </testsuite>\n</testsuites>\n".into() };
 
 fn head(report: &Report) -> String {
     let totals = format!(
@@ -18,16 +15,10 @@ fn head(report: &Report) -> String {
         report.count("skip") + report.count("deviation"),
         report.time().as_secs_f64(),
     );
-    let facts = report
-        .facts()
-        .into_iter()
-        .chain(report.stopped.clone().map(|why| ("stopped", why)));
+    let facts =
+        report.facts().into_iter().chain(report.stopped.clone().map(|why| ("stopped", why)));
     let property = |(name, value): (&str, String)| {
-        format!(
-            "      <property name=\"{}\" value=\"{}\"/>\n",
-            escape(name),
-            escape(&value)
-        )
+        format!("      <property name=\"{}\" value=\"{}\"/>\n", escape(name), escape(&value))
     };
     let properties: String = facts.map(property).collect();
     format!(
@@ -37,11 +28,7 @@ fn head(report: &Report) -> String {
 }
 
 fn entry(report: &Report, index: usize) -> String {
-    let entry @ Entry {
-        rule,
-        outcome,
-        time,
-    } = &report.entries[index];
+    let entry @ Entry { rule, outcome, time } = &report.entries[index];
     let detail = escape(&outcome.detail());
     let body = match outcome {
         Outcome::Pass { notes } if notes.is_empty() => String::new(),
@@ -49,10 +36,8 @@ fn entry(report: &Report, index: usize) -> String {
         Outcome::Skip { .. } => format!("<skipped message=\"{detail}\"/>"),
         Outcome::Deviation { .. } => format!("<skipped message=\"known deviation: {detail}\"/>"),
         Outcome::Fail(failure) => {
-            let lines: Vec<_> = text::evidence(report, entry, failure)
-                .iter()
-                .map(|line| escape(line))
-                .collect();
+            let lines: Vec<_> =
+                text::evidence(report, entry, failure).iter().map(|line| escape(line)).collect();
             format!(
                 "<failure message=\"{detail}\">{}\n{}</failure>",
                 escape(rule.statement),
@@ -91,12 +76,7 @@ mod tests {
     fn an_agents_text_stays_text() {
         let xml = super::STYLE.whole(&crate::conform::report::hostile_report());
         let document = roxmltree::Document::parse(&xml).unwrap();
-        let element = |name| {
-            document
-                .descendants()
-                .find(|node| node.has_tag_name(name))
-                .unwrap()
-        };
+        let element = |name| document.descendants().find(|node| node.has_tag_name(name)).unwrap();
         let shown = r#"<a b="&">\u{0}\u{1b}[2J\u{ffff}]]>\n"#;
         assert_eq!(element("property").attribute("value"), Some(shown));
         assert_eq!(element("skipped").attribute("message"), Some(shown));

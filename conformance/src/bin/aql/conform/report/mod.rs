@@ -47,10 +47,7 @@ struct Report {
 
 impl Report {
     fn count(&self, status: &str) -> usize {
-        self.entries
-            .iter()
-            .filter(|entry| entry.outcome.status() == status)
-            .count()
+        self.entries.iter().filter(|entry| entry.outcome.status() == status).count()
     }
 
     fn time(&self) -> Duration {
@@ -63,15 +60,7 @@ impl Report {
 
     /// What is known before any rule has run, by name.
     fn facts(&self) -> Vec<(&str, String)> {
-        let Identity {
-            name,
-            emulated,
-            product,
-            isa,
-            runtime,
-            library,
-            pci_address,
-        } = &self.agent;
+        let Identity { name, emulated, product, isa, runtime, library, pci_address } = &self.agent;
         let facts = [
             ("agent", Some(name.clone())),
             ("product", Some(product.clone())),
@@ -87,11 +76,7 @@ impl Report {
             .into_iter()
             .filter_map(|(name, value)| Some((name, value.filter(|text| !text.is_empty())?)));
         known
-            .chain(
-                self.environment
-                    .iter()
-                    .map(|(name, value)| (name.as_str(), value.clone())),
-            )
+            .chain(self.environment.iter().map(|(name, value)| (name.as_str(), value.clone())))
             .collect()
     }
 }
@@ -115,9 +100,8 @@ impl Format {
 
 impl Style {
     fn whole(&self, report: &Report) -> String {
-        let entries: String = (0..report.entries.len())
-            .map(|index| (self.entry)(report, index))
-            .collect();
+        let entries: String =
+            (0..report.entries.len()).map(|index| (self.entry)(report, index)).collect();
         [(self.head)(report), entries, (self.tail)(report)].concat()
     }
 }
@@ -143,10 +127,7 @@ pub(super) struct Reporter {
 impl Reporter {
     pub(super) fn start(args: &Args, agent: Identity, planned: usize) -> Result<Self, Error> {
         let variables = env::vars_os().map(|(name, value)| {
-            (
-                name.to_string_lossy().into_owned(),
-                value.to_string_lossy().into_owned(),
-            )
+            (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
         });
         let matters = |name: &str| {
             ["HSA_", "ROCR_", "KFD_EMULATOR_", "LD_PRELOAD"]
@@ -168,13 +149,7 @@ impl Reporter {
             (None, Format::Text | Format::Json) => Destination::Stream,
         };
         let is_live = args.format == Format::Text && args.output.is_none();
-        let reporter = Self {
-            report,
-            style: args.format.style(),
-            destination,
-            planned,
-            is_live,
-        };
+        let reporter = Self { report, style: args.format.style(), destination, planned, is_live };
         reporter.write(&(reporter.style.head)(&reporter.report))?;
         Ok(reporter)
     }
@@ -186,17 +161,9 @@ impl Reporter {
 
     pub(super) fn record(&mut self, entry: Entry) -> Result<(), Error> {
         transient("");
-        let line = format!(
-            "{} {} {}\n",
-            self.position(),
-            entry.rule.id,
-            entry.outcome.status()
-        );
+        let line = format!("{} {} {}\n", self.position(), entry.rule.id, entry.outcome.status());
         self.report.entries.push(entry);
-        self.write(&(self.style.entry)(
-            &self.report,
-            self.report.entries.len() - 1,
-        ))?;
+        self.write(&(self.style.entry)(&self.report, self.report.entries.len() - 1))?;
         self.progress(&line);
         Ok(())
     }
@@ -211,11 +178,7 @@ impl Reporter {
             _ => self.write(&(self.style.tail)(&self.report))?,
         }
         self.progress(&text::summary(&self.report));
-        Ok(if self.report.count("fail") == 0 {
-            Exit::Success
-        } else {
-            Exit::Failed
-        })
+        Ok(if self.report.count("fail") == 0 { Exit::Success } else { Exit::Failed })
     }
 
     fn position(&self) -> String {
@@ -277,11 +240,7 @@ fn hostile_report() -> Report {
         seed: 7,
         command: "aql conform --seed 7 --rule".into(),
         entries: [Outcome::Fail(failure), Outcome::Skip { reason: text() }]
-            .map(|outcome| Entry {
-                rule: Rule::LIVENESS,
-                outcome,
-                time: Duration::ZERO,
-            })
+            .map(|outcome| Entry { rule: Rule::LIVENESS, outcome, time: Duration::ZERO })
             .into(),
         stopped: Some(text()),
     }

@@ -14,12 +14,7 @@ fn head(report: &Report) -> String {
     let line = |(name, value): (&str, String)| {
         format!("{:<19}  {}\n", escape(name).to_string(), escape(&value))
     };
-    report
-        .facts()
-        .into_iter()
-        .map(line)
-        .chain(["\n".into()])
-        .collect()
+    report.facts().into_iter().map(line).chain(["\n".into()]).collect()
 }
 
 fn entry(report: &Report, index: usize) -> String {
@@ -29,18 +24,14 @@ fn entry(report: &Report, index: usize) -> String {
         other => (other.status(), vec![other.detail()]),
     };
     let more = more.iter().filter(|line| !line.is_empty());
-    let more: String = more
-        .map(|line| format!("{:INDENT$}- {}\n", "", escape(line)))
-        .collect();
+    let more: String = more.map(|line| format!("{:INDENT$}- {}\n", "", escape(line))).collect();
     format!("{:<8}  {status:<9}  {}\n{more}", rule.id, rule.statement)
 }
 
 /// All that is known of a failure, a line for each thing.
 pub(super) fn evidence(report: &Report, entry: &Entry, failure: &Failure) -> Vec<String> {
-    let mut lines = vec![
-        format!("expected: {}", failure.expected),
-        format!("seen: {}", failure.seen),
-    ];
+    let mut lines =
+        vec![format!("expected: {}", failure.expected), format!("seen: {}", failure.seen)];
     lines.extend(failure.packets.iter().cloned());
     lines.push(format!("repeat: {}", report.repeat(entry)));
     lines
@@ -58,17 +49,11 @@ pub(super) fn summary(report: &Report) -> String {
         "{pass} passed, {fail} failed, {skip} skipped, {deviation} known deviation{plural}, in {:.1?}\n",
         report.time()
     );
-    let failed = report
-        .entries
-        .iter()
-        .filter(|entry| matches!(entry.outcome, Outcome::Fail(_)));
+    let failed = report.entries.iter().filter(|entry| matches!(entry.outcome, Outcome::Fail(_)));
     if fail > 0 {
         text += &format!(
             "Failed: {}\n",
-            failed
-                .map(|entry| entry.rule.id)
-                .collect::<Vec<_>>()
-                .join(", ")
+            failed.map(|entry| entry.rule.id).collect::<Vec<_>>().join(", ")
         );
     }
     if let Some(why) = &report.stopped {
@@ -85,10 +70,7 @@ mod tests {
     #[test]
     fn an_agent_cannot_drive_the_terminal() {
         let text = super::STYLE.whole(&crate::conform::report::hostile_report());
-        assert!(
-            !text.contains(|c: char| c.is_control() && c != '\n'),
-            "{text:?}"
-        );
+        assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
         assert!(text.contains("repeat: aql conform --seed 7 --rule LIVENESS\n"));
     }
 }
