@@ -83,7 +83,7 @@ pub(super) fn read(mut input: impl Read, sink: &mut Sink<'_>) -> Result<(), Erro
             (&mut input).take(Packet::SIZE as u64).read_to_end(&mut slot).map_err(Error::Input)?;
         match slot.first_chunk() {
             Some(&whole) => {
-                sink.packet(Found::new(Packet::from_bytes(whole), Position::Offset(offset)))?
+                sink.packet(Found::new(Packet::from_bytes(whole), Position::Offset(offset)))?;
             }
             None if bytes == 0 => return Ok(()),
             None => return sink.problem(Position::Offset(offset), Cause::CutShort { bytes }),

@@ -109,7 +109,7 @@ impl MockDevice {
             Decoded::AgentDispatch(call) => self.call(call)?,
             Decoded::Pm4IndirectBuffer(packet) => self.run_pm4(packet.buffer()?)?,
             Decoded::Pm4Slot(slot) => {
-                slot.buffer().map_or(Ok(()), |buffer| self.run_pm4(buffer))?
+                slot.buffer().map_or(Ok(()), |buffer| self.run_pm4(buffer))?;
             }
             other => {
                 return Err(Problem::new(

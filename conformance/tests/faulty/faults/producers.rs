@@ -54,7 +54,7 @@ pub(super) const FAULTS: &[Fault] = &[
         },
     ),
     fault("PROD-07", "has a producer that takes a launched batch for finished", "PROD-07", |h| {
-        h.signal.loaded = |_| 0
+        h.signal.loaded = |_| 0;
     }),
     fault(
         "PROD-08",

@@ -61,16 +61,16 @@ pub(super) const FAULTS: &[Fault] = &[
         };
     }),
     fault("SIG-04", "updates the value but skips the mailbox", "a wait (Sleep)", |h| {
-        h.signal.wait = woken_only_by_stores
+        h.signal.wait = woken_only_by_stores;
     }),
     fault("SIG-05", "has a pool that returns the last signal's value", "a new signal", |h| {
         h.driver.initial_value = |world, value| world.memo.swap(value, SeqCst);
     }),
     fault("SIG-06", "stores only 32 bits", "a signal after a store", |h| {
-        h.signal.stored = |value| (value as i32).into()
+        h.signal.stored = |value| (value as i32).into();
     }),
     fault("SIG-08", "wakes a waiter only on a plain store", "ends once it is", |h| {
-        h.signal.wait = woken_only_by_stores
+        h.signal.wait = woken_only_by_stores;
     }),
     fault("SIG-08", "compares LT as unsigned", "a value < 0 ends", |h| {
         h.signal.wait = |signal, until, timeout, mode| {
