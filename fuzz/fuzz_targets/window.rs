@@ -133,7 +133,9 @@ impl Objects {
     }
 
     fn submit_batch(&self, agent: &Agent) -> Option<()> {
-        let kernel = agent.load(aql_kernels::code_object("gfx906")?).ok()?.kernel("nop").ok()?;
+        // SAFETY: the code object is the suite's own.
+        let kernel =
+            unsafe { agent.load(aql_kernels::code_object("gfx906")?) }.ok()?.kernel("nop").ok()?;
         let mut batch = agent.batch();
         batch.marker().signal(self.signal.as_ref()?);
         // SAFETY: this agent runs nothing.

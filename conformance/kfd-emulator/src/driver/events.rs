@@ -1,7 +1,6 @@
 //! Events: what a sleeping thread waits on, and an interrupt sets.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
@@ -34,6 +33,12 @@ struct Event {
     latched: bool,
     /// One more than the number of times that it has been set.
     age: u64,
+    /// The age when each thread last stopped waiting for it.
+    ///
+    /// A runtime that tracks no ages shares one event among threads, and hangs if one of them uses
+    /// up another's wake-up. Tracking ages for it costs only early returns, which waits allow, so
+    /// only the latest threads are kept.
+    ages_seen: VecDeque<(ThreadId, u64)>,
     waiters: usize,
     fault: Option<MemoryException>,
 }
@@ -44,18 +49,24 @@ impl Event {
         self.latched = !self.auto_reset || self.waiters == 0;
         self.age += 1;
     }
+
+    fn age_seen(&self) -> u64 {
+        let this = this_thread();
+        self.ages_seen.iter().find(|(thread, _)| *thread == this).map_or(1, |&(_, age)| age)
+    }
+
+    fn note_age_seen(&mut self) {
+        let this = this_thread();
+        self.ages_seen.retain(|(thread, _)| *thread != this);
+        self.ages_seen.truncate(31);
+        self.ages_seen.push_front((this, self.age));
+    }
 }
 
-thread_local! {
-    /// The age of each signal event when this thread last stopped waiting for it.
-    ///
-    /// A runtime that tracks no ages shares one event among threads, and hangs if one of them uses
-    /// up another's wake-up. Tracking ages for it costs only early returns, which waits allow.
-    static AGES_SEEN: RefCell<BTreeMap<EventId, u64>> = RefCell::default();
-}
+type ThreadId = libc::pid_t;
 
-fn age_seen(id: EventId) -> u64 {
-    AGES_SEEN.try_with(|ages| ages.borrow().get(&id).copied()).ok().flatten().unwrap_or(1)
+fn this_thread() -> ThreadId {
+    rustix::thread::gettid().as_raw_nonzero().get()
 }
 
 #[derive(Debug, Default)]
@@ -78,6 +89,7 @@ impl Events {
             auto_reset: request.auto_reset != 0,
             latched: false,
             age: 1,
+            ages_seen: VecDeque::new(),
             waiters: 0,
             fault: None,
         };
@@ -135,7 +147,7 @@ impl Events {
             let event = table.get_mut(id).ok_or(Errno::INVAL)?;
             ages.push(match (event.latched, event.event_type, entry.data[0]) {
                 (true, ..) => 0,
-                (false, abi::EVENT_TYPE_SIGNAL, 0) => age_seen(*id),
+                (false, abi::EVENT_TYPE_SIGNAL, 0) => event.age_seen(),
                 (false, abi::EVENT_TYPE_SIGNAL, last_seen) => last_seen,
                 (false, ..) => event.age,
             });
@@ -164,7 +176,7 @@ impl Events {
                 _ if event.age == age => {}
                 Some(fault) => entry.data = zerocopy::transmute!(fault),
                 None if entry.data[0] != 0 => entry.data[0] = event.age,
-                None => drop(AGES_SEEN.try_with(|ages| ages.borrow_mut().insert(*id, event.age))),
+                None => event.note_age_seen(),
             }
         }
         outcome
@@ -201,10 +213,14 @@ mod tests {
     #[test]
     fn one_thread_cannot_use_up_the_wake_up_of_another() {
         let events = Events::default();
-        let id = signal_event(&events).unwrap();
-        events.set(id).unwrap();
-        std::thread::scope(|scope| drop(scope.spawn(|| poll(&events, id, 0))));
-        assert_eq!(poll(&events, id, 0), (WaitOutcome::Ready, 0));
+        // The second event has the first one's id, and reaches the same age.
+        for _ in 0..2 {
+            let id = signal_event(&events).unwrap();
+            events.set(id).unwrap();
+            std::thread::scope(|scope| drop(scope.spawn(|| poll(&events, id, 0))));
+            assert_eq!(poll(&events, id, 0), (WaitOutcome::Ready, 0));
+            events.destroy(id).unwrap();
+        }
     }
 
     #[test]
