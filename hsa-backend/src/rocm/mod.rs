@@ -33,8 +33,8 @@
 //! - After a timeout, drop the queue: do not [inactivate](crate::QueueHandle::inactivate) it. ROCr
 //!   can crash if a queue is inactivated after it has failed but before the error is reported, and a
 //!   GPU core dump can put seconds between the two.
-//! - ROCr can hang in destroying a queue that has just failed. Dropping one then takes a second, and
-//!   leaks the queue and a thread.
+//! - ROCr can hang in destroying a queue that has just failed. Dropping one then takes up to 15
+//!   seconds, and leaks the queue, what its batches hold, and a thread.
 //! - A copy to or from device memory gives up when the GPU takes a minute over one transfer. Every
 //!   later copy on that GPU then fails too.
 

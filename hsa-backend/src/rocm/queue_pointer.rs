@@ -1,7 +1,7 @@
 //! The runtime's own handle of a queue, and how it is stopped and destroyed.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{panic, ptr, thread};
 
 use aql_core::HsaQueue;
@@ -43,13 +43,16 @@ impl QueuePointer {
     }
 
     /// ROCr's destructor waits for ever if the queue's error handler ends at just the wrong moment.
-    /// So it runs on a thread that can be left behind once the queue is known to have stopped.
+    /// So it runs on a thread that can be left behind. The handler reports no error once the
+    /// destructor has begun, so a hang is known only by its length.
     ///
     /// # Safety
     ///
     /// The queue must be ours, and must not be used afterwards.
     unsafe fn destroy(&self) -> Result<(), Error> {
         const GRACE: Duration = Duration::from_secs(1);
+        /// Longer than the 9 seconds that the kernel driver gives a queue to stop.
+        const LIMIT: Duration = Duration::from_secs(15);
         let (function, address) =
             (self.agent.api().hsa_queue_destroy, self.pointer.expose_provenance());
         let destroy = move || {
@@ -67,8 +70,9 @@ impl QueuePointer {
         let Ok(thread) = spawned else {
             return destroy();
         };
+        let start = Instant::now();
         while ended.recv_timeout(GRACE) == Err(RecvTimeoutError::Timeout) {
-            if faults::has_stopped(address) {
+            if faults::has_stopped(address) || start.elapsed() > LIMIT {
                 return Err(Error::Driver(
                     "the runtime hung while destroying a failed queue".into(),
                 ));
