@@ -3,6 +3,7 @@
 mod batches;
 mod caches;
 mod failures;
+mod golden;
 mod launches;
 mod lifetimes;
 mod mistakes;
