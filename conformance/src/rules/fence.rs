@@ -3,6 +3,7 @@
 use aql_core::kernarg::LaunchArgs;
 use aql_core::{FenceScope, Geometry};
 use aql_kernels::args::{Echo, Echoed};
+use hsa_backend::Buffer;
 
 use crate::bench::{Bench, Cells, Checked, ensure_eq};
 
@@ -17,7 +18,7 @@ rules! {
     "FENCE-03" Spec Safe agent_scope ["HSA System Architecture 3.3.8"]
         "An agent release, the barrier bit and an agent acquire pass data between dispatches";
     "FENCE-04" Spec Safe kernargs_need_no_acquire ["HSA System Architecture 3.3.3.1"]
-        "Kernargs written before the header are visible whatever the acquire scope";
+        "Fresh kernargs written before the header are visible whatever the acquire scope";
     "FENCE-05" Spec Waits barriers_fence_last ["HSA System Architecture 2.9.2, 3.3.8"]
         "A barrier acquires after its dependencies are met, and its release covers earlier completed dispatches";
     "FENCE-06" Spec Safe takes_every_scope ["hsa.h"]
@@ -70,15 +71,28 @@ fn agent_scope(b: &Bench) -> Checked {
 
 fn kernargs_need_no_acquire(b: &Bench) -> Checked {
     let lane = b.lane()?;
-    let (echo, kernargs, out) = b.echo(LaunchArgs::new(Geometry::SINGLE), [0; 4])?;
-    let echo = echo.fences(NONE, System);
-    b.rounds(16).try_for_each(|_| {
-        let values = [(); 4].map(|()| b.random());
-        kernargs.write(std::mem::offset_of!(Echo, values), &values.map(u64::to_le))?;
-        echo.done.store(1);
-        lane.run(&echo)?;
-        ensure_eq("what the kernel was given", out.read::<Echoed>(0)?.values.map(u64::from), values)
-    })
+    let launch = LaunchArgs::new(Geometry::SINGLE);
+    let random_values = || [(); 4].map(|()| b.random());
+    let echoed = |out: &Buffer| -> Checked<_> { Ok(out.read::<Echoed>(0)?.values.map(u64::from)) };
+
+    // This one acquires, so that no cache holds what an earlier user left at the later addresses.
+    let (first, kernargs, first_out) = b.echo(launch, random_values())?;
+    lane.run(&first)?;
+    for _ in b.rounds(16) {
+        let values = random_values();
+        let (echo, _, out) = b.echo(launch, values)?;
+        lane.run(&echo.fences(NONE, System))?;
+        ensure_eq("what the kernel was given", echoed(&out)?, values)?;
+    }
+
+    // An AMD GPU may keep kernargs that it has read in its scalar cache until the next acquire.
+    let values = random_values();
+    kernargs.write(std::mem::offset_of!(Echo, values), &values.map(u64::to_le))?;
+    first.done.store(1);
+    lane.run(&first.fences(NONE, System))?;
+    let were = if echoed(&first_out)? == values { "seen" } else { "stale" };
+    b.note(format_args!("kernargs rewritten in place, with no acquire, were {were}"));
+    Ok(())
 }
 
 fn barriers_fence_last(b: &Bench) -> Checked {

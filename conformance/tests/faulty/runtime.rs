@@ -25,8 +25,8 @@ pub(crate) struct DriverHooks {
     pub(crate) report: fn(&World, &ErrorSink, QueueError),
     pub(crate) initial_value: fn(&World, i64) -> i64,
     pub(crate) handler_result: fn(&World, u64) -> u64,
-    /// How many bytes of a write reach kernarg memory, given the number of earlier writes to it.
-    pub(crate) kernarg_bytes: fn(u64) -> usize,
+    /// How many bytes of a write reach kernarg memory.
+    pub(crate) kernarg_bytes: usize,
 }
 
 impl DriverHooks {
@@ -37,7 +37,7 @@ impl DriverHooks {
         report: |_, sink, error| sink.report(error),
         initial_value: |_, value| value,
         handler_result: |_, result| result,
-        kernarg_bytes: |_| usize::MAX,
+        kernarg_bytes: usize::MAX,
     };
 }
 
@@ -98,7 +98,7 @@ unsafe impl Driver for FaultyDriver {
         let honest = self.honest.driver().allocate(kind, len)?;
         let reach = self.hooks.driver.kernarg_bytes;
         Ok(if kind == MemoryKind::Kernarg {
-            Box::new(FaultyKernargs { honest, reach, writes: 0.into() })
+            Box::new(FaultyKernargs { honest, reach })
         } else {
             honest
         })
@@ -198,8 +198,7 @@ impl DriverSignal for FaultySignal {
 #[derive(Debug)]
 struct FaultyKernargs {
     honest: Box<dyn DriverMemory>,
-    reach: fn(u64) -> usize,
-    writes: AtomicU64,
+    reach: usize,
 }
 
 impl DriverMemory for FaultyKernargs {
@@ -212,7 +211,6 @@ impl DriverMemory for FaultyKernargs {
     }
 
     fn write(&self, offset: usize, bytes: &[u8]) -> Result<(), Error> {
-        let reach = (self.reach)(self.writes.fetch_add(1, SeqCst));
-        self.honest.write(offset, &bytes[..reach.min(bytes.len())])
+        self.honest.write(offset, &bytes[..self.reach.min(bytes.len())])
     }
 }

@@ -66,6 +66,20 @@ fn a_crash_fails_its_rule_alone() {
 }
 
 #[test]
+fn a_rule_runs_with_core_dumps_off() {
+    let mut command = Command::new("sh");
+    command.args(["-c", &format!(r#"ulimit -Sc "$(ulimit -Hc)" && exec "$0" {ENDLESS}"#)]);
+    let (run, child) = start(command.arg(env!("CARGO_BIN_EXE_aql")));
+    let limits = fs::read_to_string(format!("/proc/{child}/limits"));
+    send("INT", run.id());
+    run.wait_with_output().unwrap();
+
+    let limits = limits.unwrap();
+    let core = limits.lines().find_map(|line| line.strip_prefix("Max core file size")).unwrap();
+    assert_eq!(core.split_whitespace().next(), Some("0"), "{limits}");
+}
+
+#[test]
 #[ignore = "slow; CI's test stage runs it"]
 fn a_frozen_process_fails_its_rule_alone() {
     let output = signal_the_rule("STOP", aql(ENDLESS).args(["--deadline-scale", "0.5"]));

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use aql_conformance::window::{self, WindowError};
 use aql_core::{BarrierAnd, DeviceAddress, PacketId, Status};
-use aql_window::{Command, Description, FaultReport, Operation};
+use aql_window::{Capabilities, Command, Description, FaultReport, Operation};
 use hsa_backend::{Agent, MemoryKind, Queue, QueueError, Until, WaitError};
 
 use crate::agent::{BASE, Puppet, SIZE};
@@ -162,4 +162,26 @@ fn a_full_window_is_out_of_resources_until_something_is_freed() {
     assert_eq!(half().unwrap_err().status(), Some(Status::OUT_OF_RESOURCES));
     drop(first);
     assert_eq!(half().unwrap().read::<u32>(0).unwrap(), 0);
+}
+
+#[test]
+fn hardware_is_warned_of_risky_rules_unless_it_is_declared_emulated() {
+    let puppet = Puppet::described(|agent| agent.capabilities.set(Capabilities::HARDWARE.bits()));
+    let conform = |options: &str| {
+        let output = std::process::Command::new(env!("CARGO_BIN_EXE_aql"))
+            .args("conform --format json --deadline-scale 0.001".split(' '))
+            .args(["--rule", "QUEUE-03,ERR-01,ERR-05,ERR-06"])
+            .arg(format!("--agent=window:{}", puppet.file.path().display()))
+            .args(options.split_whitespace())
+            .output()
+            .unwrap();
+        let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+        let first_line = str::from_utf8(&output.stderr).unwrap().lines().next().unwrap();
+        let warned_of = first_line.split_once("add --skip ").map_or("", |(_, ids)| ids);
+        (report["agent"]["emulated"].as_bool().unwrap(), warned_of.to_owned())
+    };
+    assert_eq!(conform(""), (false, "ERR-01,ERR-06".into()));
+    assert_eq!(conform("--hazardous --skip ERR-06"), (false, "ERR-01,ERR-05".into()));
+    assert_eq!(conform("--skip ERR"), (false, String::new()));
+    assert_eq!(conform("--emulated"), (true, String::new()));
 }

@@ -24,6 +24,10 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     let interrupt = Interrupt::catch().map_err(|error| {
         Error::new(Exit::BadInput, format_args!("cannot catch signals: {error}"))
     })?;
+    #[cfg(unix)]
+    disable_core_dumps().map_err(|error| {
+        Error::new(Exit::BadInput, format_args!("cannot turn core dumps off: {error}"))
+    })?;
     let kernels = args.kernels()?;
     let options = args.options(kernels.as_deref()).with_interrupt(Arc::clone(&interrupt.flag));
     if let Some(task) = &args.child {
@@ -39,12 +43,22 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     if let Some(code) = &kernels {
         args.check_kernels(code, &identity.isa)?;
     }
+    if !identity.emulated {
+        args.warn_of_risks(&rules);
+    }
     let suite = Suite { args, runner, deviations, runtime: identity.runtime.clone(), interrupt };
     let mut reporter = Reporter::start(args, identity, rules.len())?;
     suite.run(&rules, &mut reporter)?;
     let exit = reporter.finish()?;
     suite.interrupt.pass_on();
     Ok(exit)
+}
+
+/// Otherwise ROCr dumps the GPU's memory for each queue that a rule kills.
+#[cfg(unix)]
+fn disable_core_dumps() -> io::Result<()> {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    Ok(setrlimit(Resource::Core, Rlimit { current: Some(0), ..getrlimit(Resource::Core) })?)
 }
 
 /// Ctrl-C and its kin, which are held back until the gates are open and the report is whole.

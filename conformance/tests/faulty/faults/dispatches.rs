@@ -98,7 +98,7 @@ pub(super) const FAULTS: &[Fault] = &[
         },
     ),
     fault("DISP-08", "copies only the explicit arguments", "the block count", |h| {
-        h.driver.kernarg_bytes = |_| size_of::<Echo>();
+        h.driver.kernarg_bytes = size_of::<Echo>();
     }),
     fault("DISP-09", "gives the slot number as the id", "the dispatch id", |h| {
         h.processor.launch =

@@ -7,7 +7,7 @@ use aql_queue::LaunchOutcome;
 
 use super::{NEVER_COMPLETES, RUNS_EARLY};
 use crate::fault::{Fault, fault};
-use crate::processor::{NOTHING, UNDEFINED, is};
+use crate::processor::{NOTHING, UNDEFINED, edit, is};
 
 const STALE_COPY: &str = "of the copy is";
 
@@ -103,9 +103,17 @@ pub(super) const FAULTS: &[Fault] = &[
             }
         };
     }),
-    fault("FENCE-04", "caches kernargs by their address", "what the kernel was given", |h| {
-        // The first write lays the block out, and the second comes before any dispatch has read it.
-        h.driver.kernarg_bytes = |earlier| if earlier < 2 { usize::MAX } else { 0 };
+    fault("FENCE-04", "takes new kernargs only on an acquire", "what the kernel was given", |h| {
+        h.processor.misread = |p, packet| {
+            edit(packet, PacketType::KernelDispatch, |dwords| {
+                let kernarg_address = &mut dwords[10..12];
+                if packet.header().acquire() == FenceScope::None {
+                    kernarg_address.copy_from_slice(&[p.memo as u32, (p.memo >> 32) as u32]);
+                } else {
+                    p.memo = u64::from(kernarg_address[0]) | u64::from(kernarg_address[1]) << 32;
+                }
+            })
+        };
     }),
     fault("FENCE-05", "acquires when a barrier launches", STALE_COPY, |h| {
         h.processor.misread = |p, packet: Packet| {

@@ -89,7 +89,7 @@ pub(super) fn identify(factory: &Factory, args: &Args) -> Result<Identity, Strin
     let info = agent.info().clone();
     Ok(Identity {
         name: info.name,
-        emulated: info.emulated,
+        emulated: info.emulated || args.emulated,
         product: info.product,
         isa: info.isa,
         runtime: info.runtime,

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use aql_conformance::{Deviations, Options, Rule};
+use aql_conformance::{Deviations, Options, Risk, Rule};
 use aql_kernels::Kernel;
 use hsa_backend::Access;
 use hsa_backend::code_object::CodeObject;
@@ -23,6 +23,9 @@ pub(crate) struct Args {
     /// The HSA runtime to open, in place of the installed one
     #[arg(long, value_name = "PATH")]
     pub(super) hsa_library: Option<PathBuf>,
+    /// Report the agent as emulated: for a simulator that does not say so itself
+    #[arg(long)]
+    pub(super) emulated: bool,
     /// Run only these rules, such as BAR-04 or BAR
     #[arg(long, value_name = "ID_OR_PREFIX", value_delimiter = ',')]
     rule: Vec<String>,
@@ -113,6 +116,26 @@ impl Args {
         self.skip.iter().any(|prefix| is_named(rule, prefix))
     }
 
+    /// Says which of `rules` will kill a queue or may hang the GPU, and how to leave them out.
+    pub(super) fn warn_of_risks(&self, rules: &[&Rule]) {
+        let is_risky = |rule: &Rule| match rule.risk {
+            Risk::KillsQueue => true,
+            Risk::Hazardous => self.hazardous,
+            _ => false,
+        };
+        let risky = rules.iter().filter(|rule| is_risky(rule) && !self.skips(rule));
+        let ids: Vec<_> = risky.map(|rule| rule.id).collect();
+        if !ids.is_empty() {
+            let harm = if self.hazardous { ", or may hang the GPU" } else { "" };
+            let message = format_args!(
+                "the last rules of this run kill a queue on purpose{harm}. That has been known to \
+                 disturb other work on a GPU. To leave them out, add --skip {}",
+                ids.join(",")
+            );
+            cli::report("warning", message);
+        }
+    }
+
     pub(super) fn deviations(&self) -> Result<Deviations, Error> {
         let Some(path) = &self.deviations else {
             return Ok(Deviations::default());
@@ -176,6 +199,7 @@ impl Args {
         let flags = [
             ("awkward", self.awkward),
             ("direct", self.direct),
+            ("emulated", self.emulated),
             ("hazardous", self.hazardous),
             ("in-process", self.in_process),
         ];
