@@ -4,6 +4,8 @@ CACHE=${AQL_CI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/aql-ci}
 RUST_VERSION=$(rustc -V | cut -d' ' -f2)
 HOST=$(rustc -vV | sed -n 's/^host: //p')
 LLVM=22
+# The release that programs may have been written against.
+RELEASE=4fd99c5a3b448647021e133e4e48059b549cf939
 mkdir -p "$CACHE"
 
 # Compiling is most of CI's time. So nothing is kept for a rebuild or a debugger, and host builds
@@ -54,6 +56,16 @@ need_rocr() {
     ROCR_5_INCLUDE=/usr/include
     ROCR_6=$CACHE/rocr-6.3.3/lib/libhsa-runtime64.so.1
     ROCR_6_INCLUDE=$CACHE/rocr-6.3.3/include
+}
+
+# unpack_release FOLDER: the release's source, with today's versions of its dependencies.
+unpack_release() {
+    git cat-file -e "$RELEASE^{commit}" 2>/dev/null ||
+        fail "this needs commit $RELEASE: use a git clone with its whole history (git fetch --unshallow)"
+    rm -rf "$1"
+    mkdir -p "$1"
+    git archive "$RELEASE" | tar -xC "$1"
+    cp Cargo.lock "$1"
 }
 
 # Builds every program, example and test in target/debug.

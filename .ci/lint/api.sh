@@ -1,13 +1,22 @@
-# The public API is what .ci/api lists. UPDATE_API=1 rewrites the listing.
+# Nothing of the release's public API is gone or changed. There is no way to accept a break.
 tool=(-q --locked --manifest-path .ci/api/Cargo.toml --target-dir target)
 cargo fmt --check --manifest-path .ci/api/Cargo.toml
-cargo clippy "${tool[@]}" -- -D warnings
-cargo build "${tool[@]}"
+cargo clippy "${tool[@]}" --all-targets -- -D warnings
+cargo test "${tool[@]}"
 
-RUSTDOC=$ROOT/.ci/unstable-rustdoc RUSTDOCFLAGS='-Zunstable-options --output-format json' \
-    cargo doc -q --locked --workspace --lib --no-deps
-for package in aql-core aql-queue hsa-backend aql-kernels aql-window aql-conformance; do
-    target/debug/list-api "target/doc/${package//-/_}.json" >target/listing
-    [ -z "${UPDATE_API:-}" ] || cp target/listing ".ci/api/$package.txt"
-    diff -u ".ci/api/$package.txt" target/listing || fail "the public API of $package has changed"
-done
+# document WORKSPACE NAME: writes rustdoc JSON to target/api/NAME/doc.
+document() {
+    RUSTDOC=$ROOT/.ci/unstable-rustdoc RUSTDOCFLAGS='-Zunstable-options --output-format json' \
+        CARGO_BUILD_BUILD_DIR=$ROOT/target cargo doc -q --manifest-path "$1/Cargo.toml" --target-dir "target/api/$2" \
+        --workspace --lib --no-deps --features aql-core/defmt,aql-core/serde,aql-kernels/code-objects
+}
+
+rm -rf target/api
+unpack_release target/api/source
+# Cargo would take two checkouts of one version for the same, and reuse the other's build.
+sed -i 's/^version = "\(.*\)"$/version = "\1+released"/' target/api/source/Cargo.toml
+document target/api/source released
+document . current
+# These two are not libraries that a program can depend on.
+rm target/api/released/doc/{aql_benches,kfd_emulator}.json
+cargo run "${tool[@]}" -- target/api/{released,current}/doc || fail "this breaks programs written against $RELEASE"
