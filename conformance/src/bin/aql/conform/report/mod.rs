@@ -1,5 +1,7 @@
 //! The report, and writing it as the run goes on.
 
+#[cfg(test)]
+mod golden;
 mod json;
 mod junit;
 mod text;
