@@ -44,6 +44,7 @@ mod defmt_impls;
 mod descriptor;
 pub mod gem5;
 mod geometry;
+mod gfx;
 mod handle;
 mod header;
 mod index;
@@ -55,13 +56,14 @@ mod queue;
 mod serde_impls;
 mod signal;
 mod status;
-mod target;
+
 mod validate;
 
 pub use descriptor::{AmdKernelCode, CodeProperties, KernargPreload, KernelDescriptor};
 pub use geometry::{
     Axis, Dimensions, Geometry, GeometryError, WorkItem, WorkItems, Workgroup, Workgroups,
 };
+pub use gfx::{Dialect, GfxProcessor, GfxTarget, ParseTargetError, TargetId};
 pub use handle::{DeviceAddress, KernelObject, SignalHandle};
 pub use header::{FenceScope, Header, PacketType};
 pub use index::{PacketId, QueueSize, QueueSizeError, SlotIndex};
@@ -72,5 +74,4 @@ pub use packet::{
 pub use queue::{AmdQueue, HsaQueue, QueueFeatures, QueueProperties, QueueType};
 pub use signal::{AmdSignal, Condition, SignalKind};
 pub use status::Status;
-pub use target::{Dialect, GfxTarget, ParseTargetError};
 pub use validate::{AgentLimits, Finding, Findings, Severity};

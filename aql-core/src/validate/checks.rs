@@ -3,7 +3,7 @@
 use core::ops::ControlFlow::{self, Continue};
 use core::ops::Range;
 
-use super::dispatch::Dispatch;
+use super::dispatch::{self, Dispatch};
 use super::{AgentLimits, Finding, Sink};
 use crate::pm4::{Command, IndirectBuffer, Pm4Error, ReleaseMem};
 use crate::{
@@ -41,7 +41,8 @@ fn errors<S: Sink>(decoded: &Decoded, limits: &AgentLimits, sink: &mut S) -> Con
         Decoded::Invalid(_) | Decoded::BarrierAnd(_) | Decoded::BarrierOr(_) => Continue(()),
         Decoded::KernelDispatch(dispatch) => {
             require(limits.kernel_dispatch, "kernel dispatch")?;
-            Dispatch::from(dispatch).errors(limits, sink)
+            Dispatch::from(dispatch).errors(limits, sink)?;
+            dispatch::workgroup_counts(dispatch, limits, sink)
         }
         Decoded::ExtendedDispatch(dispatch) => {
             require(limits.extended_dispatch, "extended dispatch")?;

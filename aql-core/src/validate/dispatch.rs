@@ -116,6 +116,25 @@ impl Dispatch {
     }
 }
 
+/// An extended dispatch needs no such check: it counts clusters, in fields that hold no more.
+#[inline]
+pub(super) fn workgroup_counts<S: Sink>(
+    dispatch: &KernelDispatch,
+    limits: &AgentLimits,
+    sink: &mut S,
+) -> ControlFlow<S::Stop> {
+    for axis in Axis::ALL {
+        let grid = dispatch.grid_size()[axis.index()];
+        let workgroup = u32::from(dispatch.workgroup_size()[axis.index()]);
+        let limit = limits.workgroup_max_count[axis.index()];
+        // Multiplying spares a valid packet the division.
+        if workgroup != 0 && grid > limit.saturating_mul(workgroup) {
+            sink.report(Finding::WorkgroupCount { axis, count: grid.div_ceil(workgroup), limit })?;
+        }
+    }
+    Continue(())
+}
+
 #[inline]
 fn aligned<S: Sink>(
     field: &'static str,

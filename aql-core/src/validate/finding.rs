@@ -86,6 +86,8 @@ pub enum Finding {
     ReservedBits { field: &'static str, bits: u16 },
     #[error("reserved byte {offset} is {value:#04x}, not 0")]
     ReservedByte { offset: u8, value: u8 },
+    #[error("the grid has {count} workgroups along {axis}, above the limit of {limit}")]
+    WorkgroupCount { axis: Axis, count: u32, limit: u32 },
 }
 
 impl Finding {
@@ -111,7 +113,9 @@ impl Finding {
             Self::Geometry(GeometryError::Dimensions { .. } | GeometryError::UnusedAxis { .. }) => {
                 Status::INCOMPATIBLE_ARGUMENTS
             }
-            Self::Geometry(_) | Self::WorkgroupVolume { .. } => Status::INVALID_ARGUMENT,
+            Self::Geometry(_) | Self::WorkgroupVolume { .. } | Self::WorkgroupCount { .. } => {
+                Status::INVALID_ARGUMENT
+            }
             Self::GroupSegment { .. } => Status::INVALID_ALLOCATION,
             Self::PrivateSegment { .. } => Status::OUT_OF_RESOURCES,
             Self::NullKernelObject => Status::INVALID_CODE_OBJECT,

@@ -18,7 +18,7 @@ pub struct AgentLimits {
     pub grid_max_size: u64,
     /// The most bytes of group memory for a workgroup.
     pub group_segment_max_size: u32,
-    /// The most bytes of private memory for a work-item.
+    /// The most bytes of private memory for a work-item, in wavefronts of the default size.
     pub private_segment_max_size: u32,
     /// Whether it runs kernel dispatch packets.
     pub kernel_dispatch: bool,
@@ -30,10 +30,12 @@ pub struct AgentLimits {
     pub pm4: bool,
     /// Whether it runs extended dispatch packets, which only [`Dialect::Gfx12_5`] decodes.
     pub extended_dispatch: bool,
+    /// The most workgroups along each axis of a kernel dispatch.
+    pub workgroup_max_count: [u32; 3],
 }
 
 impl AgentLimits {
-    /// A typical ROCm GPU, such as gfx90a.
+    /// A typical ROCm GPU, for when its model is not known.
     pub const DEFAULT: Self = Self {
         dialect: Dialect::Gfx9,
         workgroup_max_dim: [1024; 3],
@@ -47,21 +49,19 @@ impl AgentLimits {
         barrier_value: true,
         pm4: true,
         extended_dispatch: false,
+        workgroup_max_count: [u32::MAX; 3],
     };
 
     /// The usual limits of a GPU model. Where there is a live agent, ask it instead.
     pub const fn for_target(target: GfxTarget) -> Self {
-        let dialect = target.dialect();
-        let group_kib = match (dialect, target.major(), target.minor()) {
-            (Dialect::Gfx12_5, ..) => 320,
-            (_, 9, 5) => 160,
-            _ => 64,
-        };
+        let architecture = target.architecture();
         Self {
-            dialect,
-            group_segment_max_size: group_kib * 1024,
-            barrier_value: target.supports_barrier_value(),
-            extended_dispatch: matches!(dialect, Dialect::Gfx12_5),
+            dialect: architecture.dialect,
+            group_segment_max_size: architecture.group_segment_max_size,
+            private_segment_max_size: architecture.private_segment_max_size,
+            workgroup_max_count: architecture.workgroup_max_count,
+            barrier_value: architecture.barrier_value,
+            extended_dispatch: matches!(architecture.dialect, Dialect::Gfx12_5),
             ..Self::DEFAULT
         }
     }

@@ -41,6 +41,7 @@ fn geometries() -> impl Strategy<Value = Geometry> {
 fn widest_limits() -> AgentLimits {
     let mut limits = limits_of("gfx1250");
     (limits.workgroup_max_dim, limits.workgroup_max_size) = ([u16::MAX; 3], u32::MAX);
+    limits.workgroup_max_count = [u32::MAX; 3];
     (limits.agent_dispatch, limits.barrier_value) = (true, true);
     limits
 }

@@ -121,6 +121,39 @@ fn limits_apply_to_each_axis() {
 }
 
 #[test]
+fn gfx12_takes_at_most_65535_workgroups_along_y_and_z() {
+    let found = |grid, target| {
+        let geometry = Geometry::from_work_items(grid, [1, 2, 1]).unwrap();
+        messages(dispatch().with_geometry(geometry), &limits_of(target))
+    };
+    assert!(found([1, 131_070, 1], "gfx1201").is_empty());
+    assert!(found([1 << 20, 2, 1], "gfx1201").is_empty());
+    assert!(found([1, 131_071, 1], "gfx1100").is_empty());
+    assert_eq!(
+        found([1, 131_071, 1], "gfx1201"),
+        ["error: the grid has 65536 workgroups along y, above the limit of 65535"]
+    );
+    assert_eq!(
+        found([1, 2, 70_000], "gfx1250"),
+        ["error: the grid has 70000 workgroups along z, above the limit of 65535"]
+    );
+}
+
+#[test]
+fn segment_limits_follow_the_gpu_and_a_new_gpu_is_like_the_one_before() {
+    for (target, group_kib, private) in [
+        ("amdgpu9.50-amd-amdhsa-unknown-gfx950", 160, 131_056),
+        ("gfx1201", 64, 2_097_144),
+        ("gfx1310", 192, 2_097_144),
+        ("gfx1399", 192, 2_097_144),
+    ] {
+        let limits = limits_of(target);
+        assert_eq!(limits.group_segment_max_size, group_kib * 1024, "{target}");
+        assert_eq!(limits.private_segment_max_size, private, "{target}");
+    }
+}
+
+#[test]
 fn each_gpu_runs_its_own_vendor_packets() {
     let extended = ExtendedDispatch::new(KERNEL, Geometry::SINGLE, [1; 3]).unwrap();
     let packets = [pm4().to_gfx8()[1], pm4().build(), barrier_value().build(), extended.build()];

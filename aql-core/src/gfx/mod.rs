@@ -1,6 +1,12 @@
 //! Kinds of agent, as far as they change what a packet means.
 
+mod id;
+mod table;
+
 use core::{fmt, str::FromStr};
+
+pub use id::TargetId;
+pub use table::GfxProcessor;
 
 /// The family of agents that a packet is meant for.
 ///
@@ -69,22 +75,49 @@ impl GfxTarget {
 
     /// How this GPU reads vendor packets.
     pub const fn dialect(self) -> Dialect {
-        match (self.major, self.minor) {
-            (..=8, _) => Dialect::Gfx8,
-            (9..=11, _) | (12, ..=4) => Dialect::Gfx9,
-            _ => Dialect::Gfx12_5,
-        }
+        self.architecture().dialect
     }
 
     /// Whether AMD's own runtimes send it barrier-value packets: gfx90a, gfx94x and gfx95x.
     /// Other GPUs may run them, but no source says so.
     pub const fn supports_barrier_value(self) -> bool {
-        matches!((self.major, self.minor, self.stepping), (9, 0, 10) | (9, 4 | 5, _))
+        self.architecture().barrier_value
     }
 
     /// The work-items in a wavefront, unless a kernel asks otherwise.
     pub const fn default_wave_size(self) -> u32 {
-        if self.major >= 10 { 32 } else { 64 }
+        self.architecture().wave_size
+    }
+
+    /// Whether its kernels see the host's writes to fine-grained memory only after an acquire of
+    /// system scope, as on gfx1200 and gfx1201.
+    pub const fn caches_fine_grained_memory(self) -> bool {
+        self.architecture().caches_fine_grained_memory
+    }
+
+    pub(crate) const fn architecture(self) -> &'static table::Architecture {
+        table::architecture(self)
+    }
+
+    /// A number that grows with the version.
+    const fn version(self) -> u32 {
+        u32::from_be_bytes([0, self.major, self.minor, self.stepping])
+    }
+
+    const fn from_name(name: &str) -> Option<Self> {
+        let [b'g' | b'G', b'f' | b'F', b'x' | b'X', major @ .., minor, stepping] = name.as_bytes()
+        else {
+            return None;
+        };
+        let major = match *major {
+            [ones @ b'0'..=b'9'] => ones - b'0',
+            [tens @ b'1'..=b'9', ones @ b'0'..=b'9'] => (tens - b'0') * 10 + (ones - b'0'),
+            _ => return None,
+        };
+        match ((*minor as char).to_digit(16), (*stepping as char).to_digit(16)) {
+            (Some(minor), Some(stepping)) => Self::new(major, minor as u8, stepping as u8),
+            _ => None,
+        }
     }
 }
 
@@ -100,24 +133,8 @@ impl FromStr for GfxTarget {
 
     /// Accepts a bare name, or a target id with its triple and features, which are dropped.
     fn from_str(text: &str) -> Result<Self, ParseTargetError> {
-        let text = text.strip_prefix("amdgcn-amd-amdhsa--").unwrap_or(text);
-        let name = text.split_once(':').map_or(text, |(name, _features)| name);
-        parse_name(name.as_bytes()).ok_or(ParseTargetError)
+        Self::from_name(TargetId::new(text).processor()).ok_or(ParseTargetError)
     }
-}
-
-fn parse_name(name: &[u8]) -> Option<GfxTarget> {
-    let digit = |byte: &u8, radix| char::from(*byte).to_digit(radix).map(|digit| digit as u8);
-    let (prefix, version) = name.split_at_checked(3)?;
-    let (major, minor, stepping) = match version {
-        [major, minor, stepping] => (digit(major, 10)?, minor, stepping),
-        [tens @ b'1'..=b'9', ones, minor, stepping] => {
-            (digit(tens, 10)? * 10 + digit(ones, 10)?, minor, stepping)
-        }
-        _ => return None,
-    };
-    GfxTarget::new(major, digit(minor, 16)?, digit(stepping, 16)?)
-        .filter(|_| prefix.eq_ignore_ascii_case(b"gfx"))
 }
 
 impl fmt::Display for GfxTarget {
