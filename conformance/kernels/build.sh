@@ -8,8 +8,8 @@ out=${1:-$here/code-objects}
 suffix=${LLVM_SUFFIX--22}
 processors=("${@:2}")
 [ ${#processors[@]} -gt 0 ] || processors=(
-    gfx803 gfx900 gfx906 gfx908 gfx90a gfx942 gfx950
-    gfx103{0..6} gfx110{0..3} gfx115{0..3} gfx120{0,1}
+    gfx803 gfx90{0,2,4,6,8,9,a,c} gfx942 gfx950
+    gfx101{0..3} gfx103{0..6} gfx110{0..3} gfx115{0..3} gfx120{0,1} gfx125{0,1}
 )
 
 mkdir -p "$out"

@@ -1,5 +1,7 @@
 //! The prebuilt code objects.
 
+use aql_core::TargetId;
+
 macro_rules! built_for {
     ($($processor:literal)*) => {
         [$(($processor, include_bytes!(concat!("../code-objects/", $processor, ".hsaco")))),*]
@@ -7,10 +9,11 @@ macro_rules! built_for {
 }
 
 static CODE_OBJECTS: &[(&str, &[u8])] = &built_for!(
-    "gfx803" "gfx900" "gfx906" "gfx908" "gfx90a" "gfx942" "gfx950"
+    "gfx803" "gfx900" "gfx902" "gfx904" "gfx906" "gfx908" "gfx909" "gfx90a" "gfx90c"
+    "gfx942" "gfx950" "gfx1010" "gfx1011" "gfx1012" "gfx1013"
     "gfx1030" "gfx1031" "gfx1032" "gfx1033" "gfx1034" "gfx1035" "gfx1036"
     "gfx1100" "gfx1101" "gfx1102" "gfx1103" "gfx1150" "gfx1151" "gfx1152" "gfx1153"
-    "gfx1200" "gfx1201"
+    "gfx1200" "gfx1201" "gfx1250" "gfx1251"
 );
 
 /// The processors that have a prebuilt code object.
@@ -28,7 +31,6 @@ pub fn processors() -> impl Iterator<Item = &'static str> {
 /// assert!(aql_kernels::code_object("gfx700").is_none());
 /// ```
 pub fn code_object(isa: &str) -> Option<&'static [u8]> {
-    let target = isa.strip_prefix("amdgcn-amd-amdhsa--").unwrap_or(isa);
-    let wanted = target.split(':').next()?;
+    let wanted = TargetId::new(isa).processor();
     CODE_OBJECTS.iter().find(|(processor, _)| *processor == wanted).map(|(_, bytes)| *bytes)
 }
