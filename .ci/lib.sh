@@ -6,6 +6,7 @@ HOST=$(rustc -vV | sed -n 's/^host: //p')
 LLVM=22
 # The release that programs may have been written against.
 RELEASE=4fd99c5a3b448647021e133e4e48059b549cf939
+NEWEST=$CACHE/debian-newest
 mkdir -p "$CACHE"
 
 # Compiling is most of CI's time. So nothing is kept for a rebuild or a debugger, and host builds
@@ -48,14 +49,90 @@ need_conda() (
 
 need_clang() { need_debs "clang-$LLVM" "lld-$LLVM" "llvm-$LLVM"; }
 
-# Sets the library and the include folder of both ROCr builds.
+# need_newest_debs PACKAGE...: unpacks packages of Debian sid, with all that they depend on, under
+# $NEWEST. They need a newer glibc, so apt gets a state of its own and nothing is installed. ROCm's
+# packages come from experimental where it has a newer version.
+need_newest_debs() (
+    one_at_a_time newest
+    local state=$NEWEST/apt package missing=()
+    for package; do [ -e "$state/have/$package" ] || missing+=("$package"); done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    local apt=(apt-get -qq -o "Dir::State::lists=$state/lists" -o Dir::State::status=/dev/null
+        -o "Dir::State::extended_states=$state/extended_states" -o "Dir::Cache=$state/cache"
+        -o "Dir::Etc::sourcelist=$state/sources.list" -o Dir::Etc::sourceparts=-
+        -o "Dir::Etc::preferences=$state/preferences" -o "Dir::Etc::preferencesparts=$state/none"
+        -o Debug::NoLocking=true -o "APT::Sandbox::User=$(id -un)" -o Acquire::Languages=none)
+    if [ ! -e "$state/have" ]; then
+        local mirror suite
+        mirror=$(debian_mirror)
+        mkdir -p "$state"/{lists/partial,cache/archives/partial,none}
+        for suite in sid experimental; do
+            echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+        done >"$state/sources.list"
+        printf 'Package: *hsa* *hip* *rocm* *comgr*\nPin: release a=experimental\nPin-Priority: 500\n' >"$state/preferences"
+        "${apt[@]}" update --error-on=any
+        mkdir "$state/have"
+    fi
+    "${apt[@]}" install -y --download-only --no-install-recommends "${missing[@]}" >/dev/null
+    for package in "$state"/cache/archives/*.deb; do
+        [ -e "$state/have/${package##*/}" ] || dpkg -x "$package" "$NEWEST"
+        touch "$state/have/${package##*/}"
+    done
+    (cd "$state/have" && touch "${missing[@]}")
+)
+
+# The address of the Debian archive that this machine uses.
+debian_mirror() {
+    local query=(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)') release
+    release=$(. /etc/os-release && echo "$VERSION_CODENAME")
+    "${query[@]}" | awk -v release="$release" '$1 == release && !found++ { print $2 }' | grep . ||
+        fail "apt has no source for Debian $release"
+}
+
+# Debian 12's ROCr 5.2.3, conda-forge's 6.3.3, and the newest that Debian has.
+ROCRS=(5 6 newest)
+
 need_rocr() {
-    need_debs libhsa-runtime64-1 libhsa-runtime-dev
+    need_debs libhsa-runtime64-1 libhsa-runtime-dev patchelf
     need_conda rocr-6.3.3 rocr-runtime=6.3.3
-    ROCR_5=$(dpkg -L libhsa-runtime64-1 | grep '/libhsa-runtime64.so.1$')
-    ROCR_5_INCLUDE=/usr/include
-    ROCR_6=$CACHE/rocr-6.3.3/lib/libhsa-runtime64.so.1
-    ROCR_6_INCLUDE=$CACHE/rocr-6.3.3/include
+    need_newest_debs libhsa-runtime64-1 libhsa-runtime-dev
+}
+
+# use_rocr NAME: chooses one of $ROCRS for `on_rocr` and `test_on_rocr`, and exports where it is.
+use_rocr() {
+    export ROCR=$1 ROCR_RUNNER=$ROOT/.ci/rocr/runner ROCR_LOADER= ROCR_LIBRARY ROCR_INCLUDE ROCR_VERSION EMULATOR
+    local prefix=/usr lib=lib/x86_64-linux-gnu
+    case $ROCR in
+    5) ROCR_VERSION=5.2.3 ;;
+    6) ROCR_VERSION=6.3.3 prefix=$CACHE/rocr-6.3.3 lib=lib ;;
+    newest)
+        prefix=$NEWEST/usr
+        ROCR_LOADER=$prefix/$lib/ld-linux-x86-64.so.2
+        ROCR_VERSION=$(dpkg-deb -f "$NEWEST"/apt/cache/archives/libhsa-runtime64-1_*.deb Version | grep -o '^[0-9.]*')
+        ;;
+    *) fail "unknown ROCr '$ROCR'; the builds are: ${ROCRS[*]}" ;;
+    esac
+    ROCR_LIBRARY=$prefix/$lib/libhsa-runtime64.so.1 ROCR_INCLUDE=$prefix/include
+    echo "--- ROCm $ROCR_VERSION"
+}
+
+# on_rocr PROGRAM ARGUMENT...: runs a program on the chosen ROCr, over the emulator.
+on_rocr() { LD_PRELOAD=$EMULATOR timeout 300 "$ROCR_RUNNER" "$@"; }
+
+# test_on_rocr ARGUMENT...: `cargo test` on the chosen ROCr. The tests preload $EMULATOR themselves.
+test_on_rocr() {
+    timeout 600 cargo test -q --locked --workspace --config "target.$HOST.runner = ['$ROCR_RUNNER']" "$@"
+}
+
+# expect_passes LIST REPORT: no rule of a JSON report fails, each skip says what the rule needs, and
+# the rules that pass are those of .ci/passes/LIST.
+expect_passes() {
+    need_debs jq
+    local unexpected='.status == "fail" or (.status == "skip" and (.detail | startswith("needs ") | not))'
+    if jq -e ".results[] | select($unexpected)" "$2"; then fail "those rules did not run to a pass"; fi
+    diff --label "expected: $1" --label passed -U0 <(grep -v '^#' "$ROOT/.ci/passes/$1" | xargs -n1 | sort) \
+        <(jq -r '.results[] | select(.status == "pass").id' "$2" | sort) || fail "other rules pass than those of .ci/passes/$1"
+    jq -r '"\(.agent.name) on \(.agent.runtime): \(.totals.pass) rules pass"' "$2"
 }
 
 # unpack_release FOLDER: the release's source, with today's versions of its dependencies.
@@ -71,7 +148,9 @@ unpack_release() {
 # Builds every program, example and test in target/debug.
 build_workspace() { cargo build -q --locked --workspace --lib --bins --tests --examples; }
 
-# Builds the driver emulator, and sets the path to preload.
+# The driver emulator is that of `build_workspace`, until `need_emulator` builds a faster one.
+EMULATOR=$ROOT/target/debug/libkfd_emulator.so
+
 need_emulator() {
     cargo build -q --locked --release -p aql-conformance -p kfd-emulator
     EMULATOR=$ROOT/target/release/libkfd_emulator.so

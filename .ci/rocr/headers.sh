@@ -1,6 +1,6 @@
-# Compares aql-core's layouts and constants with the C headers of both ROCr builds.
+# Compares aql-core's layouts and the backend's bindings with the C headers of each ROCr.
 need_rocr
-for include in "$ROCR_5_INCLUDE" "$ROCR_6_INCLUDE"; do
-    echo "headers in $include"
-    ROCR_INCLUDE=$include cargo test --locked -q --workspace --lib c_headers -- --ignored --nocapture
+for rocr in "${ROCRS[@]}"; do
+    use_rocr "$rocr"
+    cargo test --locked -q --workspace --lib -- --ignored --nocapture c_headers rocm::sys
 done

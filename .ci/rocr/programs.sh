@@ -6,8 +6,9 @@ build_workspace
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-for rocr in "$ROCR_5" "$ROCR_6"; do
-    LD_LIBRARY_PATH=$(dirname "$rocr") LD_PRELOAD=$EMULATOR timeout 60 rocminfo >"$work/listing"
+for rocr in "${ROCRS[@]}"; do
+    use_rocr "$rocr"
+    on_rocr rocminfo >"$work/listing"
     grep -F 'Emulated GPU (kfd-emulator)' "$work/listing"
     grep -F '*** Done ***' "$work/listing"
 done

@@ -80,7 +80,9 @@ pub(super) fn structs() -> Vec<Struct> {
             alt_scratch_dispatch_limit_y = alt_scratch_dispatch_limit[1],
             alt_scratch_dispatch_limit_z = alt_scratch_dispatch_limit[2],
             // ROCr 5 has these three reserved.
-            reserved1 = caps ..= reserved1, reserved3 = scratch_last_used_index, reserved4 = reserved4 ..= reserved5
+            reserved1 = caps ..= reserved1, reserved3 = scratch_last_used_index, reserved4 = reserved4 ..= reserved5,
+            // ROCr 7 has moved the fields of scratch reclaim to `amd_queue_v2_t`.
+            reserved3 = scratch_backing_memory_byte_size, reserved4 = scratch_last_used_index, reserved5 = reserved4 ..= reserved5
         },
         describe! { amd_signal_t = AmdSignal:
             kind value event_mailbox_ptr event_id reserved1 start_ts end_ts queue_ptr reserved3;

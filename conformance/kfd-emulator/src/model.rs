@@ -32,6 +32,16 @@ impl Model {
         self.target.major() == 9 && self.target.minor() >= 4
     }
 
+    /// The command processor's firmware version. From 177 on gfx94x and from 24 on gfx95x, ROCr
+    /// counts on asynchronous scratch reclaim, which the emulator lacks.
+    pub(crate) fn firmware_version(self) -> u32 {
+        match (self.target.major(), self.target.minor()) {
+            (9, 4) => 176,
+            (9, 5) => 23,
+            _ => 500,
+        }
+    }
+
     pub(crate) fn limits(self) -> AgentLimits {
         let mut limits = AgentLimits::for_target(self.target);
         // It is the runtime that refuses too much scratch.

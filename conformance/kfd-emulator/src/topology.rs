@@ -130,7 +130,7 @@ impl Topology {
             // ROCr divides by this on gfx94x. The queues are still refused, so it uses kernels.
             ("num_sdma_engines", if model.is_mi300_class() { 2 } else { 0 }),
             ("max_engine_clk_fcompute", 1500),
-            ("fw_version", 500),
+            ("fw_version", model.firmware_version().into()),
             ("num_xcc", 1),
             ("capability", capability),
         ];

@@ -113,12 +113,22 @@ emulated! {
         });
     }
 
+    fn a_wait_for_any_signal_that_times_out_is_an_error() {
+        Process::new().run(|| {
+            let agent = gpu();
+            let signals = [(); 3].map(|()| agent.signal(1).unwrap());
+            let waits = signals.each_ref().map(|signal| (signal, Until::ZERO));
+            for (mode, count) in [(WaitMode::Sleep, 1), (WaitMode::Sleep, 3), (WaitMode::Spin, 3)] {
+                assert_eq!(Signal::wait_any(mode, &waits[..count], Duration::from_millis(30)), Err(WaitError::TimedOut { signal: None }));
+            }
+        });
+    }
+
     fn a_completion_wakes_a_sleeper_on_any_of_several_signals() {
         Process::new().run(|| {
             let agent = gpu();
             let [never, done] = [1, 1].map(|value| agent.signal(value).unwrap());
             let waits = [(&never, Until::ZERO), (&done, Until::ZERO)];
-            assert_eq!(Signal::wait_any(WaitMode::Sleep, &waits, Duration::from_millis(5)), Err(WaitError::TimedOut { signal: None }));
 
             let queue = agent.queue().build().unwrap();
             thread::scope(|scope| {

@@ -1,6 +1,6 @@
 //! The ROCm backend on the real ROCr, over the driver emulator. `.ci/run rocr` runs these.
 //!
-//! They need three variables: `ROCR_LIBRARY`, `ROCR_MAJOR` (5 or 6) and `EMULATOR`.
+//! They need the variables that `use_rocr` of `.ci/lib.sh` exports.
 
 #![cfg(target_os = "linux")]
 
@@ -33,7 +33,7 @@ use libloading::Library;
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 fn is_rocr_5() -> bool {
-    process::variable("ROCR_MAJOR") == "5"
+    process::variable("ROCR") == "5"
 }
 
 fn try_runtime() -> Result<&'static Runtime, Unavailable> {

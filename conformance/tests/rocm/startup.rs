@@ -6,7 +6,7 @@ use hsa_backend::rocm::{Runtime, Unavailable};
 use hsa_backend::{Capabilities, DeviceKind, MemoryKind, Rounding};
 
 use crate::process::{Process, variable};
-use crate::{gpu, is_rocr_5, runtime, try_runtime};
+use crate::{gpu, runtime, try_runtime};
 
 /// Checks why there is no GPU, and that the message has `advice`.
 #[track_caller]
@@ -72,7 +72,8 @@ emulated! {
             (&rocr, "ENOENT", "/dev/kfd does not exist"),
             (&rocr, "EACCES", "no permission to open /dev/kfd"),
         ] {
-            let output = Command::new(env!("CARGO_BIN_EXE_aql"))
+            let output = Command::new(variable("ROCR_RUNNER"))
+                .arg(env!("CARGO_BIN_EXE_aql"))
                 .args(["conform", "--agent", "rocm", "--hsa-library", library])
                 .env("LD_PRELOAD", variable("EMULATOR"))
                 .env("KFD_EMULATOR_KFD_ERROR", error)
@@ -107,7 +108,14 @@ emulated! {
             let agent = gpu();
             let info = agent.info();
             assert_eq!((&*info.name, &*info.vendor, info.emulated), ("gfx906", "AMD", true));
-            assert_eq!(info.runtime, if is_rocr_5() { "ROCr 1.5.0" } else { "ROCr 1.14.0" });
+            match &*variable("ROCR") {
+                "5" => assert_eq!(info.runtime, "ROCr 1.5.0"),
+                "6" => assert_eq!(info.runtime, "ROCr 1.14.0"),
+                _ => {
+                    let minor = info.runtime.strip_prefix("ROCr 1.").unwrap().split('.').next().unwrap();
+                    assert!(minor.parse::<u32>().unwrap() >= 18, "{}", info.runtime);
+                }
+            }
             assert_eq!(info.pci_address.as_deref(), Some("0000:03:00.0"));
             assert_eq!((info.wavefront_size, info.compute_units, info.waves_per_unit), (64, 4, 40));
             assert_eq!((info.min_queue_size, info.max_queue_size, info.max_queues), (64, 131_072, 128));

@@ -1,9 +1,7 @@
 //! A ROCr agent as a [`Driver`].
 
-use std::any::Any;
 use std::fmt;
 use std::path::Path;
-use std::time::Duration;
 
 use aql_core::{DeviceAddress, SignalHandle};
 use parking_lot::Mutex;
@@ -18,7 +16,7 @@ use crate::code_object::CodeObject;
 use crate::driver::{
     Driver, DriverMemory, DriverModule, DriverQueue, DriverSignal, ErrorSink, QueueRequest,
 };
-use crate::{AgentInfo, DeviceKind, Error, MemoryKind, Until, WaitMode};
+use crate::{AgentInfo, DeviceKind, Error, MemoryKind};
 
 /// What the process keeps for each of the runtime's agents.
 pub(super) struct Device {
@@ -93,15 +91,8 @@ unsafe impl Driver for RocmAgent {
         Ok(Box::new(unsafe { RocmModule::load(*self, code) }?))
     }
 
-    fn wait_any(&self, signals: &[(&dyn DriverSignal, Until)], timeout: Duration, mode: WaitMode) {
-        let ours = signals
-            .iter()
-            .map(|&(signal, until)| Some(((signal as &dyn Any).downcast_ref()?, until)));
-        match ours.collect::<Option<Vec<_>>>() {
-            Some(ours) => RocmSignal::wait_any(self.runtime, &ours, timeout, mode),
-            None => crate::driver::poll_any(signals, timeout, mode),
-        }
-    }
+    // `wait_any` keeps its default, which polls. In ROCr 7, `hsa_amd_signal_wait_any` reads out of
+    // bounds when it times out, and can write out of bounds when it does not.
 
     unsafe fn borrow_queue(
         &self,

@@ -74,30 +74,6 @@ impl RocmSignal {
         self.raw
     }
 
-    pub(super) fn wait_any(
-        runtime: &Runtime,
-        waits: &[(&Self, Until)],
-        timeout: Duration,
-        mode: WaitMode,
-    ) {
-        let Ok(count @ 1..) = u32::try_from(waits.len()) else {
-            return std::thread::sleep(timeout);
-        };
-        let (mut signals, (mut conditions, mut operands)): (Vec<_>, (Vec<_>, Vec<_>)) = waits
-            .iter()
-            .map(|(signal, until)| (signal.raw, (until.0.into_bits(), until.1)))
-            .collect();
-        let (ticks, state) = hints(runtime, timeout, mode);
-        // SAFETY: the signals are live, and each array has `count` items.
-        unsafe {
-            let (signals, conditions, operands) =
-                (signals.as_mut_ptr(), conditions.as_mut_ptr(), operands.as_mut_ptr());
-            (runtime.api.hsa_amd_signal_wait_any)(
-                count, signals, conditions, operands, ticks, state, &mut 0,
-            );
-        }
-    }
-
     fn contents(&self) -> AmdSignal {
         // SAFETY: a handle is the address of its `amd_signal_t`.
         zerocopy::transmute!(unsafe { snapshot::<8>(self.raw.0) })

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rustix::io::Errno;
 
 use super::events::{EventId, WaitFor, WaitOutcome};
-use super::{Driver, NANOSECONDS_PER_SECOND, abi, gpu_time, system_time};
+use super::{Driver, NANOSECONDS_PER_SECOND, abi, gpu_time, memory, system_time};
 use crate::config::ErrorRoute;
 use crate::gpu::QueueId;
 use crate::host::Caller;
@@ -38,8 +38,8 @@ impl Driver {
             abi::CREATE_EVENT => caller.with_argument(|request: &mut abi::CreateEvent| {
                 let EventId(id) = self.events.create(request)?;
                 (request.event_id, request.slot, request.trigger_data) = (id, id, id);
-                // With a page of zero, ROCr would give the signal no mailbox.
-                request.page = request.page.max(1);
+                // A runtime that has no GPU to allocate the mailboxes on maps them from here.
+                request.page = memory::EVENT_PAGE_OFFSET;
                 Ok(())
             }),
             abi::DESTROY_EVENT => caller.with_argument(|&mut id| self.events.destroy(EventId(id))),

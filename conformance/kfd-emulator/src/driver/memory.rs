@@ -16,6 +16,7 @@ pub(crate) const PAGE_BYTES: usize = 4096;
 pub(crate) const DOORBELL_BYTES: usize = 8192;
 /// The file is sparse, and large enough that offsets need never be reused.
 pub(super) const FILE_BYTES: u64 = 1 << 60;
+pub(super) const EVENT_PAGE_OFFSET: u64 = 1 << 39;
 const FIRST_ALLOCATION: u64 = 1 << 40;
 
 /// New VRAM holds this, so that nothing comes to rely on zeros.

@@ -66,7 +66,6 @@ functions! {
     fn hsa_signal_add_scacq_screl(signal: Signal, amount: i64);
     fn hsa_signal_wait_scacquire(signal: Signal, condition: u32, operand: i64, ticks: u64, state: u32) -> i64;
     fn hsa_signal_cas_scacq_screl(signal: Signal, expected: i64, value: i64) -> i64;
-    fn hsa_amd_signal_wait_any(count: u32, signals: *mut Signal, conditions: *mut u32, values: *mut i64, ticks: u64, state: u32, seen: *mut i64) -> u32;
 
     fn hsa_queue_create(agent: Agent, size: u32, kind: u32, callback: QueueCallback, data: *mut c_void, private_bytes: u32, group_bytes: u32, queue: *mut *mut Queue) -> Code;
     fn hsa_soft_queue_create(region: Region, size: u32, kind: u32, features: u32, doorbell: Signal, queue: *mut *mut Queue) -> Code;
