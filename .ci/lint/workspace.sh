@@ -1,4 +1,5 @@
 cargo fmt --all --check
 cargo check --locked --workspace
+cargo clippy --locked -p aql-conformance --no-default-features -- -D warnings
 cargo clippy --locked --workspace --all-targets --features aql-core/defmt -- -D warnings
 RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps

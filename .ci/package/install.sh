@@ -12,7 +12,7 @@ runs_the_suite() {
 }
 
 rm -f target/package/*.crate
-cargo package -q --locked --workspace --exclude aql-benches
+cargo package -q --locked --workspace --exclude aql-benches --exclude aql-docs
 patches=()
 for crate in target/package/*.crate; do
     folder=$scratch/$(basename "$crate" .crate)

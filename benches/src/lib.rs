@@ -13,19 +13,3 @@ pub use measure::{Cache, Method, Timing};
 
 /// Why a case has no figure.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/ring.md")]
-mod ring {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/runtimes.md")]
-mod runtimes {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-mod readme {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/firmware.md")]
-mod firmware {}

@@ -17,8 +17,6 @@
 
 mod bench;
 mod deviations;
-#[doc(hidden)]
-pub mod dump;
 mod factory;
 mod harness;
 mod options;
@@ -28,6 +26,9 @@ mod rules;
 mod twins;
 pub mod window;
 
+// The first release had the dump readers here.
+#[doc(hidden)]
+pub use aql_diagnose::dump;
 pub use deviations::{Deviations, DeviationsError};
 pub use factory::Factory;
 pub use harness::test_main;

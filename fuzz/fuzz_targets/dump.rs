@@ -3,7 +3,7 @@
 
 use std::io::{self, Read};
 
-use aql_conformance::dump::{self, Event, Position};
+use aql_diagnose::dump::{self, Event, Position};
 use aql_core::Severity;
 
 /// A `*` in a hexdump can stand for a whole ring, and would slow the search down.

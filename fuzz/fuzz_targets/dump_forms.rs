@@ -1,7 +1,7 @@
 //! Any packets, printed as a tool would and wrapped as a terminal would, are read back unchanged.
 #![no_main]
 
-use aql_conformance::dump::{self, Event};
+use aql_diagnose::dump::{self, Event};
 use aql_core::{Decoded, Dialect, Packet, SignalHandle};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

@@ -6,8 +6,8 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
-use aql_conformance::dump::{self, Agent, Event, Found, Remark};
 use aql_core::{Decoded, Dialect, Packet, PacketType, Severity};
+use aql_diagnose::dump::{self, Agent, Event, Found, Remark};
 use serde::Serialize;
 
 use crate::cli::{self, Error, Exit, Format};

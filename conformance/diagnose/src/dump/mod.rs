@@ -1,4 +1,4 @@
-//! Finds packets in ring dumps, hex dumps and logs, for `aql decode`.
+//! Finds packets in ring dumps, hex dumps and logs.
 //!
 //! The input is read once, in bounded memory. Nothing of it but numbers reaches a message.
 

@@ -2,7 +2,6 @@
 
 use aql_core::{BarrierOr, Header, Packet};
 
-use crate::assert_reads;
 use crate::packets::*;
 
 fn digits<'a>(bytes: impl Iterator<Item = &'a u8>) -> String {
@@ -13,7 +12,7 @@ fn groups(row: &[u8], size: usize) -> String {
     row.chunks(size).map(|group| digits(group.iter())).collect::<Vec<_>>().join(" ")
 }
 
-fn words(row: &[u8], size: usize, prefix: &str, separator: &str) -> String {
+pub(crate) fn words(row: &[u8], size: usize, prefix: &str, separator: &str) -> String {
     row.chunks(size)
         .map(|word| format!("{prefix}{}", digits(word.iter().rev())))
         .collect::<Vec<_>>()
@@ -244,60 +243,4 @@ pub(crate) fn log_forms() -> Vec<Form> {
 
 pub(crate) fn all_forms() -> Vec<Form> {
     hex_forms(&ring()).into_iter().chain(log_forms()).collect()
-}
-
-#[test]
-fn every_form_gives_its_packets() {
-    assert_reads("binary", bytes_of(&ring()), &ring());
-    for form in all_forms() {
-        assert_reads(form.name, &form.text, &form.packets);
-    }
-}
-
-#[test]
-fn every_form_can_follow_every_other() {
-    let forms = all_forms();
-    for (first, second) in
-        forms.iter().flat_map(|first| forms.iter().map(move |second| (first, second)))
-    {
-        let what = format!("{} and then {}", first.name, second.name);
-        assert_reads(
-            &what,
-            format!("{}\n{}", first.text, second.text),
-            &[&first.packets[..], &second.packets].concat(),
-        );
-    }
-}
-
-#[test]
-fn malformed_packets_are_read_as_they_stand() {
-    let packets = [
-        patched(dispatch(), 0, &[0x99]),
-        Packet::from_bytes([0; 64]),
-        Packet::from_bytes([0xff; 64]),
-    ];
-    assert_reads("binary", bytes_of(&packets), &packets);
-    // These two look alike, so only a packet that makes sense tells them apart.
-    for form in
-        hex_forms(&packets).iter().filter(|form| !["xxd -g4", "xxd -e"].contains(&form.name))
-    {
-        assert_reads(form.name, &form.text, &packets);
-    }
-}
-
-#[test]
-fn a_free_slot_full_of_text_is_still_binary() {
-    let packet = Packet::from_bytes([b'A'; 64]).with_header(Header::INVALID);
-    assert_reads("binary", packet.as_bytes(), &[packet]);
-}
-
-#[test]
-fn a_packet_may_stand_behind_a_label() {
-    let bytes = dispatch().into_bytes();
-    assert_reads("digits", format!("slot 7 holds {:x}.", dispatch()), &[dispatch()]);
-    assert_reads(
-        "dwords",
-        format!("[  12.5] ring: {} (stuck)", words(&bytes, 4, "", " ")),
-        &[dispatch()],
-    );
 }

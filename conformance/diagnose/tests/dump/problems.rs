@@ -2,8 +2,8 @@
 
 use std::io::{self, Read};
 
-use aql_conformance::dump::{self, Cause, MAX_LINE, Position, Problem};
 use aql_core::Packet;
+use aql_diagnose::dump::{self, Cause, MAX_LINE, Position, Problem};
 
 use crate::Outcome;
 use crate::forms::{dispatch_line, fault_dump, hex_forms};

@@ -1,4 +1,10 @@
-//! The command's contract: its output and its exit status.
+//! The output and the exit status of `aql decode`.
+
+#[expect(dead_code, reason = "the readers' own tests use the rest")]
+#[path = "../diagnose/tests/dump/forms.rs"]
+mod forms;
+#[path = "../diagnose/tests/dump/packets.rs"]
+mod packets;
 
 use std::io::Write;
 use std::process::{Child, Command, Stdio};

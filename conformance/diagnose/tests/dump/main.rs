@@ -1,13 +1,13 @@
-//! `aql decode` and its readers.
+//! The readers of dumps and logs.
 
-mod command;
 mod forms;
 mod mangling;
 mod packets;
 mod problems;
+mod reading;
 
-use aql_conformance::dump::{self, Event, Found, Problem};
 use aql_core::Packet;
+use aql_diagnose::dump::{self, Event, Found, Problem};
 
 #[derive(Debug, Default)]
 struct Outcome {

@@ -1,0 +1,17 @@
+//! Each page that has Rust code is listed here, so that `cargo test` runs that code.
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("firmware.md")]
+mod firmware {}
+
+#[cfg(doctest)]
+#[doc = include_str!("ring.md")]
+mod ring {}
+
+#[cfg(doctest)]
+#[doc = include_str!("runtimes.md")]
+mod runtimes {}
