@@ -7,23 +7,23 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use aql_core::Packet;
 use aql_queue::{Consumer, ConsumerRing, SharedIndex, Slot};
 
-use crate::measure::{BURST, BURSTS, Entrant, lap, laps, race};
+use crate::measure::{BURST, BURSTS, Candidate, compare_best, lap, laps};
 use crate::{Error, Method, Outcome, RamRing, dispatch};
 
 pub(crate) fn run(method: Method) -> Result<Outcome, Error> {
     let rings = [RamRing::new(), RamRing::new()];
     // SAFETY: the rings outlive their ends, and the second one's producer is dropped unused.
-    let ((producer, mut ours), (_, mut theirs)) =
-        unsafe { (rings[0].standard(), rings[1].standard()) };
+    let [(producer, mut ours), (_, mut theirs)] =
+        rings.each_ref().map(|ring| unsafe { ring.standard() });
     let by_hand = ByHand::new(&rings[1]);
 
     // SAFETY: the consumer follows no address.
     let submit =
         |packet: &Packet| unsafe { producer.try_submit(std::slice::from_ref(packet)) }.is_ok();
-    race(
+    compare_best(
         method,
-        vec![Entrant::new("", || laps(|| fill(&mut ours, submit)))],
-        vec![Entrant::new("", || laps(|| fill(&mut theirs, |packet| by_hand.submit(packet))))],
+        vec![Candidate::new("", || laps(|| fill(&mut ours, submit)))],
+        vec![Candidate::new("", || laps(|| fill(&mut theirs, |packet| by_hand.submit(packet))))],
     )
 }
 

@@ -1,4 +1,4 @@
-//! Timing two sides fairly on a machine that is never quite still.
+//! Timing our code and a peer fairly, in spite of noise from the rest of the machine.
 
 use std::iter;
 use std::time::{Duration, Instant};
@@ -28,7 +28,7 @@ pub struct Method {
 }
 
 impl Method {
-    /// For figures.
+    /// For results that are to be published.
     pub const FULL: Self = Self { rounds: 21, trials: 5, packets: 1_000_000, cache: Cache::Warm };
     /// For showing that the cases work. Its times mean nothing.
     pub const QUICK: Self = Self { rounds: 1, trials: 1, packets: 10_000, ..Self::FULL };
@@ -44,13 +44,13 @@ pub struct Timing {
 }
 
 /// One side with one setting.
-pub(crate) struct Entrant<'a> {
+pub(crate) struct Candidate<'a> {
     setting: String,
     /// Gives nanoseconds for a packet.
     sample: Box<dyn FnMut() -> Result<f64, Error> + 'a>,
 }
 
-impl<'a> Entrant<'a> {
+impl<'a> Candidate<'a> {
     pub(crate) fn new(
         setting: impl Into<String>,
         sample: impl FnMut() -> Result<f64, Error> + 'a,
@@ -60,30 +60,30 @@ impl<'a> Entrant<'a> {
 }
 
 /// Chooses each side's best setting, and then times those two afresh.
-pub(crate) fn race<'a>(
+pub(crate) fn compare_best<'a>(
     method: Method,
-    ours: Vec<Entrant<'a>>,
-    peer: Vec<Entrant<'a>>,
+    ours: Vec<Candidate<'a>>,
+    peer: Vec<Candidate<'a>>,
 ) -> Result<Outcome, Error> {
     let mut finalists = [best(method, ours)?, best(method, peer)?];
-    let times = in_turn(method.rounds, &mut finalists)?;
+    let times = interleaved_medians(method.rounds, &mut finalists)?;
     let [ours, peer] =
         [0, 1].map(|side| Timing { ns: times[side], setting: finalists[side].setting.clone() });
     Ok(Outcome::Measured { ours, peer })
 }
 
-fn best(method: Method, mut entrants: Vec<Entrant<'_>>) -> Result<Entrant<'_>, Error> {
-    let times = in_turn(method.trials, &mut entrants)?;
-    let fastest = entrants.into_iter().zip(times).min_by(|a, b| a.1.total_cmp(&b.1));
+fn best(method: Method, mut candidates: Vec<Candidate<'_>>) -> Result<Candidate<'_>, Error> {
+    let times = interleaved_medians(method.trials, &mut candidates)?;
+    let fastest = candidates.into_iter().zip(times).min_by(|a, b| a.1.total_cmp(&b.1));
     Ok(fastest.ok_or("a side has no setting")?.0)
 }
 
-/// Each entrant's median. They take turns, so that a disturbance falls on all alike.
-fn in_turn(rounds: usize, entrants: &mut [Entrant<'_>]) -> Result<Vec<f64>, Error> {
-    let mut samples = vec![Vec::new(); entrants.len()];
+/// Each candidate's median. They take turns, so that noise affects them all alike.
+fn interleaved_medians(rounds: usize, candidates: &mut [Candidate<'_>]) -> Result<Vec<f64>, Error> {
+    let mut samples = vec![Vec::new(); candidates.len()];
     for _ in 0..rounds {
-        for (entrant, samples) in entrants.iter_mut().zip(&mut samples) {
-            samples.push((entrant.sample)()?);
+        for (candidate, samples) in candidates.iter_mut().zip(&mut samples) {
+            samples.push((candidate.sample)()?);
         }
     }
     Ok(samples.into_iter().map(median).collect())
@@ -111,7 +111,7 @@ pub(crate) fn lap(mut burst: impl FnMut() -> Result<(), Error>) -> Result<f64, E
     Ok(median(samples.into()))
 }
 
-/// The median of several laps, of which the first find the caches cold.
+/// The median of several laps, since the first few find the caches cold.
 pub(crate) fn laps(lap: impl FnMut() -> Result<f64, Error>) -> Result<f64, Error> {
     iter::repeat_with(lap).take(7).collect::<Result<_, _>>().map(median)
 }
@@ -126,11 +126,11 @@ mod tests {
 
     #[test]
     fn each_side_runs_its_best_setting_and_an_outlier_does_not_count() {
-        let steady = |name, ns| Entrant::new(name, move || Ok(ns));
+        let steady = |name, ns| Candidate::new(name, move || Ok(ns));
         let mut noisy = [1.0, 50.0, 50.0].into_iter().cycle();
-        let lucky_once = Entrant::new("lucky", move || Ok(noisy.next().unwrap()));
+        let lucky_once = Candidate::new("lucky", move || Ok(noisy.next().unwrap()));
         let method = Method { rounds: 3, trials: 3, ..Method::QUICK };
-        let outcome = race(
+        let outcome = compare_best(
             method,
             vec![lucky_once, steady("ours", 4.0)],
             vec![steady("fast", 3.0), steady("slow", 9.0)],

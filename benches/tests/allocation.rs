@@ -85,7 +85,8 @@ fn submitting_packets_never_allocates() {
 fn a_replay_allocates_only_while_it_warms_up() {
     let mock = stepped();
     let launcher = Launcher::new(&mock).unwrap();
-    let (mut batch, done) = (launcher.record(4).unwrap(), mock.agent().signal(800).unwrap());
+    let mut batch = launcher.record(4).unwrap();
+    let done = mock.agent().signal(800).unwrap();
     batch.marker().signal(&done);
     assert_eq!(rounds(&mock, || launcher.queue.submit(&batch, TIMEOUT).unwrap())[2..], [0; 98]);
     assert_eq!(done.load(), 0);
@@ -108,8 +109,9 @@ fn the_mock_holds_no_more_memory_after_four_times_the_packets() {
     let launcher = Launcher::new(&mock).unwrap();
     let live_after = |launches: usize| {
         for _ in 0..launches {
-            // A signal that comes and goes, as the tables that know of it must forget it too.
-            let (mut batch, done) = (launcher.record(1).unwrap(), mock.agent().signal(1).unwrap());
+            // Each round also makes and drops a signal, which the mock's tables must forget.
+            let mut batch = launcher.record(1).unwrap();
+            let done = mock.agent().signal(1).unwrap();
             batch.marker().signal(&done);
             let submission = launcher.queue.submit(&batch, TIMEOUT).unwrap();
             settle(&mock);
@@ -118,7 +120,8 @@ fn the_mock_holds_no_more_memory_after_four_times_the_packets() {
         LIVE_BYTES.get()
     };
     // The mock remembers the last 4,096 signals that were destroyed.
-    let (early, late) = (live_after(5000), live_after(15_000));
+    let early = live_after(5000);
+    let late = live_after(15_000);
     assert!(late <= early, "it grew from {early} to {late} bytes");
     assert_eq!(mock.mistakes(), []);
 }

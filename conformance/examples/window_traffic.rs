@@ -81,7 +81,8 @@ fn flood(agent: &Agent, packets: u64) -> Result<()> {
     let can_preset = agent.info().capabilities.contains(Capabilities::PRESET_PACKET_ID);
     let first =
         PacketId::new(if can_preset { (1u64 << 32).saturating_sub(packets / 2) } else { 0 });
-    let (result, done) = (agent.allocate(MemoryKind::FineGrained, 8)?, agent.signal(1)?);
+    let result = agent.allocate(MemoryKind::FineGrained, 8)?;
+    let done = agent.signal(1)?;
     let queue = &agent.queue().first_id(first).build()?;
 
     let start = Instant::now();
@@ -100,8 +101,8 @@ fn flood(agent: &Agent, packets: u64) -> Result<()> {
     // SAFETY: the buffer and the signal outlive the queue.
     let end = unsafe { queue.submit_packets(&[ask], TIMEOUT) }?;
     spin_on(&done)?;
-    let (expected, seen) =
-        (sent.wrapping_add(checksum(end, &ask)), u64::from_le_bytes(result.read(0)?));
+    let expected = sent.wrapping_add(checksum(end, &ask));
+    let seen = u64::from_le_bytes(result.read(0)?);
     if seen != expected || end != first.wrapping_add(packets) {
         return Err(format!("at id {end} the agent's sum is {seen:#x}, not {expected:#x}").into());
     }
@@ -114,8 +115,9 @@ fn flood(agent: &Agent, packets: u64) -> Result<()> {
 
 /// Submits random packets in batches of 1 to 8, and gives the sum of their digests.
 fn produce(queue: &Queue, seed: u64, mut left: u64) -> Result<u64> {
-    let (mut random, mut batch, mut sum) =
-        (fastrand::Rng::with_seed(seed), [Packet::INVALID; 8], 0u64);
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut batch = [Packet::INVALID; 8];
+    let mut sum = 0u64;
     while left > 0 {
         let batch = &mut batch[..random.u64(1..=8).min(left) as usize];
         batch.fill_with(|| {

@@ -15,25 +15,24 @@
 //! assert_eq!(outcome.status(), "pass", "{}", outcome.detail());
 //! ```
 
-mod bench;
-mod deviations;
 mod factory;
-mod harness;
+mod fixture;
 mod options;
 mod outcome;
 mod rule;
 mod rules;
+mod runner;
 mod twins;
 pub mod window;
+mod window_host;
 
 // The first release had the dump readers here.
 #[doc(hidden)]
 pub use aql_diagnose::dump;
-pub use deviations::{Deviations, DeviationsError};
 pub use factory::Factory;
-pub use harness::test_main;
 pub use hsa_backend;
 pub use options::Options;
 pub use outcome::{Failure, Outcome};
 pub use rule::{Class, Risk, Rule};
+pub use runner::{Deviations, DeviationsError, test_main};
 pub use twins::register_twins;

@@ -1,16 +1,10 @@
-//! A rule, and running it.
+//! What a rule is. The rules themselves are in `rules`.
 
-use std::any::Any;
 use std::fmt;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
-use std::time::Duration;
 
-use crate::bench::{Bench, Checked, Pulse};
 use crate::factory::Variant;
-use crate::{Factory, Failure, Options, Outcome};
+use crate::fixture::{Checked, Fixture};
+use crate::{Factory, Options, Outcome};
 
 /// Who asks for a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,12 +70,12 @@ pub struct Rule {
     /// What it may do to real hardware.
     pub risk: Risk,
     pub(crate) variant: Option<Variant>,
-    pub(crate) body: fn(&Bench) -> Checked,
+    pub(crate) body: fn(&Fixture) -> Checked,
 }
 
 impl Rule {
     /// Not one of the suite: it passes if a fresh queue runs one empty barrier. Once it fails, the
-    /// agent is past testing.
+    /// agent can run no further rule.
     pub const LIVENESS: &'static Self = &Self {
         id: "LIVENESS",
         statement: "A fresh queue runs a marker",
@@ -89,7 +83,7 @@ impl Rule {
         class: Class::Spec,
         risk: Risk::Safe,
         variant: None,
-        body: |b| b.lane()?.run(&b.marker()?),
+        body: |f| f.queue()?.run(&f.marker()?),
     };
 
     /// Every rule, by topic and number.
@@ -114,56 +108,6 @@ impl Rule {
     /// A panic is a failure. So is a call into the agent that never returns; its thread is then left
     /// behind. Known [deviations](crate::Deviations) are failures until they are excused.
     pub fn run(&'static self, factory: &Factory, options: &Options) -> Outcome {
-        self.run_and_identify(factory, options).0
+        crate::runner::run(self, factory, options).outcome
     }
-
-    /// Also gives the name of the agent's runtime, which is empty if the agent did not open.
-    pub(crate) fn run_and_identify(
-        &'static self,
-        factory: &Factory,
-        options: &Options,
-    ) -> (Outcome, String) {
-        let pulse = Arc::new(Pulse::default());
-        let outcome = self.watch(factory, options, &pulse);
-        (outcome, pulse.runtime.get().cloned().unwrap_or_default())
-    }
-
-    fn watch(&'static self, factory: &Factory, options: &Options, pulse: &Arc<Pulse>) -> Outcome {
-        let (sender, receiver) = mpsc::channel();
-        let (factory, own_options, own_pulse) =
-            (factory.clone(), options.clone(), Arc::clone(pulse));
-        let worker = thread::Builder::new().name(self.id.into()).spawn(move || {
-            let outcome = match factory.subject(self.variant) {
-                Ok(subject) => Bench::run(self, subject, own_options, own_pulse),
-                Err(error) => Outcome::Fail(Failure::new("the agent opens", error)),
-            };
-            // Nobody listens once the rule has been given up.
-            let _ = sender.send(outcome);
-        });
-        let worker = match worker {
-            Ok(worker) => worker,
-            Err(error) => return Outcome::Fail(Failure::new("the rule's thread starts", error)),
-        };
-
-        // No wait of a rule goes this long without a beat.
-        let limit = options.deadline() * 2 + Duration::from_secs(2);
-        loop {
-            match receiver.recv_timeout(limit) {
-                Ok(outcome) => return outcome,
-                Err(RecvTimeoutError::Timeout) if pulse.has_beaten.swap(false, Relaxed) => {}
-                Err(RecvTimeoutError::Timeout) => return Outcome::Fail(pulse.give_up(limit)),
-                Err(RecvTimeoutError::Disconnected) => {
-                    let panic = worker.join().err();
-                    let message = panic.as_deref().map_or("no message", panic_message);
-                    let seen = format_args!("a panic: {message}");
-                    return Outcome::Fail(Failure::new("the rule runs to its end", seen));
-                }
-            }
-        }
-    }
-}
-
-fn panic_message(panic: &(dyn Any + Send)) -> &str {
-    let text = panic.downcast_ref::<&str>().copied();
-    text.or_else(|| panic.downcast_ref::<String>().map(String::as_str)).unwrap_or("no message")
 }

@@ -1,4 +1,4 @@
-//! The suite's kernels on the mock.
+//! The suite's kernels on the mock. A *twin* is a Rust function that does what a GPU kernel does.
 
 use std::time::Duration;
 
@@ -14,7 +14,8 @@ pub fn register_twins(mock: &Mock) {
 }
 
 pub(crate) fn run_twin(kernel: Kernel, group: &mut Workgroup<'_>) -> Result<(), Interrupt> {
-    let (geometry, place) = (group.geometry(), group.place());
+    let geometry = group.geometry();
+    let place = group.place();
     match kernel.run(&mut OnMock(group), &geometry, &place)? {
         Outcome::Done => Ok(()),
         Outcome::Pending => Err(Interrupt::Yield),

@@ -28,8 +28,11 @@ struct SmallDevice {
 fn open() -> Result<Agent, Error> {
     let device = Mock::builder().build()?.agent();
     let mut info = device.info().clone();
-    (info.name, info.runtime) = ("small".into(), "small runtime 1.0".into());
-    (info.max_queues, info.min_queue_size, info.max_queue_size) = (2, 8, 8);
+    info.name = "small".into();
+    info.runtime = "small runtime 1.0".into();
+    info.max_queues = 2;
+    info.min_queue_size = 8;
+    info.max_queue_size = 8;
     info.limits.kernel_dispatch = false;
     info.capabilities = Capabilities::empty();
     Ok(Agent::new(SmallDevice { info, device }))

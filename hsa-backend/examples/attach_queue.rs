@@ -46,8 +46,9 @@ fn with_foreign_queue(agent: &Agent, guest: impl FnOnce(DeviceAddress) -> Result
         let runtime = Library::new(path)?;
         let create = runtime.get::<Create>("hsa_queue_create")?;
         let destroy = runtime.get::<Destroy>("hsa_queue_destroy")?;
-        let (gpu, none, mut queue) =
-            (agent.driver().raw_handle(), ptr::null_mut(), ptr::null_mut());
+        let gpu = agent.driver().raw_handle();
+        let none = ptr::null_mut();
+        let mut queue = ptr::null_mut();
         assert_eq!(create(gpu, 64, 0, none, none, u32::MAX, u32::MAX, &mut queue), 0);
         let outcome = guest(DeviceAddress::new(queue.expose_provenance() as u64));
         assert_eq!(destroy(queue), 0);

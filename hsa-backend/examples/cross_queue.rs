@@ -9,7 +9,8 @@ use hsa_backend::WaitError;
 
 fn main() -> Result {
     let agent = common::open_agent(|_| ())?;
-    let (upstream, downstream) = (agent.queue().build()?, agent.queue().build()?);
+    let upstream = agent.queue().build()?;
+    let downstream = agent.queue().build()?;
     let ready = agent.signal(1)?;
 
     let mut batch = agent.batch();

@@ -13,7 +13,8 @@ fn main() -> Result {
     // SAFETY: the code object is as clang built it.
     let kernel = unsafe { agent.load(code) }?.kernel("nop")?;
     let commands = agent.allocate(MemoryKind::Executable, 512)?;
-    let (marks, done) = (agent.allocate(MemoryKind::FineGrained, 8)?, agent.signal(1)?);
+    let marks = agent.allocate(MemoryKind::FineGrained, 8)?;
+    let done = agent.signal(1)?;
 
     // With aqlprofile, `Pm4IndirectBuffer::from_aqlprofile` gives the two packets instead.
     let mark = |index: u32| -> Result<_> {
@@ -28,7 +29,8 @@ fn main() -> Result {
         )?))
     };
 
-    let (queue, mut batch) = (agent.queue().profiling().build()?, agent.batch());
+    let queue = agent.queue().profiling().build()?;
+    let mut batch = agent.batch();
     // SAFETY: each command buffer stores one word to `marks`, and the kernel does nothing.
     unsafe {
         batch.pm4(mark(0)?).retain(&commands).retain(&marks);

@@ -14,14 +14,18 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mock = Mock::new();
     let agent = mock.agent();
-    let (go, kernel_done, theft_done) = (agent.signal(0)?, agent.signal(1)?, agent.signal(1)?);
-    let (flag, loot) = (go.handle(), agent.allocate(MemoryKind::FineGrained, 8)?);
+    let go = agent.signal(0)?;
+    let kernel_done = agent.signal(1)?;
+    let theft_done = agent.signal(1)?;
+    let flag = go.handle();
+    let loot = agent.allocate(MemoryKind::FineGrained, 8)?;
     let kernel = mock.kernel(KernelInfo::new("wait"), move |group| {
         if group.load_signal(flag)? == 0 { Err(Interrupt::Yield) } else { Ok(()) }
     });
 
     let steal = gem5::Function::StealKernelSignal { kernel_id: 0, destination: loot.address() };
-    let (queue, mut batch) = (agent.queue().build()?, agent.batch());
+    let queue = agent.queue().build()?;
+    let mut batch = agent.batch();
     // SAFETY: the signals and the buffer outlive the queue.
     unsafe {
         batch.launch(&Launch::new(&kernel, Geometry::SINGLE, &[]))?.signal(&kernel_done);

@@ -11,7 +11,9 @@ const COUNT: u32 = 1000;
 
 /// What the mock runs in place of the GPU's code.
 fn vector_add(group: &mut Workgroup<'_>) -> std::result::Result<(), Interrupt> {
-    let (a, b, sum) = (group.pointer(0)?, group.pointer(1)?, group.pointer(2)?);
+    let a = group.pointer(0)?;
+    let b = group.pointer(1)?;
+    let sum = group.pointer(2)?;
     let count = group.arg::<u32>(3)?;
     for x in group.work_items().map(|item| item.global_id()[0]).filter(|&x| x < count) {
         let x = x.into();
@@ -28,7 +30,9 @@ fn main() -> Result {
 
     let ramp = |slope: f32| -> Vec<f32> { (0..COUNT).map(|x| slope * x as f32).collect() };
     let vector = || agent.allocate(MemoryKind::Device, COUNT as usize * size_of::<f32>());
-    let (a, b, sum) = (vector()?, vector()?, vector()?);
+    let a = vector()?;
+    let b = vector()?;
+    let sum = vector()?;
     a.write(0, ramp(1.0).as_slice())?;
     b.write(0, ramp(2.0).as_slice())?;
 

@@ -1,7 +1,7 @@
 //! Loom models of the shipped code. Run them with `.ci/run loom`.
 //!
 //! Each module is named for the source file whose orderings it exercises most, which is where
-//! `.ci/loom/weakened.sh` looks first.
+//! `.ci/loom/2-weakened.sh` looks first.
 #![cfg(loom)]
 
 #[path = "../ring/numbered.rs"]

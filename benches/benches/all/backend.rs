@@ -53,8 +53,8 @@ fn sustained(criterion: &mut Criterion) {
         group.bench_function(BenchmarkId::from_parameter(packets), |bencher| {
             bencher.iter(|| {
                 let mock = Mock::builder().stepped().build().unwrap();
-                let (queue, batch) =
-                    (mock.agent().queue().build().unwrap(), [BarrierAnd::new().build(); 500]);
+                let queue = mock.agent().queue().build().unwrap();
+                let batch = [BarrierAnd::new().build(); 500];
                 for _ in 0..packets / 500 {
                     // SAFETY: the packets hold no address.
                     unsafe { queue.submit_packets(&batch, TIMEOUT) }.unwrap();

@@ -9,7 +9,8 @@ use aql_core::{
 use criterion::Criterion;
 
 pub(crate) fn register(criterion: &mut Criterion) {
-    let (packet, limits) = (dispatch(), AgentLimits::DEFAULT);
+    let packet = dispatch();
+    let limits = AgentLimits::DEFAULT;
     let decode = || black_box(&packet).decode(black_box(limits.dialect));
     let mut group = criterion.benchmark_group("packet");
     group.bench_function("build-dispatch", |bencher| {

@@ -41,7 +41,7 @@ fn empty(consumer: &mut Consumer<impl ConsumerRing>) {
     assert_eq!(consumer.drain(usize::MAX, |_, _| ()), RamRing::SLOTS);
 }
 
-/// The time of `count` things, from as many laps as hold them.
+/// The time for `count` items, scaled from enough whole laps of the ring.
 fn in_laps(count: u64, per_lap: usize, lap: impl FnMut() -> Duration) -> Duration {
     let laps = count.div_ceil(per_lap as u64);
     let total: Duration = std::iter::repeat_with(lap).take(laps as usize).sum();

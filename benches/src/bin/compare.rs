@@ -93,7 +93,8 @@ fn run(options: &Options) -> Result<(), Error> {
     }
     let chosen =
         |case: &&Case| options.case.is_empty() || options.case.iter().any(|name| name == case.name);
-    let (mut out, mut rows) = (io::stdout().lock(), Vec::new());
+    let mut out = io::stdout().lock();
+    let mut rows = Vec::new();
     if options.format == Format::Text {
         writeln!(out, "case              ours ns  peer ns  ratio  target         peer")?;
     }

@@ -33,9 +33,11 @@ pub(crate) fn run<P: Protocol, const BATCH: usize>(
     };
     let gate = Gate::new(&agent, method.cache)?;
 
-    let (mut ours, mut peer) = (Vec::new(), Vec::new());
+    let mut ours = Vec::new();
+    let mut peer = Vec::new();
     for _ in 0..method.rounds {
-        // Our producer keeps private counters, so it cannot follow the peer: each round has a queue.
+        // Our producer keeps private counters, so it cannot use a queue after the peer has.
+        // Each round therefore gets a new queue.
         let builder = agent.queue().size(RamRing::SLOTS as u32).protocol::<P>();
         let queue = match builder.access(access).build() {
             Err(why @ hsa_backend::Error::Unsupported(_)) => {

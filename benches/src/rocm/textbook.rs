@@ -21,8 +21,8 @@ impl Textbook {
     /// Links it against `runtime`, which must be loaded already.
     pub(super) fn compile(runtime: &Path) -> Result<Self, Error> {
         let folder = tempfile::tempdir()?;
-        let (source, object) =
-            (folder.path().join("textbook.c"), folder.path().join("textbook.so"));
+        let source = folder.path().join("textbook.c");
+        let object = folder.path().join("textbook.so");
         fs::write(&source, include_str!("textbook.c"))?;
         let compiler = env::var_os("CC").unwrap_or("cc".into());
         let output = Command::new(&compiler)

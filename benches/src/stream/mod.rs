@@ -10,14 +10,14 @@ use crossbeam_queue::ArrayQueue;
 
 use self::traffic::{Backoff, Tally, Traffic};
 use crate::fixtures::Ends;
-use crate::measure::{Entrant, race};
+use crate::measure::{Candidate, compare_best};
 use crate::{Error, Method, Outcome, RamRing};
 
 /// The most packets that a consumer takes before it gives their slots back.
 const DRAIN: usize = 256;
 
 /// A queue, and how it is used.
-type Contender = (&'static str, fn(Traffic) -> Result<f64, Error>);
+type Implementation = (&'static str, fn(Traffic) -> Result<f64, Error>);
 
 pub(crate) fn one_ordered(method: Method) -> Result<Outcome, Error> {
     compare(method, ordered::<1>, &[("", crossbeam::<1>)])
@@ -42,18 +42,18 @@ pub(crate) fn eight_ordered(method: Method) -> Result<Outcome, Error> {
 fn compare(
     method: Method,
     ours: fn(Traffic) -> Result<f64, Error>,
-    peers: &[Contender],
+    peers: &[Implementation],
 ) -> Result<Outcome, Error> {
-    let entrants = |contenders: &[Contender]| {
-        let each = |&(name, run): &Contender| {
+    let candidates = |contenders: &[Implementation]| {
+        let each = |&(name, run): &Implementation| {
             Backoff::ALL.map(|backoff| {
                 let traffic = Traffic { packets: method.packets, backoff };
-                Entrant::new(format!("{name}{backoff}"), move || run(traffic))
+                Candidate::new(format!("{name}{backoff}"), move || run(traffic))
             })
         };
         contenders.iter().flat_map(each).collect()
     };
-    race(method, entrants(&[("", ours)]), entrants(peers))
+    compare_best(method, candidates(&[("", ours)]), candidates(peers))
 }
 
 #[inline]

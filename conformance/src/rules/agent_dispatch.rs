@@ -3,8 +3,8 @@
 use aql_core::{AgentDispatch, SignalHandle, gem5};
 use hsa_backend::{Access, Capabilities, Handlers, MemoryKind};
 
-use super::error::Victim;
-use crate::bench::{Bench, Checked, ensure, ensure_eq, need};
+use super::error::FailingQueue;
+use crate::fixture::{Checked, Fixture, ensure, ensure_eq, need};
 
 rules! {
     "AGENT-01" Spec Safe calls_the_function ["HSA Runtime"]
@@ -17,61 +17,66 @@ rules! {
         "An unknown function code is reported, not completed silently";
 }
 
-fn need_gem5(b: &Bench) -> Checked {
-    need(b.has(Capabilities::GEM5_FUNCTIONS), "gem5's agent-dispatch functions")
+fn need_gem5(f: &Fixture) -> Checked {
+    need(f.has(Capabilities::GEM5_FUNCTIONS), "gem5's agent-dispatch functions")
 }
 
-fn calls_the_function(b: &Bench) -> Checked {
+fn calls_the_function(f: &Fixture) -> Checked {
     const FUNCTION: u16 = 0x1234;
     let digest = |args: [u64; 4]| args.iter().fold(1, |sum: u64, arg| sum.rotate_left(7) ^ arg);
     // The second handler answers if the code is cut to 8 bits.
     let handlers =
         Handlers::new().on(FUNCTION, move |args| Ok(digest(args))).on(FUNCTION & 0xFF, |_| Ok(0));
-    let lane = b.lane_from(b.queue().access(Access::Runtime).serve(handlers))?;
-    let result = b.buffer(MemoryKind::FineGrained, 8)?;
-    b.rounds(16).try_for_each(|_| {
-        let args = [(); 4].map(|()| b.random());
+    let queue = f.queue_from(f.queue_builder().access(Access::Runtime).serve(handlers))?;
+    let result = f.buffer(MemoryKind::FineGrained, 8)?;
+    f.rounds(16).try_for_each(|_| {
+        let args = [(); 4].map(|()| f.random());
         let packet =
             AgentDispatch::new(FUNCTION).with_args(args).with_return_address(result.address());
-        // SAFETY: the arguments are only numbers, and the bench keeps the 8 bytes of the result.
-        let call = unsafe { b.step(packet) }?;
-        lane.submit([&call])?;
-        b.until("the call completes", || "it has not".into(), || Ok(call.is_done()))?;
+        // SAFETY: the arguments are only numbers, and the fixture keeps the 8 bytes of the result.
+        let call = unsafe { f.step(packet) }?;
+        queue.submit([&call])?;
+        f.until("the call completes", || "it has not".into(), || Ok(call.is_done()))?;
         ensure_eq("the result at completion", u64::from_le(result.read(0)?), digest(args))
     })
 }
 
-fn gem5_nop(b: &Bench) -> Checked {
-    need_gem5(b)?;
-    let (lane, result) = (b.lane()?, b.cells(2)?);
+fn gem5_nop(f: &Fixture) -> Checked {
+    need_gem5(f)?;
+    let queue = f.queue()?;
+    let result = f.cells(2)?;
     result.set(|_| 0xA5A5_A5A5)?;
     let packet =
         gem5::Function::Nop.dispatch(SignalHandle::NULL).with_return_address(result.address());
-    // SAFETY: the bench keeps the 8 bytes at the return address.
-    lane.run(&unsafe { b.step(packet) }?)?;
+    // SAFETY: the fixture keeps the 8 bytes at the return address.
+    queue.run(&unsafe { f.step(packet) }?)?;
     result.check("the return buffer", |_| 0xA5A5_A5A5)
 }
 
-fn gem5_steals_a_signal(b: &Bench) -> Checked {
+fn gem5_steals_a_signal(f: &Fixture) -> Checked {
     /// How many kernels the agent may have run before these. Their ids come first.
     const EARLIER: i32 = 4096;
-    need_gem5(b)?;
-    b.need_queues(2)?;
-    let (lane, flag, result) = (b.lane()?, b.flag()?, b.buffer(MemoryKind::FineGrained, 8)?);
-    let (first, second, running) = (b.nop()?, b.nop()?, b.spin(&flag)?);
+    need_gem5(f)?;
+    f.need_queues(2)?;
+    let queue = f.queue()?;
+    let flag = f.flag()?;
+    let result = f.buffer(MemoryKind::FineGrained, 8)?;
+    let first = f.nop()?;
+    let second = f.nop()?;
+    let running = f.spin(&flag)?;
     // The markers keep packet ids and kernel ids apart.
-    for step in [&b.marker()?, &first, &b.marker()?, &second, &b.marker()?] {
-        lane.run(step)?;
+    for step in [&f.marker()?, &first, &f.marker()?, &second, &f.marker()?] {
+        queue.run(step)?;
     }
-    lane.submit([&running.step])?;
-    running.starts(b)?;
+    queue.submit([&running.step])?;
+    running.starts(f)?;
 
-    let thief = b.lane()?;
+    let other = f.queue()?;
     let steal = |kernel_id| {
         let function =
             gem5::Function::StealKernelSignal { kernel_id, destination: result.address() };
-        // SAFETY: the bench keeps the 8 bytes at the destination.
-        thief.run(&unsafe { b.step(function.dispatch(SignalHandle::NULL)) }?)?;
+        // SAFETY: the fixture keeps the 8 bytes at the destination.
+        other.run(&unsafe { f.step(function.dispatch(SignalHandle::NULL)) }?)?;
         Checked::Ok(SignalHandle::new(u64::from_le(result.read(0)?)))
     };
     let mut id = 0;
@@ -82,16 +87,16 @@ fn gem5_steals_a_signal(b: &Bench) -> Checked {
     ensure_eq("the handle of the next kernel", steal(id + 1)?, second.done.handle())?;
     ensure_eq("the handle of the running kernel", steal(id + 2)?, running.step.done.handle())?;
     flag.write(0, &1_u32)?;
-    running.ends(b)
+    running.ends(f)
 }
 
-fn reports_unknown_functions(b: &Bench) -> Checked {
-    need(b.info().limits.agent_dispatch, "agent dispatch")?;
-    // gem5 itself panics.
-    b.need_hazards()?;
+fn reports_unknown_functions(f: &Fixture) -> Checked {
+    need(f.info().limits.agent_dispatch, "agent dispatch")?;
+    // gem5 panics on an unknown function.
+    f.need_hazards()?;
     // SAFETY: the packet holds no address.
-    let call = unsafe { b.step(AgentDispatch::new(0xFFFF)) }?;
-    let status = Victim::new(b)?.dies_of(b, [&call])?;
-    b.note(format_args!("it gave {status:?}"));
+    let call = unsafe { f.step(AgentDispatch::new(0xFFFF)) }?;
+    let status = FailingQueue::new(f)?.fails_on(f, [&call])?;
+    f.note(format_args!("it gave {status:?}"));
     ensure(!call.is_done(), "the packet does not complete", "it did")
 }

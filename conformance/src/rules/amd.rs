@@ -10,7 +10,7 @@ use hsa_backend::MemoryKind;
 
 use super::dispatch::Tally;
 use super::{barrier, doorbell, order, queue};
-use crate::bench::{Bench, Cells, Checked, Lane, Step, Stop, ensure, ensure_eq, need};
+use crate::fixture::{Cells, Checked, Fixture, ManualQueue, Step, Stop, ensure, ensure_eq, need};
 
 rules! {
     "AMD-01" Amd Safe mirrors_the_api ["amd_hsa_queue.h; amd_hsa_signal.h"]
@@ -29,21 +29,23 @@ rules! {
         "The rules on wrapping, batches, gaps, many producers and barriers also hold for a ring in device memory";
 }
 
-fn mirrors_the_api(b: &Bench) -> Checked {
-    let lane = b.lane()?;
-    let queue = || lane.driver().amd_queue().ok_or_else(|| Stop::needs("an amd_queue_t"));
-    ensure_eq("queue offset 136", queue()?.read_dispatch_id_field_base_byte_offset.get(), 128)?;
-    lane.run_markers(lane.slots() + 3)?;
-    let marker = b.marker()?.counting(5);
-    lane.submit([&marker])?;
-    b.falls_to(&marker.done, 4)?;
+fn mirrors_the_api(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let amd_queue = || queue.driver().amd_queue().ok_or_else(|| Stop::needs("an amd_queue_t"));
+    ensure_eq("queue offset 136", amd_queue()?.read_dispatch_id_field_base_byte_offset.get(), 128)?;
+    queue.run_markers(queue.slots() + 3)?;
+    let marker = f.marker()?.counting(5);
+    queue.submit([&marker])?;
+    f.falls_to(&marker.done, 4)?;
 
     ensure_eq(
         "queue offset 56, which a profiler may keep to itself,",
-        queue()?.write_dispatch_id.get(),
-        lane.write(),
+        amd_queue()?.write_dispatch_id.get(),
+        queue.write(),
     )?;
-    let (before, mirror, after) = (lane.read(), queue()?.read_dispatch_id.get(), lane.read());
+    let before = queue.read();
+    let mirror = amd_queue()?.read_dispatch_id.get();
+    let after = queue.read();
     ensure(
         (before..=after).contains(&mirror),
         format_args!("queue offset 128 is from {before} to {after}"),
@@ -57,13 +59,13 @@ fn mirrors_the_api(b: &Bench) -> Checked {
     )
 }
 
-fn barrier_value(b: &Bench) -> Checked {
+fn barrier_value(f: &Fixture) -> Checked {
     need(
-        b.info().limits.barrier_value,
+        f.info().limits.barrier_value,
         "the barrier-value packet, as gfx90a, gfx94x and gfx950 have",
     )?;
-    let lane = b.lane()?;
-    lane.run(&b.barrier_value(None, !0, Eq, 1)?)?;
+    let queue = f.queue()?;
+    queue.run(&f.barrier_value(None, !0, Eq, 1)?)?;
     // The mask, the condition, its operand, and a value that fails it and one that meets it.
     let cases = [
         (!0, Eq, 7, 0, 7),
@@ -74,15 +76,15 @@ fn barrier_value(b: &Bench) -> Checked {
         (0x0F, Ne, 0, 0x10, 0x11),
     ];
     cases.into_iter().try_for_each(|(mask, condition, operand, closed, open)| {
-        let gate = b.gate_between(closed, open)?;
-        let steps = [b.barrier_value(Some(&gate), mask, condition, operand)?, b.marker()?];
-        lane.submit(&steps)?;
-        b.pending(
+        let gate = f.gate_between(closed, open)?;
+        let steps = [f.barrier_value(Some(&gate), mask, condition, operand)?, f.marker()?];
+        queue.submit(&steps)?;
+        f.pending(
             &steps,
             format_args!("while ({closed} & {mask:#x}) {condition} {operand} is false"),
         )?;
         gate.store(open);
-        b.completes(&steps)
+        f.completes(&steps)
     })
 }
 
@@ -97,9 +99,10 @@ struct Commands {
 impl Commands {
     const WRITTEN: u32 = 0x600D_F00D;
 
-    fn new(b: &Bench) -> Checked<Self> {
-        need(b.info().limits.pm4, "PM4 packets")?;
-        let (buffer, cells) = (b.buffer(MemoryKind::Executable, 256)?, b.cells(2)?);
+    fn new(f: &Fixture) -> Checked<Self> {
+        need(f.info().limits.pm4, "PM4 packets")?;
+        let buffer = f.buffer(MemoryKind::Executable, 256)?;
+        let cells = f.cells(2)?;
         let nop = [Type3Header::new(Opcode::NOP, 4)?.into_bits(), 0, 0, 0];
         let write = WriteData::encode(cells.address(), Self::WRITTEN)?;
         let beyond = WriteData::encode(cells.address().checked_add(4).unwrap_or_default(), 0xBAD)?;
@@ -114,9 +117,9 @@ impl Commands {
     }
 
     /// Runs `slots`, which stand for the whole buffer, and checks that they ran once.
-    fn run_once(&self, b: &Bench, lane: &Lane<'_>, slots: &[Step]) -> Checked {
-        lane.submit(slots)?;
-        b.completes(slots.last())?;
+    fn run_once(&self, f: &Fixture, queue: &ManualQueue<'_>, slots: &[Step]) -> Checked {
+        queue.submit(slots)?;
+        f.completes(slots.last())?;
         self.cells.check(
             "what the commands write",
             |cell| {
@@ -125,54 +128,58 @@ impl Commands {
         )?;
         self.cells.set(|_| 0)?;
         // A whole lap needs the slots to have been retired.
-        lane.run_markers(lane.slots())?;
-        b.completes(slots.last())?;
+        queue.run_markers(queue.slots())?;
+        f.completes(slots.last())?;
         self.cells.check("what the commands write, a lap after it was cleared,", |_| 0)
     }
 }
 
-fn runs_a_pm4_buffer(b: &Bench) -> Checked {
-    need(b.info().limits.dialect != Dialect::Gfx8, "gfx9 or later")?;
-    let (commands, lane) = (Commands::new(b)?, b.lane()?);
-    // SAFETY: the commands are valid, and the bench keeps them and the cells that they write.
-    let (only_nop, whole) = unsafe { (b.step(commands.only_nop)?, b.step(commands.whole)?) };
-    lane.run(&only_nop)?;
+fn runs_a_pm4_buffer(f: &Fixture) -> Checked {
+    need(f.info().limits.dialect != Dialect::Gfx8, "gfx9 or later")?;
+    let commands = Commands::new(f)?;
+    let queue = f.queue()?;
+    // SAFETY: the commands are valid, and the fixture keeps them and the cells that they write.
+    let step = |packet| unsafe { f.step(packet) };
+    queue.run(&step(commands.only_nop)?)?;
     commands.cells.check("what a NOP leaves", |_| 0)?;
-    commands.run_once(b, &lane, &[whole])
+    commands.run_once(f, &queue, &[step(commands.whole)?])
 }
 
-fn runs_three_slots(b: &Bench) -> Checked {
-    need(b.info().limits.dialect == Dialect::Gfx8, "gfx8")?;
-    b.need_hazards()?;
-    let commands = Commands::new(b)?;
+fn runs_three_slots(f: &Fixture) -> Checked {
+    need(f.info().limits.dialect == Dialect::Gfx8, "gfx8")?;
+    f.need_hazards()?;
+    let commands = Commands::new(f)?;
     [1, 2].into_iter().try_for_each(|before_the_end| {
-        let (lane, last) = (b.lane()?, b.marker()?);
-        lane.run_markers(lane.slots().saturating_sub(before_the_end))?;
+        let queue = f.queue()?;
+        let last = f.marker()?;
+        queue.run_markers(queue.slots().saturating_sub(before_the_end))?;
         let slots = commands.whole.with_completion_signal(last.done.handle()).to_gfx8();
-        // SAFETY: this is gfx8, and the bench keeps the commands, their cells and the signal.
-        commands.run_once(b, &lane, &slots.map(|slot| unsafe { last.replaced(slot) }))
+        // SAFETY: this is gfx8, and the fixture keeps the commands, their cells and the signal.
+        commands.run_once(f, &queue, &slots.map(|slot| unsafe { last.replaced(slot) }))
     })
 }
 
-fn extended_dispatch(b: &Bench) -> Checked {
-    need(b.info().limits.extended_dispatch, "the extended dispatch packet, as gfx1250 has")?;
-    let (lane, gate) = (b.lane()?, b.gate()?);
-    let tally = Tally::new(b, Geometry::from_work_items([24, 8, 6], [4, 2, 1])?)?;
-    let dispatch = b.extended(&tally.fill, [2, 1, 3], &gate)?;
-    lane.submit([&dispatch])?;
-    b.pending([&dispatch], "while its dependency is 1")?;
+fn extended_dispatch(f: &Fixture) -> Checked {
+    need(f.info().limits.extended_dispatch, "the extended dispatch packet, as gfx1250 has")?;
+    let queue = f.queue()?;
+    let gate = f.gate()?;
+    let tally = Tally::new(f, Geometry::from_work_items([24, 8, 6], [4, 2, 1])?)?;
+    let dispatch = f.extended(&tally.fill, [2, 1, 3], &gate)?;
+    queue.submit([&dispatch])?;
+    f.pending([&dispatch], "while its dependency is 1")?;
     tally.check(0)?;
     gate.store(0);
-    b.completes([&dispatch])?;
+    f.completes([&dispatch])?;
     tally.check(1)
 }
 
-fn stamps_dispatches(b: &Bench) -> Checked {
-    let (lane, mut previous) = (b.lane_from(b.queue().profiling())?, Duration::ZERO);
-    let dispatches = [b.nop()?.barrier(), b.nop()?.barrier(), b.nop()?.barrier()];
-    lane.submit(&dispatches)?;
+fn stamps_dispatches(f: &Fixture) -> Checked {
+    let queue = f.queue_from(f.queue_builder().profiling())?;
+    let mut previous = Duration::ZERO;
+    let dispatches = [f.nop()?.barrier(), f.nop()?.barrier(), f.nop()?.barrier()];
+    queue.submit(&dispatches)?;
     for dispatch in &dispatches {
-        b.until("the dispatch completes", || "it has not".into(), || Ok(dispatch.is_done()))?;
+        f.until("the dispatch completes", || "it has not".into(), || Ok(dispatch.is_done()))?;
         let time = dispatch.done.dispatch_time()?;
         ensure(
             !time.start.is_zero() && time.start <= time.end,
@@ -189,14 +196,14 @@ fn stamps_dispatches(b: &Bench) -> Checked {
     Ok(())
 }
 
-fn serves_a_device_ring(b: &Bench) -> Checked {
+fn serves_a_device_ring(f: &Fixture) -> Checked {
     need(
-        b.lane()?.driver().memory() == RingMemory::WriteCombined,
+        f.queue()?.driver().memory() == RingMemory::WriteCombined,
         "a ring in device memory, which on ROCm takes HSA_ALLOCATE_QUEUE_DEV_MEM=1 and a large BAR",
     )?;
-    queue::wraps(b)?;
-    doorbell::one_ring_covers_a_batch(b)?;
-    order::waits_at_a_gap(b)?;
-    order::serves_many_producers(b)?;
-    barrier::and_waits_for_all(b)
+    queue::wraps(f)?;
+    doorbell::one_ring_covers_a_batch(f)?;
+    order::waits_at_a_gap(f)?;
+    order::serves_many_producers(f)?;
+    barrier::and_waits_for_all(f)
 }

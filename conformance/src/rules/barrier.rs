@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use hsa_backend::{Capabilities, MachineModel, Signal};
 
-use crate::bench::{Bench, Checked, Lane, Step, ensure_eq};
+use crate::fixture::{Checked, Fixture, ManualQueue, Step, ensure_eq};
 
 rules! {
     "BAR-01" Spec Waits and_waits_for_all ["HSA Runtime"]
@@ -29,16 +29,16 @@ rules! {
 
 /// Checks that `barrier` waits until `gate` opens, and no longer.
 fn opens_with(
-    b: &Bench,
-    lane: &Lane<'_>,
+    f: &Fixture,
+    queue: &ManualQueue<'_>,
     barrier: &Step,
     gate: &Signal,
     why: impl Display,
 ) -> Checked {
-    lane.submit([barrier])?;
-    b.pending([barrier], why)?;
+    queue.submit([barrier])?;
+    f.pending([barrier], why)?;
     gate.store(0);
-    b.completes([barrier])
+    f.completes([barrier])
 }
 
 /// Five handles, of which only the one at `position` is `signal`.
@@ -50,28 +50,28 @@ fn among<'a>(
     std::array::from_fn(|index| if index == position { Some(signal) } else { others })
 }
 
-pub(super) fn and_waits_for_all(b: &Bench) -> Checked {
-    let lane = b.lane()?;
+pub(super) fn and_waits_for_all(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
     (0..5).try_for_each(|last| {
-        let gates = b.gates(5)?;
-        let barrier = b.all_of(gates.iter().map(Some))?;
-        lane.submit([&barrier])?;
+        let gates = f.gates(5)?;
+        let barrier = f.all_of(gates.iter().map(Some))?;
+        queue.submit([&barrier])?;
         (0..5).filter(|&index| index != last).for_each(|index| gates[index].store(0));
-        b.pending([&barrier], format_args!("while dependency {last} is 1"))?;
+        f.pending([&barrier], format_args!("while dependency {last} is 1"))?;
         gates[last].store(0);
-        b.completes([&barrier])
+        f.completes([&barrier])
     })
 }
 
-fn and_takes_null_as_met(b: &Bench) -> Checked {
-    let lane = b.lane()?;
-    lane.run(&b.all_of([None; 5])?)?;
+fn and_takes_null_as_met(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    queue.run(&f.all_of([None; 5])?)?;
     (0..5).try_for_each(|position| {
-        let gate = b.gate()?;
-        let barrier = b.all_of(among(None, position, &gate))?;
+        let gate = f.gate()?;
+        let barrier = f.all_of(among(None, position, &gate))?;
         opens_with(
-            b,
-            &lane,
+            f,
+            &queue,
             &barrier,
             &gate,
             format_args!("while dependency {position} is 1 and the others are null"),
@@ -79,116 +79,123 @@ fn and_takes_null_as_met(b: &Bench) -> Checked {
     })
 }
 
-fn or_waits_for_any(b: &Bench) -> Checked {
-    let (lane, closed) = (b.lane()?, b.gate()?);
+fn or_waits_for_any(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let closed = f.gate()?;
     (0..5).try_for_each(|position| {
-        let gate = b.gate()?;
-        let barrier = b.any_of(among(Some(&closed), position, &gate))?;
-        opens_with(b, &lane, &barrier, &gate, "while every dependency is 1")
+        let gate = f.gate()?;
+        let barrier = f.any_of(among(Some(&closed), position, &gate))?;
+        opens_with(f, &queue, &barrier, &gate, "while every dependency is 1")
     })
 }
 
-fn or_takes_null_as_unmet(b: &Bench) -> Checked {
-    let lane = b.lane()?;
+fn or_takes_null_as_unmet(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
     for position in [0, 2, 4] {
-        let gate = b.gate()?;
-        let barrier = b.any_of(among(None, position, &gate))?;
+        let gate = f.gate()?;
+        let barrier = f.any_of(among(None, position, &gate))?;
         opens_with(
-            b,
-            &lane,
+            f,
+            &queue,
             &barrier,
             &gate,
             format_args!("while dependency {position} is 1 and the others are null"),
         )?;
     }
-    if !b.has(Capabilities::FAULT_PROOF) {
-        b.note("five null handles, which nothing can release, need a fault-proof agent");
+    if !f.has(Capabilities::FAULT_PROOF) {
+        f.note("five null handles, which nothing can release, need a fault-proof agent");
         return Ok(());
     }
-    let endless = b.any_of([None; 5])?;
-    lane.submit([&endless])?;
-    let checked = b.pending([&endless], "when all its dependencies are null");
-    lane.inactivate()?;
+    let endless = f.any_of([None; 5])?;
+    queue.submit([&endless])?;
+    let checked = f.pending([&endless], "when all its dependencies are null");
+    queue.inactivate()?;
     checked
 }
 
-fn holds_back_later_packets(b: &Bench) -> Checked {
-    let (lane, gates) = (b.lane()?, b.gates(2)?);
-    for (barrier, gate) in [b.after(&gates[0])?, b.any_of([Some(&gates[1])])?].iter().zip(&gates) {
-        let marker = b.marker()?;
-        lane.submit([barrier, &marker])?;
-        b.pending([&marker], "behind a waiting barrier")?;
+fn holds_back_later_packets(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let gates = f.gates(2)?;
+    for (barrier, gate) in [f.after(&gates[0])?, f.any_of([Some(&gates[1])])?].iter().zip(&gates) {
+        let marker = f.marker()?;
+        queue.submit([barrier, &marker])?;
+        f.pending([&marker], "behind a waiting barrier")?;
         gate.store(0);
-        b.completes([barrier, &marker])?;
+        f.completes([barrier, &marker])?;
     }
     Ok(())
 }
 
-fn only_zero_is_met(b: &Bench) -> Checked {
-    let lane = b.lane()?;
-    let wide = (b.info().machine_model == MachineModel::Large).then_some(1 << 32);
+fn only_zero_is_met(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let wide = (f.info().machine_model == MachineModel::Large).then_some(1 << 32);
     // What AMD's hardware makes of a negative value is unconfirmed, so there it is only reported.
-    let negative = b.info().emulated.then_some(-1);
+    let negative = f.info().emulated.then_some(-1);
     for value in [Some(2), wide, negative].into_iter().flatten() {
-        let (for_and, for_or) = (b.gate_between(value, 0)?, b.gate_between(value, 0)?);
+        let for_and = f.gate_between(value, 0)?;
+        let for_or = f.gate_between(value, 0)?;
         let why = format_args!("while its dependency is {value}");
-        opens_with(b, &lane, &b.after(&for_and)?, &for_and, why)?;
-        opens_with(b, &lane, &b.any_of([Some(&for_or)])?, &for_or, why)?;
+        opens_with(f, &queue, &f.after(&for_and)?, &for_and, why)?;
+        opens_with(f, &queue, &f.any_of([Some(&for_or)])?, &for_or, why)?;
     }
     if negative.is_none() {
-        let gate = b.gate_between(-1, 0)?;
-        let barrier = b.after(&gate)?;
-        lane.submit([&barrier])?;
-        b.quiet()?;
-        b.note(if barrier.is_done() {
+        let gate = f.gate_between(-1, 0)?;
+        let barrier = f.after(&gate)?;
+        queue.submit([&barrier])?;
+        f.quiet()?;
+        f.note(if barrier.is_done() {
             "-1 met a dependency"
         } else {
             "-1 did not meet a dependency"
         });
         gate.store(0);
-        b.completes([&barrier])?;
+        f.completes([&barrier])?;
     }
     Ok(())
 }
 
-fn leaves_dependencies_alone(b: &Bench) -> Checked {
-    let (lane, shared, unmet) = (b.lane()?, b.gate()?, b.gate()?);
-    let barriers = [b.after(&shared)?, b.any_of([Some(&unmet), Some(&shared)])?, b.after(&shared)?];
-    lane.submit(&barriers)?;
+fn leaves_dependencies_alone(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let shared = f.gate()?;
+    let unmet = f.gate()?;
+    let barriers = [f.after(&shared)?, f.any_of([Some(&unmet), Some(&shared)])?, f.after(&shared)?];
+    queue.submit(&barriers)?;
     shared.store(0);
     barriers.iter().try_for_each(|barrier| {
-        b.completes([barrier])?;
+        f.completes([barrier])?;
         ensure_eq("(met dependency, unmet dependency)", (shared.load(), unmet.load()), (0, 1))
     })
 }
 
-fn open_one_at_a_time(b: &Bench) -> Checked {
-    let (lane, gates, markers) = (b.lane()?, b.gates(3)?, b.markers(3)?);
-    let barriers = gates.iter().map(|gate| b.after(gate)).collect::<Checked<Vec<_>>>()?;
-    lane.submit(barriers.iter().zip(&markers).flat_map(|(barrier, marker)| [barrier, marker]))?;
+fn open_one_at_a_time(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let gates = f.gates(3)?;
+    let markers = f.markers(3)?;
+    let barriers = gates.iter().map(|gate| f.after(gate)).collect::<Checked<Vec<_>>>()?;
+    queue.submit(barriers.iter().zip(&markers).flat_map(|(barrier, marker)| [barrier, marker]))?;
     gates[2].store(0);
     for stage in 0..2 {
         let waiting = barriers[stage..].iter().chain(&markers[stage..]);
-        b.pending(waiting, format_args!("while gate {stage} of 0, 1 and 2 is closed"))?;
+        f.pending(waiting, format_args!("while gate {stage} of 0, 1 and 2 is closed"))?;
         gates[stage].store(0);
-        b.completes([&barriers[stage], &markers[stage]])?;
+        f.completes([&barriers[stage], &markers[stage]])?;
     }
-    b.completes([&barriers[2], &markers[2]])
+    f.completes([&barriers[2], &markers[2]])
 }
 
-fn depends_on_other_queues(b: &Bench) -> Checked {
-    b.need_queues(2)?;
-    let lanes = (0..b.info().max_queues.min(3)).map(|_| b.lane()).collect::<Checked<Vec<_>>>()?;
-    let gate = b.gate()?;
-    let mut chain = vec![b.after(&gate)?];
-    for previous in 0..lanes.len() - 1 {
-        chain.push(b.after(&chain[previous].done)?);
+fn depends_on_other_queues(f: &Fixture) -> Checked {
+    f.need_queues(2)?;
+    let queues = (0..f.info().max_queues.min(3)).map(|_| f.queue()).collect::<Checked<Vec<_>>>()?;
+    let gate = f.gate()?;
+    let mut chain = vec![f.after(&gate)?];
+    for previous in 0..queues.len() - 1 {
+        chain.push(f.after(&chain[previous].done)?);
     }
     // Each doorbell rings before its dependency is met, and never again.
-    for (lane, link) in lanes.iter().zip(&chain).rev() {
-        lane.submit([link])?;
+    for (queue, link) in queues.iter().zip(&chain).rev() {
+        queue.submit([link])?;
     }
-    b.pending(&chain, "until the queue before it has finished")?;
+    f.pending(&chain, "until the queue before it has finished")?;
     gate.store(0);
-    b.completes(&chain)
+    f.completes(&chain)
 }

@@ -5,7 +5,7 @@ use aql_core::{Geometry, Packet};
 use aql_kernels::Kernel;
 use aql_kernels::args::{Echoed, Lds};
 
-use crate::bench::{Bench, Cells, Checked, Step, ensure_eq, need};
+use crate::fixture::{Cells, Checked, Fixture, Step, ensure_eq, need};
 
 rules! {
     "DISP-01" Spec Safe runs_each_work_item_once ["hsa.h"]
@@ -36,10 +36,10 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub(super) fn new(b: &Bench, geometry: Geometry) -> Checked<Self> {
+    pub(super) fn new(f: &Fixture, geometry: Geometry) -> Checked<Self> {
         let grid @ [x, y, z] = geometry.grid_size();
-        let cells = b.cells((x + 1) * (y + 1) * (z + 1))?;
-        let fill = b.fill(&cells, geometry, [x + 1, (x + 1) * (y + 1)])?;
+        let cells = f.cells((x + 1) * (y + 1) * (z + 1))?;
+        let fill = f.fill(&cells, geometry, [x + 1, (x + 1) * (y + 1)])?;
         Ok(Self { cells, grid, fill })
     }
 
@@ -52,79 +52,82 @@ impl Tally {
             (x + 1) * (y + 1)
         );
         self.cells.check(&what, |cell| {
-            let (row, plane) = (cell / (x + 1), cell / (x + 1) / (y + 1));
+            let row = cell / (x + 1);
+            let plane = cell / (x + 1) / (y + 1);
             u32::from(cell % (x + 1) < x && row % (y + 1) < y && plane < z) * times
         })
     }
 }
 
-fn covers(b: &Bench, grids: impl IntoIterator<Item = Geometry>) -> Checked {
-    let lane = b.lane()?;
+fn covers(f: &Fixture, grids: impl IntoIterator<Item = Geometry>) -> Checked {
+    let queue = f.queue()?;
     grids.into_iter().try_for_each(|geometry| {
-        let tally = Tally::new(b, geometry)?;
-        lane.run(&tally.fill)?;
+        let tally = Tally::new(f, geometry)?;
+        queue.run(&tally.fill)?;
         tally.check(1)
     })
 }
 
-fn runs_each_work_item_once(b: &Bench) -> Checked {
+fn runs_each_work_item_once(f: &Fixture) -> Checked {
     covers(
-        b,
+        f,
         [
-            Geometry::from_workgroups([3], [b.group_size()])?,
+            Geometry::from_workgroups([3], [f.group_size()])?,
             Geometry::from_work_items([12, 6], [4, 2])?,
             Geometry::from_work_items([8, 9, 4], [2, 3, 2])?,
         ],
     )
 }
 
-fn runs_partial_workgroups(b: &Bench) -> Checked {
+fn runs_partial_workgroups(f: &Fixture) -> Checked {
     covers(
-        b,
+        f,
         [
-            b.line(100)?,
+            f.grid_1d(100)?,
             Geometry::from_work_items([7, 5], [4, 2])?,
             Geometry::from_work_items([5, 7, 3], [2, 3, 2])?,
         ],
     )
 }
 
-fn honours_its_workgroup_limits(b: &Bench) -> Checked {
-    let limits = &b.info().limits;
-    let most = limits.workgroup_max_size.min(b.kernel(Kernel::Fill)?.info().max_workgroup_size);
+fn honours_its_workgroup_limits(f: &Fixture) -> Checked {
+    let limits = &f.info().limits;
+    let most = limits.workgroup_max_size.min(f.kernel(Kernel::Fill)?.info().max_workgroup_size);
     let along = |axis: usize| {
-        let (mut count, mut workgroup) = ([1; 3], [1; 3]);
-        (count[axis], workgroup[axis]) = (2, most.min(limits.workgroup_max_dim[axis].into()));
+        let mut count = [1; 3];
+        let mut workgroup = [1; 3];
+        count[axis] = 2;
+        workgroup[axis] = most.min(limits.workgroup_max_dim[axis].into());
         Geometry::from_workgroups(count, workgroup)
     };
-    covers(b, [along(0)?, along(1)?, along(2)?])
+    covers(f, [along(0)?, along(1)?, along(2)?])
 }
 
-fn passes_each_its_kernargs(b: &Bench) -> Checked {
-    let lane = b.lane()?;
+fn passes_each_its_kernargs(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
     let echo = |_| {
-        let values = [(); 4].map(|()| b.random());
-        b.echo(LaunchArgs::new(Geometry::SINGLE), values).map(|(step, _, out)| (step, out, values))
+        let values = [(); 4].map(|()| f.random());
+        f.echo(LaunchArgs::new(Geometry::SINGLE), values).map(|(step, _, out)| (step, out, values))
     };
     let echoes = (0..4).map(echo).collect::<Checked<Vec<_>>>()?;
-    lane.submit(echoes.iter().map(|(step, ..)| step))?;
+    queue.submit(echoes.iter().map(|(step, ..)| step))?;
     for (index, (step, out, values)) in echoes.iter().enumerate() {
-        b.completes([step])?;
+        f.completes([step])?;
         ensure_eq(
             format_args!("what dispatch {index} was given"),
             out.read::<Echoed>(0)?.values.map(u64::from),
             *values,
         )?;
     }
-    lane.run(&b.nop()?)
+    queue.run(&f.nop()?)
 }
 
-fn gives_group_memory(b: &Bench) -> Checked {
-    let lane = b.lane()?;
-    let spare = (b.info().limits.group_segment_max_size / 4).saturating_sub(Lds::FIXED_WORDS);
+fn gives_group_memory(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let spare = (f.info().limits.group_segment_max_size / 4).saturating_sub(Lds::FIXED_WORDS);
     for (dynamic, times) in [(0, 1), (0, 2), (spare.min(2048), 1)] {
-        let intact = b.cells(4)?;
-        lane.run(&b.lds(&intact, dynamic, times)?)?;
+        let intact = f.cells(4)?;
+        queue.run(&f.lds(&intact, dynamic, times)?)?;
         intact.check("each workgroup's count of intact words", |_| Lds::FIXED_WORDS + dynamic)?;
     }
     Ok(())
@@ -134,38 +137,39 @@ fn check_scratch(intact: &Cells, kernel: Kernel) -> Checked {
     intact.check("each work-item's count of intact words", |_| kernel.scratch_words())
 }
 
-fn gives_private_memory(b: &Bench) -> Checked {
-    let lane = b.lane()?;
+fn gives_private_memory(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
     [1, 2].into_iter().try_for_each(|times| {
-        let intact = b.cells(b.group_size() * 2)?;
-        lane.run(&b.scratch(Kernel::ScratchSmall, &intact, times)?)?;
+        let intact = f.cells(f.group_size() * 2)?;
+        queue.run(&f.scratch(Kernel::ScratchSmall, &intact, times)?)?;
         check_scratch(&intact, Kernel::ScratchSmall)
     })
 }
 
-fn grows_private_memory(b: &Bench) -> Checked {
-    let lane = b.lane_from(b.queue().private_size_hint(0))?;
-    let (mut steps, mut results) = (Vec::new(), Vec::new());
+fn grows_private_memory(f: &Fixture) -> Checked {
+    let queue = f.queue_from(f.queue_builder().private_size_hint(0))?;
+    let mut steps = Vec::new();
+    let mut results = Vec::new();
     for kernel in [Kernel::ScratchSmall, Kernel::ScratchMedium, Kernel::ScratchLarge] {
-        if b.kernel(kernel)?.info().private_size <= b.info().limits.private_segment_max_size {
-            let intact = b.cells(b.group_size())?;
-            steps.extend([b.scratch(kernel, &intact, 1)?.barrier(), b.marker()?.barrier()]);
+        if f.kernel(kernel)?.info().private_size <= f.info().limits.private_segment_max_size {
+            let intact = f.cells(f.group_size())?;
+            steps.extend([f.scratch(kernel, &intact, 1)?.barrier(), f.marker()?.barrier()]);
             results.push((intact, kernel));
         }
     }
     need(!results.is_empty(), "private memory")?;
-    steps.chunks(2).try_for_each(|pair| lane.submit(pair).map(drop))?;
-    b.completes_in_order(&steps)?;
+    steps.chunks(2).try_for_each(|pair| queue.submit(pair).map(drop))?;
+    f.completes_in_order(&steps)?;
     results.iter().try_for_each(|(intact, kernel)| check_scratch(intact, *kernel))
 }
 
-fn passes_hidden_arguments(b: &Bench) -> Checked {
-    b.need_amd_semantics()?;
-    let lane = b.lane()?;
+fn passes_hidden_arguments(f: &Fixture) -> Checked {
+    f.need_amd_semantics()?;
+    let queue = f.queue()?;
     let launch = LaunchArgs::new(Geometry::from_work_items([11, 14, 5], [4, 3, 2])?)
         .with_global_offset([10, 20, 30]);
-    let (echo, _, out) = b.echo(launch, [0; 4])?;
-    lane.run(&echo)?;
+    let (echo, _, out) = f.echo(launch, [0; 4])?;
+    queue.run(&echo)?;
     let hidden = out.read::<Echoed>(0)?.hidden;
     ensure_eq("the block count", hidden.block_count.map(u32::from), [2, 4, 2])?;
     ensure_eq("the group size", hidden.group_size.map(u16::from), [4, 3, 2])?;
@@ -174,13 +178,13 @@ fn passes_hidden_arguments(b: &Bench) -> Checked {
     ensure_eq("the number of dimensions", hidden.grid_dims.get(), 3)
 }
 
-fn shows_a_kernel_its_packet(b: &Bench) -> Checked {
-    b.need_amd_semantics()?;
-    let lane = b.lane()?;
-    let (echo, _, out) = b.echo(LaunchArgs::new(b.line(100)?), [0; 4])?;
-    lane.run_markers(lane.slots() * 2 + 3)?;
-    let id = lane.submit([&echo])?.start;
-    b.completes([&echo])?;
+fn shows_a_kernel_its_packet(f: &Fixture) -> Checked {
+    f.need_amd_semantics()?;
+    let queue = f.queue()?;
+    let (echo, _, out) = f.echo(LaunchArgs::new(f.grid_1d(100)?), [0; 4])?;
+    queue.run_markers(queue.slots() * 2 + 3)?;
+    let id = queue.submit([&echo])?.start;
+    f.completes([&echo])?;
     let mut echoed = out.read::<Echoed>(0)?;
     ensure_eq("the dispatch id", echoed.packet_id.get(), id)?;
     // The slot may have been retired by the time that the kernel read it.

@@ -3,7 +3,7 @@
 use aql_core::{QueueType, SignalKind};
 use hsa_backend::{Access, Handlers, QueueBuilder};
 
-use crate::bench::{Bench, Checked, Stop, ensure, ensure_eq, need};
+use crate::fixture::{Checked, Fixture, Stop, ensure, ensure_eq, need};
 
 rules! {
     "BELL-01" Spec Safe rings_for_id_0 ["HSA Runtime; rocm-systems issue 8818"]
@@ -26,138 +26,141 @@ rules! {
         "A doorbell of kind 1 works through the signal API, and is never taken for a register";
 }
 
-fn first_rings(b: &Bench, queue: impl Fn() -> QueueBuilder) -> Checked {
-    b.rounds(4).try_for_each(|round| {
-        let lane = b.lane_from(queue())?;
+fn first_rings(f: &Fixture, builder: impl Fn() -> QueueBuilder) -> Checked {
+    f.rounds(4).try_for_each(|round| {
+        let queue = f.queue_from(builder())?;
         if round == 0 {
             // Let the agent fall asleep, so that only the ring can start the packet.
-            b.quiet()?;
+            f.quiet()?;
         }
-        lane.run(&b.marker()?)
+        queue.run(&f.marker()?)
     })
 }
 
-fn batches(b: &Bench, queue: QueueBuilder) -> Checked {
-    let lane = b.lane_from(queue)?;
+fn batches(f: &Fixture, builder: QueueBuilder) -> Checked {
+    let queue = f.queue_from(builder)?;
     for count in [2, 5, 16] {
-        let markers = b.markers(lane.half().max(2).min(count))?;
-        lane.submit(&markers)?;
-        b.completes(&markers)?;
+        let markers = f.markers(queue.half().max(2).min(count))?;
+        queue.submit(&markers)?;
+        f.completes(&markers)?;
     }
     Ok(())
 }
 
-fn rings_for_id_0(b: &Bench) -> Checked {
-    first_rings(b, || b.queue())
+fn rings_for_id_0(f: &Fixture) -> Checked {
+    first_rings(f, || f.queue_builder())
 }
 
-pub(super) fn one_ring_covers_a_batch(b: &Bench) -> Checked {
-    batches(b, b.queue())
+pub(super) fn one_ring_covers_a_batch(f: &Fixture) -> Checked {
+    batches(f, f.queue_builder())
 }
 
-fn rings_come_in_any_order(b: &Bench) -> Checked {
-    need(b.info().queue_type != QueueType::SINGLE, "multi-producer queues")?;
-    let (lane, gate) = (b.lane()?, b.gate()?);
+fn rings_come_in_any_order(f: &Fixture) -> Checked {
+    need(f.info().queue_type != QueueType::SINGLE, "multi-producer queues")?;
+    let queue = f.queue()?;
+    let gate = f.gate()?;
 
     // The gate keeps the agent from acting on the first ring before the second arrives.
-    lane.submit([&b.after(&gate)?])?;
-    let pair = b.markers(2)?;
-    let k = lane.stage(&pair)?.start;
-    lane.publish(k);
-    lane.publish(k + 1);
-    lane.ring(k + 1);
-    lane.ring(k);
-    b.quiet()?;
+    queue.submit([&f.after(&gate)?])?;
+    let pair = f.markers(2)?;
+    let k = queue.stage(&pair)?.start;
+    queue.publish(k);
+    queue.publish(k + 1);
+    queue.ring(k + 1);
+    queue.ring(k);
+    f.quiet()?;
     gate.store(0);
-    b.completes(&pair)?;
+    f.completes(&pair)?;
 
-    let pair = b.markers(2)?;
-    let k = lane.stage(&pair)?.start;
-    lane.release(k + 1..k + 2);
-    b.quiet()?;
-    lane.release(k..k + 1);
-    b.completes(&pair)
+    let pair = f.markers(2)?;
+    let k = queue.stage(&pair)?.start;
+    queue.release(k + 1..k + 2);
+    f.quiet()?;
+    queue.release(k..k + 1);
+    f.completes(&pair)
 }
 
-fn stale_rings_do_nothing(b: &Bench) -> Checked {
-    let lane = b.lane()?;
-    let markers: Vec<_> = b.markers(3)?.into_iter().map(|marker| marker.counting(2)).collect();
-    lane.submit(&markers)?;
-    markers.iter().try_for_each(|marker| b.falls_to(&marker.done, 1))?;
+fn stale_rings_do_nothing(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let markers: Vec<_> = f.markers(3)?.into_iter().map(|marker| marker.counting(2)).collect();
+    queue.submit(&markers)?;
+    markers.iter().try_for_each(|marker| f.falls_to(&marker.done, 1))?;
     for id in [2, 1, 0] {
-        lane.ring(id);
-        b.pending(&markers, format_args!("on its second count after a stale ring with id {id}"))?;
+        queue.ring(id);
+        f.pending(&markers, format_args!("on its second count after a stale ring with id {id}"))?;
     }
-    lane.run(&b.marker()?)?;
+    queue.run(&f.marker()?)?;
     markers.iter().try_for_each(|marker| ensure_eq("an old packet's signal", marker.done.load(), 1))
 }
 
-fn loses_no_wake_up(b: &Bench) -> Checked {
-    let (lane, marker) = (b.lane()?, b.marker()?);
-    b.rounds(2000).try_for_each(|_| {
+fn loses_no_wake_up(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let marker = f.marker()?;
+    f.rounds(2000).try_for_each(|_| {
         marker.done.store(1);
-        b.dawdle();
-        lane.run(&marker)
+        f.pause_randomly();
+        queue.run(&marker)
     })
 }
 
-fn may_run_before_the_ring(b: &Bench) -> Checked {
-    let (lane, marker) = (b.lane()?, b.marker()?);
-    let id = lane.stage([&marker])?.start;
-    lane.publish(id);
-    b.quiet()?;
-    b.note(if marker.is_done() { "it ran before its ring" } else { "it waited for its ring" });
-    lane.ring(id);
-    b.completes([&marker])
+fn may_run_before_the_ring(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let marker = f.marker()?;
+    let id = queue.stage([&marker])?.start;
+    queue.publish(id);
+    f.quiet()?;
+    f.note(if marker.is_done() { "it ran before its ring" } else { "it waited for its ring" });
+    queue.ring(id);
+    f.completes([&marker])
 }
 
-fn register_takes_the_id(b: &Bench) -> Checked {
-    let kind = b.lane_from(b.queue().access(Access::Runtime))?.driver().doorbell_kind();
+fn register_takes_the_id(f: &Fixture) -> Checked {
+    let kind = f.queue_from(f.queue_builder().access(Access::Runtime))?.driver().doorbell_kind();
     need(kind == SignalKind::DOORBELL, "a doorbell of kind -1")?;
-    let direct = || b.queue().access(Access::Direct);
-    first_rings(b, direct)?;
-    batches(b, direct())
+    let direct = || f.queue_builder().access(Access::Direct);
+    first_rings(f, direct)?;
+    batches(f, direct())
 }
 
-fn legacy_doorbell_only_rises(b: &Bench) -> Checked {
-    let lane = b.lane()?;
+fn legacy_doorbell_only_rises(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
     need(
-        lane.driver().doorbell_kind() == SignalKind::LEGACY_DOORBELL,
+        queue.driver().doorbell_kind() == SignalKind::LEGACY_DOORBELL,
         "a doorbell of kind -2, as gfx7 and gfx8 have",
     )?;
     let check = |when: &str, highest: u64| {
-        let queue = lane.driver().amd_queue().ok_or_else(|| Stop::needs("an amd_queue_t"))?;
+        let amd = queue.driver().amd_queue().ok_or_else(|| Stop::needs("an amd_queue_t"))?;
         ensure_eq(
             format_args!("offset 80 {when}"),
-            queue.max_legacy_doorbell_dispatch_id_plus_1.get(),
+            amd.max_legacy_doorbell_dispatch_id_plus_1.get(),
             highest + 1,
         )?;
-        ensure_eq(format_args!("the lock {when}"), queue.legacy_doorbell_lock.get(), 0)
+        ensure_eq(format_args!("the lock {when}"), amd.legacy_doorbell_lock.get(), 0)
     };
-    lane.run_markers(3)?;
+    queue.run_markers(3)?;
     check("after a ring", 2)?;
-    lane.ring(0);
+    queue.ring(0);
     check("after a backward ring", 2)?;
-    lane.run(&b.marker()?)?;
+    queue.run(&f.marker()?)?;
     check("after the next ring", 3)
 }
 
-fn user_signal_is_a_doorbell(b: &Bench) -> Checked {
+fn user_signal_is_a_doorbell(f: &Fixture) -> Checked {
     // The agent's own doorbells are of this kind under a profiler, and a soft queue's always is.
-    let is_native = b.lane()?.driver().doorbell_kind() == SignalKind::USER;
-    let queue = || {
-        if is_native { b.queue() } else { b.queue().serve(Handlers::new()) }
+    let is_native = f.queue()?.driver().doorbell_kind() == SignalKind::USER;
+    let builder = || {
+        if is_native { f.queue_builder() } else { f.queue_builder().serve(Handlers::new()) }
     };
     if !is_native {
-        b.note("on a soft queue");
+        f.note("on a soft queue");
     }
     ensure_eq(
         "the doorbell's kind",
-        b.lane_from(queue())?.driver().doorbell_kind(),
+        f.queue_from(builder())?.driver().doorbell_kind(),
         SignalKind::USER,
     )?;
-    let direct = queue().access(Access::Direct).build_raw();
+    let direct = builder().access(Access::Direct).build_raw();
     ensure(direct.is_err(), "direct access to a doorbell of kind 1 is refused", "it was granted")?;
-    first_rings(b, queue)?;
-    batches(b, queue())
+    first_rings(f, builder)?;
+    batches(f, builder())
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use aql_core::{PacketId, PacketType, QueueFeatures};
 use hsa_backend::Access;
 
-use crate::bench::{Bench, Checked, Lane, ensure, ensure_eq};
+use crate::fixture::{Checked, Fixture, ManualQueue, ensure, ensure_eq};
 
 rules! {
     "INDEX-01" Spec Safe adds_atomically ["hsa.h"]
@@ -30,21 +30,21 @@ rules! {
         "Packet ids keep working past 2^32";
 }
 
-/// Has threads race to `reserve` half a lap at a time, and checks that their ranges tile it.
+/// Has threads race to `reserve` half a lap at a time, and checks for gaps and overlaps.
 ///
 /// The bodies are written beforehand, since the write index alone can send an agent to a slot.
 fn reservations_tile(
-    b: &Bench,
-    lane: &Lane<'_>,
+    f: &Fixture,
+    queue: &ManualQueue<'_>,
     reserve: impl Fn(u64) -> Checked<u64> + Sync,
 ) -> Checked {
-    let threads = lane.half().min(4);
-    let marker = b.marker()?;
-    for _ in b.rounds(16) {
-        marker.done.store(lane.half().into());
-        let ids = lane.prepare((0..lane.half()).map(|_| &marker))?;
-        let ranges = b.threads(threads, |thread| {
-            let share = u64::from(lane.half() / threads);
+    let threads = queue.half().min(4);
+    let marker = f.marker()?;
+    for _ in f.rounds(16) {
+        marker.done.store(queue.half().into());
+        let ids = queue.prepare((0..queue.half()).map(|_| &marker))?;
+        let ranges = f.threads(threads, |thread| {
+            let share = u64::from(queue.half() / threads);
             let count = (1 + u64::from(thread) % 2).min(share);
             let claim = |_| reserve(count).map(|first| first..first + count);
             (0..share / count).map(claim).collect::<Checked<Vec<_>>>()
@@ -56,34 +56,34 @@ fn reservations_tile(
             ensure_eq("the start of the next reservation, in id order,", range.start, next)?;
             next = range.end;
         }
-        ensure_eq("the write index", lane.write(), ids.end)?;
-        lane.release(ids);
-        b.completes([&marker])?;
+        ensure_eq("the write index", queue.write(), ids.end)?;
+        queue.release(ids);
+        f.completes([&marker])?;
     }
     Ok(())
 }
 
-fn adds_atomically(b: &Bench) -> Checked {
-    let lane = b.lane_from(b.queue().size(b.size_near(256)))?;
-    reservations_tile(b, &lane, |count| Ok(lane.add_write_index(count)))
+fn adds_atomically(f: &Fixture) -> Checked {
+    let queue = f.queue_from(f.queue_builder().size(f.size_near(256)))?;
+    reservations_tile(f, &queue, |count| Ok(queue.add_write_index(count)))
 }
 
-fn compares_and_swaps(b: &Bench) -> Checked {
-    let lane = b.lane_from(b.queue().size(b.size_near(256)))?;
-    lane.run_markers(3)?;
+fn compares_and_swaps(f: &Fixture) -> Checked {
+    let queue = f.queue_from(f.queue_builder().size(f.size_near(256)))?;
+    queue.run_markers(3)?;
     ensure_eq(
         "the result of swapping 2 for 4 in an index of 3",
-        lane.compare_exchange_write_index(2, 4),
+        queue.compare_exchange_write_index(2, 4),
         Err(3),
     )?;
-    ensure_eq("the write index after a mismatch", lane.write(), 3)?;
-    reservations_tile(b, &lane, |count| {
-        let mut first = lane.write();
-        b.until(
+    ensure_eq("the write index after a mismatch", queue.write(), 3)?;
+    reservations_tile(f, &queue, |count| {
+        let mut first = queue.write();
+        f.until(
             "a swap succeeds",
             || "none has".into(),
             || {
-                let swapped = lane.compare_exchange_write_index(first, first + count);
+                let swapped = queue.compare_exchange_write_index(first, first + count);
                 Ok(swapped.map_err(|seen| first = seen).is_ok())
             },
         )?;
@@ -91,22 +91,22 @@ fn compares_and_swaps(b: &Bench) -> Checked {
     })
 }
 
-/// On a soft queue, where no agent follows the indices.
-fn never_tears(b: &Bench) -> Checked {
-    let request = b.queue().access(Access::Runtime);
-    let lane = b.lane_from(request.soft(&b.signal(-1)?, QueueFeatures::AGENT_DISPATCH))?;
-    passes_messages(b, "write", |value| lane.announce(value), || lane.write())?;
+/// Uses a soft queue, so that no agent acts on the made-up indices.
+fn never_tears(f: &Fixture) -> Checked {
+    let request = f.queue_builder().access(Access::Runtime);
+    let queue = f.queue_from(request.soft(&f.signal(-1)?, QueueFeatures::AGENT_DISPATCH))?;
+    passes_messages(f, "write", |value| queue.announce(value), || queue.write())?;
     let retire = |value| {
-        if let Some(ring) = lane.driver().consumer_side() {
+        if let Some(ring) = queue.driver().consumer_side() {
             // SAFETY: the queue has no other consumer, and every slot is free.
             unsafe { ring.set_read_index(PacketId::new(value)) };
         }
     };
-    passes_messages(b, "read", retire, || lane.read())
+    passes_messages(f, "read", retire, || queue.read())
 }
 
 fn passes_messages(
-    b: &Bench,
+    f: &Fixture,
     name: &str,
     store: impl Fn(u64) + Sync,
     load: impl Fn() -> u64 + Sync,
@@ -114,25 +114,27 @@ fn passes_messages(
     /// Its multiples have equal halves.
     const BOTH_HALVES: u64 = (1 << 32) + 1;
     const BURST: u64 = 64;
-    let (message, received) = (AtomicU64::new(0), AtomicU64::new(0));
+    let message = AtomicU64::new(0);
+    let received = AtomicU64::new(0);
     let write = |end: u64| {
         for number in end + 1 - BURST..=end {
             message.store(number, Relaxed);
             store(number * BOTH_HALVES);
         }
-        b.until(
+        f.until(
             "the reader sees the index",
             || "it has not".into(),
             || Ok(received.load(Relaxed) == end),
         )
     };
     let read = |end: u64| {
-        b.until(
+        f.until(
             format_args!("the {name} index takes each value stored"),
             || format!("it is {:#x}", load()),
             || {
                 let index = load();
-                let (number, sent) = (index >> 32, message.load(Relaxed));
+                let number = index >> 32;
+                let sent = message.load(Relaxed);
                 ensure(
                     index == number * BOTH_HALVES,
                     "an index with equal halves",
@@ -149,37 +151,39 @@ fn passes_messages(
         )
     };
     let side = |thread| {
-        let mut ends = b.rounds(32).map(|round| u64::from(round + 1) * BURST);
+        let mut ends = f.rounds(32).map(|round| u64::from(round + 1) * BURST);
         ends.try_for_each(|end| if thread == 0 { write(end) } else { read(end) })
     };
-    b.threads(2, side).map(drop)
+    f.threads(2, side).map(drop)
 }
 
-fn read_index_only_follows(b: &Bench) -> Checked {
-    let (lane, markers) = (b.lane()?, b.markers(3)?);
-    lane.stage(&markers)?;
-    lane.publish(0);
-    lane.publish(2);
-    lane.ring(2);
-    b.completes(&markers[..1])?;
-    b.quiet()?;
-    let mut last = lane.read();
+fn read_index_only_follows(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let markers = f.markers(3)?;
+    queue.stage(&markers)?;
+    queue.publish(0);
+    queue.publish(2);
+    queue.ring(2);
+    f.completes(&markers[..1])?;
+    f.quiet()?;
+    let mut last = queue.read();
     ensure(
         last <= 1,
         "the read index stops at unpublished packet 1",
         format_args!("it is {last}"),
     )?;
-    lane.release(1..3);
-    b.completes(&markers)?;
+    queue.release(1..3);
+    f.completes(&markers)?;
 
-    for _ in b.rounds(lane.slots()) {
+    for _ in f.rounds(queue.slots()) {
         markers.iter().for_each(|marker| marker.done.store(1));
-        let end = lane.submit(&markers)?.end;
-        b.until(
+        let end = queue.submit(&markers)?.end;
+        f.until(
             "the packets complete",
             || "they have not".into(),
             || {
-                let (is_done, read) = (markers.iter().all(|marker| marker.is_done()), lane.read());
+                let is_done = markers.iter().all(|marker| marker.is_done());
+                let read = queue.read();
                 ensure(
                     (last..=end).contains(&read),
                     format_args!("a read index from {last} to {end}"),
@@ -193,28 +197,29 @@ fn read_index_only_follows(b: &Bench) -> Checked {
     Ok(())
 }
 
-fn invalidates_before_retiring(b: &Bench) -> Checked {
-    let (lane, marker) = (b.lane()?, b.marker()?);
+fn invalidates_before_retiring(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let marker = f.marker()?;
     let mut checked = 0;
     let mut check_retired = || {
-        let retired = checked..lane.read().min(lane.next());
+        let retired = checked..queue.read().min(queue.next());
         for id in retired {
             ensure_eq(
                 format_args!("the type in the slot of retired packet {id}"),
-                lane.type_at(id),
+                queue.type_at(id),
                 PacketType::Invalid,
             )?;
             checked = id + 1;
         }
         Ok(())
     };
-    for _ in 0..lane.slots() * b.rounds(3).end {
-        // So each slot is checked before it is used again.
-        lane.await_room(1)?;
+    for _ in 0..queue.slots() * f.rounds(3).end {
+        // Waiting for room first means that each slot is checked before it is used again.
+        queue.await_room(1)?;
         check_retired()?;
         marker.done.store(1);
-        lane.submit([&marker])?;
-        b.until(
+        queue.submit([&marker])?;
+        f.until(
             "the packet completes",
             || "it has not".into(),
             || {
@@ -226,59 +231,62 @@ fn invalidates_before_retiring(b: &Bench) -> Checked {
     Ok(())
 }
 
-fn read_index_catches_up(b: &Bench) -> Checked {
-    b.need_amd_semantics()?;
-    let lane = b.lane()?;
-    for count in [1, 2, lane.slots() * 4 + 1] {
-        lane.run_markers(count)?;
-        let end = lane.next();
-        b.until(
+fn read_index_catches_up(f: &Fixture) -> Checked {
+    f.need_amd_semantics()?;
+    let queue = f.queue()?;
+    for count in [1, 2, queue.slots() * 4 + 1] {
+        queue.run_markers(count)?;
+        let end = queue.next();
+        f.until(
             format_args!("the read index of the idle queue reaches {end}"),
-            || format!("it is {}", lane.read()),
-            || Ok(lane.read() == end),
+            || format!("it is {}", queue.read()),
+            || Ok(queue.read() == end),
         )?;
     }
     Ok(())
 }
 
-fn leaves_the_write_index_alone(b: &Bench) -> Checked {
-    let (lane, mut reserved) = (b.lane()?, 0);
-    for count in [3, lane.slots() * 2] {
-        lane.run_markers(count)?;
+fn leaves_the_write_index_alone(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let mut reserved = 0;
+    for count in [3, queue.slots() * 2] {
+        queue.run_markers(count)?;
         reserved += u64::from(count);
-        b.quiet()?;
-        ensure_eq("the write index of the idle queue", lane.write(), reserved)?;
+        f.quiet()?;
+        ensure_eq("the write index of the idle queue", queue.write(), reserved)?;
     }
     Ok(())
 }
 
-fn allows_reserving_ahead(b: &Bench) -> Checked {
-    let (lane, gate) = (b.lane()?, b.gate()?);
-    let total = lane.slots() * 3;
+fn allows_reserving_ahead(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let gate = f.gate()?;
+    let total = queue.slots() * 3;
     // Once the gate is open all bodies do the same, so a torn fetch would do no harm.
-    let barrier = b.after(&gate)?.counting(total);
-    let first_lap = lane.prepare((0..lane.slots()).map(|_| &barrier))?;
-    lane.announce(total.into());
-    lane.release(first_lap);
-    b.quiet()?;
+    let barrier = f.after(&gate)?.counting(total);
+    let first_lap = queue.prepare((0..queue.slots()).map(|_| &barrier))?;
+    queue.announce(total.into());
+    queue.release(first_lap);
+    f.quiet()?;
     ensure_eq(
         "the completion signal, while the gate is closed,",
         barrier.done.load(),
         total.into(),
     )?;
     gate.store(0);
-    for _ in lane.slots()..total {
-        lane.submit([&barrier])?;
+    for _ in queue.slots()..total {
+        queue.submit([&barrier])?;
     }
-    b.completes([&barrier])?;
-    ensure_eq("the write index", lane.write(), total.into())
+    f.completes([&barrier])?;
+    ensure_eq("the write index", queue.write(), total.into())
 }
 
-fn counts_past_32_bits(b: &Bench) -> Checked {
+fn counts_past_32_bits(f: &Fixture) -> Checked {
     const FIRST: u64 = (1 << 32) - 3;
-    let lane = b.lane_from(b.queue().first_id(PacketId::new(FIRST)))?;
-    ensure_eq("(read index, write index)", (lane.read(), lane.write()), (FIRST, FIRST))?;
-    lane.run_markers(lane.slots() * 3)?;
-    let (read, end) = (lane.read(), lane.next());
+    let queue = f.queue_from(f.queue_builder().first_id(PacketId::new(FIRST)))?;
+    ensure_eq("(read index, write index)", (queue.read(), queue.write()), (FIRST, FIRST))?;
+    queue.run_markers(queue.slots() * 3)?;
+    let read = queue.read();
+    let end = queue.next();
     ensure((1 << 32..=end).contains(&read), format_args!("a read index from 2^32 to {end}"), read)
 }

@@ -1,8 +1,8 @@
 //! The rules, a file for each topic.
 //!
-//! A *marker* is a barrier-AND with no dependencies. A *gate* is a signal that the host holds above
-//! 0, with a barrier waiting for it. No rule assumes that nothing runs before its doorbell, that the
-//! read index says anything about completion, or that a retired slot keeps its body.
+//! A rule is a function of a [`Fixture`](crate::fixture::Fixture), `f`, whose module says what
+//! *markers* and *gates* are. No rule assumes that nothing runs before its doorbell, that the read
+//! index says anything about completion, or that a retired slot keeps its body.
 
 use crate::Rule;
 
@@ -51,7 +51,8 @@ pub(crate) const TOPICS: &[&[Rule]] = &[
     producer::RULES,
 ];
 
-/// What a rule can ask of the mock. Any other agent comes as it is, so the rule still checks.
+/// Changes that a rule can ask of the mock. Other agents cannot be changed, so the rule must still
+/// check that its agent has what it needs.
 mod variants {
     use aql_core::{GfxTarget, SignalKind};
     use aql_queue::RingMemory;

@@ -2,7 +2,7 @@
 
 use hsa_backend::{Capabilities, Ordered, Protocol};
 
-use crate::bench::{Bench, Checked, Feed, Step, ensure, ensure_eq};
+use crate::fixture::{Checked, Fixture, ProducerQueue, Step, ensure, ensure_eq};
 
 rules! {
     "ORDER-01" Spec Waits waits_at_a_gap ["hsa.h; HSA System Architecture 2.8.3"]
@@ -21,143 +21,150 @@ rules! {
         "The barrier bit concerns its own queue only";
 }
 
-pub(super) fn waits_at_a_gap(b: &Bench) -> Checked {
-    let (lane, markers) = (b.lane()?, b.markers(3)?);
-    lane.stage(&markers)?;
-    lane.release(0..1);
-    lane.release(2..3);
-    b.completes(&markers[..1])?;
-    b.pending(&markers[1..], "while packet 1 is unpublished")?;
-    lane.publish(1);
-    // The highest id, since what a backward ring does is another rule's business.
-    lane.ring(2);
-    b.completes(&markers)
+pub(super) fn waits_at_a_gap(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let markers = f.markers(3)?;
+    queue.stage(&markers)?;
+    queue.release(0..1);
+    queue.release(2..3);
+    f.completes(&markers[..1])?;
+    f.pending(&markers[1..], "while packet 1 is unpublished")?;
+    queue.publish(1);
+    // Ring with the highest id, since BELL-03 is the rule that tests a lower one.
+    queue.ring(2);
+    f.completes(&markers)
 }
 
-fn launches_in_id_order(b: &Bench) -> Checked {
-    let lane = b.lane()?;
-    let markers = b.markers(lane.half().min(16))?;
-    for _ in b.rounds(16) {
+fn launches_in_id_order(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let markers = f.markers(queue.half().min(16))?;
+    for _ in f.rounds(16) {
         markers.iter().for_each(|marker| marker.done.store(1));
-        lane.submit(&markers)?;
-        b.completes_in_order(&markers)?;
+        queue.submit(&markers)?;
+        f.completes_in_order(&markers)?;
     }
 
-    // Each of these waits for the one before, so any other order stalls, however briefly it shows.
-    let mut chain = vec![b.marker()?];
+    // Each of these waits for the one before, so launching them in any other order stalls the queue.
+    let mut chain = vec![f.marker()?];
     for previous in 0..markers.len() - 1 {
-        chain.push(b.after(&chain[previous].done)?);
+        chain.push(f.after(&chain[previous].done)?);
     }
-    lane.submit(&chain)?;
-    b.completes_in_order(&chain)
+    queue.submit(&chain)?;
+    f.completes_in_order(&chain)
 }
 
-fn barrier_bit_waits_for_all(b: &Bench) -> Checked {
-    let lane = b.lane()?;
-    for follower in [b.marker()?.barrier(), b.nop()?.barrier()] {
-        let flag = b.flag()?;
-        let (slow, quick) = (b.spin(&flag)?, b.nop()?);
-        lane.submit([&slow.step, &quick, &follower])?;
-        slow.starts(b)?;
-        b.pending([&follower], "while a kernel two packets earlier runs")?;
+fn barrier_bit_waits_for_all(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    for follower in [f.marker()?.barrier(), f.nop()?.barrier()] {
+        let flag = f.flag()?;
+        let slow = f.spin(&flag)?;
+        let quick = f.nop()?;
+        queue.submit([&slow.step, &quick, &follower])?;
+        slow.starts(f)?;
+        f.pending([&follower], "while a kernel two packets earlier runs")?;
         flag.write(0, &1_u32)?;
-        b.completes([&follower, &quick])?;
-        slow.ends(b)?;
+        f.completes([&follower, &quick])?;
+        slow.ends(f)?;
     }
     Ok(())
 }
 
-fn may_overlap(b: &Bench) -> Checked {
-    let (lane, flag) = (b.lane()?, b.flag()?);
-    // A kernel that says when it starts, since an agent may overlap and still complete in order.
-    let (first, second) = (b.spin(&flag)?, b.spin(&flag)?);
-    lane.submit([&first.step, &second.step])?;
-    first.starts(b)?;
-    if b.has(Capabilities::CONCURRENT_KERNELS) {
+fn may_overlap(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let flag = f.flag()?;
+    // These kernels say when they start, since an agent may overlap them and still complete in order.
+    let first = f.spin(&flag)?;
+    let second = f.spin(&flag)?;
+    queue.submit([&first.step, &second.step])?;
+    first.starts(f)?;
+    if f.has(Capabilities::CONCURRENT_KERNELS) {
         let expected = "the second kernel starts while the first runs, as the agent claims";
-        b.until(expected, || "it has not started".into(), || second.has_started())?;
+        f.until(expected, || "it has not started".into(), || second.has_started())?;
     } else {
-        b.quiet()?;
+        f.quiet()?;
     }
-    b.note(if second.has_started()? {
+    f.note(if second.has_started()? {
         "the kernels overlapped"
     } else {
         "the kernels ran in turn"
     });
     flag.write(0, &1_u32)?;
-    first.ends(b)?;
-    second.ends(b)
+    first.ends(f)?;
+    second.ends(f)
 }
 
-pub(super) fn serves_many_producers(b: &Bench) -> Checked {
-    contend(b, &b.feed::<Ordered>()?)
+pub(super) fn serves_many_producers(f: &Fixture) -> Checked {
+    submit_from_threads(f, &f.producer_queue::<Ordered>()?)
 }
 
-/// Has four threads put many laps through `feed`, and checks each packet's count and order.
-pub(super) fn contend<P: Protocol>(b: &Bench, feed: &Feed<'_, P>) -> Checked
+/// Has four threads put many laps through `queue`, and checks each packet's count and order.
+pub(super) fn submit_from_threads<P: Protocol>(f: &Fixture, queue: &ProducerQueue<'_, P>) -> Checked
 where
-    for<'a> Feed<'a, P>: Sync,
+    for<'a> ProducerQueue<'a, P>: Sync,
 {
     const THREADS: u32 = 4;
     const EACH: u32 = 8;
-    let rounds = b.rounds(16).end.max(feed.slots() * 2 / (THREADS * EACH));
+    let rounds = f.rounds(16).end.max(queue.slots() * 2 / (THREADS * EACH));
     // The signals are never set again, so a packet that runs twice shows whenever it does.
-    let markers = b.threads(THREADS, |_| {
+    let markers = f.threads(THREADS, |_| {
         let markers: Vec<Step> =
-            b.markers(EACH)?.into_iter().map(|marker| marker.counting(rounds)).collect();
+            f.markers(EACH)?.into_iter().map(|marker| marker.counting(rounds)).collect();
         for left in (0..i64::from(rounds)).rev() {
-            markers.iter().try_for_each(|marker| feed.submit([marker]))?;
+            markers.iter().try_for_each(|marker| queue.submit([marker]))?;
             for pair in markers.windows(2) {
-                let (later, earlier) = (pair[1].done.load(), pair[0].done.load());
+                let later = pair[1].done.load();
+                let earlier = pair[0].done.load();
                 ensure(
                     earlier <= later,
                     "a producer's packets run in its order",
                     "one overtook the one before it",
                 )?;
             }
-            markers.iter().try_for_each(|marker| b.falls_to(&marker.done, left))?;
+            markers.iter().try_for_each(|marker| f.falls_to(&marker.done, left))?;
         }
         Ok(markers)
     })?;
-    let last = b.marker()?.barrier();
-    feed.submit([&last])?;
-    b.completes([&last])?;
+    let last = f.marker()?.barrier();
+    queue.submit([&last])?;
+    f.completes([&last])?;
     markers.iter().flatten().try_for_each(|marker| {
         ensure_eq("a signal that every packet has counted down", marker.done.load(), 0)
     })
 }
 
-fn never_runs_a_stale_body(b: &Bench) -> Checked {
-    let lane = b.lane()?;
-    // From here on, a stale body is a marker whose signal is alive.
-    lane.run_markers(lane.slots())?;
-    let markers = b.markers(2)?;
-    for lap in b.rounds(8) {
+fn never_runs_a_stale_body(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    // After one lap every stale body is a marker with a live signal, so running one does no harm.
+    queue.run_markers(queue.slots())?;
+    let markers = f.markers(2)?;
+    for lap in f.rounds(8) {
         let marker = &markers[lap as usize % 2];
-        marker.done.store(lane.slots().into());
-        for slot in 0..lane.slots() {
-            lane.await_room(1)?;
-            let id = lane.next();
-            lane.announce(id + 1);
-            lane.ring(id);
+        marker.done.store(queue.slots().into());
+        for slot in 0..queue.slots() {
+            queue.await_room(1)?;
+            let id = queue.next();
+            queue.announce(id + 1);
+            queue.ring(id);
             if slot == 0 {
-                b.settle()?;
+                f.settle()?;
             }
-            b.dawdle();
-            lane.submit([marker])?;
+            f.pause_randomly();
+            queue.submit([marker])?;
         }
-        b.completes([marker])?;
+        f.completes([marker])?;
     }
-    b.completes(&markers)
+    f.completes(&markers)
 }
 
-fn barrier_bit_is_local(b: &Bench) -> Checked {
-    b.need_queues(2)?;
-    let (busy, other, flag) = (b.lane()?, b.lane()?, b.flag()?);
-    let slow = b.spin(&flag)?;
+fn barrier_bit_is_local(f: &Fixture) -> Checked {
+    f.need_queues(2)?;
+    let busy = f.queue()?;
+    let other = f.queue()?;
+    let flag = f.flag()?;
+    let slow = f.spin(&flag)?;
     busy.submit([&slow.step])?;
-    slow.starts(b)?;
-    other.run(&b.marker()?.barrier())?;
+    slow.starts(f)?;
+    other.run(&f.marker()?.barrier())?;
     flag.write(0, &1_u32)?;
-    slow.ends(b)
+    slow.ends(f)
 }

@@ -13,8 +13,8 @@ use hsa_backend::{
 };
 
 use super::error::undefined_packet;
-use super::order::contend;
-use crate::bench::{Bench, Checked, Feed, Stop, ensure, ensure_eq};
+use super::order::submit_from_threads;
+use crate::fixture::{Checked, Fixture, ProducerQueue, Stop, ensure, ensure_eq};
 
 rules! {
     "PROD-01" Spec MockOnly publishes_the_header_last on eager_and_write_combined ["HSA System Architecture 2.8.3"]
@@ -37,19 +37,19 @@ rules! {
 
 /// Runs a generic check on a new queue of each protocol, and then asks the mock.
 macro_rules! each_protocol {
-    ($b:ident, $check:ident) => {
-        blameless($b, || {
-            $check($b, &$b.feed::<Single>()?)?;
-            $check($b, &$b.feed::<Ordered>()?)?;
-            $check($b, &$b.feed::<Standard>()?)
+    ($f:ident, $check:ident) => {
+        without_mistakes($f, || {
+            $check($f, &$f.producer_queue::<Single>()?)?;
+            $check($f, &$f.producer_queue::<Ordered>()?)?;
+            $check($f, &$f.producer_queue::<Standard>()?)
         })
     };
 }
 
-/// Runs `work`, which closes its queues, and fails if the mock has noted any mistake. That goes
-/// before a failure of the work itself, since it is likely the cause.
-fn blameless(b: &Bench, work: impl FnOnce() -> Checked) -> Checked {
-    let mock = b.mock()?;
+/// Runs `work`, which closes its queues, and fails if the mock has noted any mistake. A mistake is
+/// reported in place of a failure of `work`, since it is the likely cause.
+fn without_mistakes(f: &Fixture, work: impl FnOnce() -> Checked) -> Checked {
+    let mock = f.mock()?;
     let worked = work();
     mock.mistakes()
         .first()
@@ -57,98 +57,100 @@ fn blameless(b: &Bench, work: impl FnOnce() -> Checked) -> Checked {
 }
 
 /// Puts batches of every length through the ring, for several laps.
-fn batches<P: Protocol>(b: &Bench, feed: &Feed<'_, P>) -> Checked {
-    let markers = b.markers(feed.slots())?;
-    for length in b.rounds(8).flat_map(|_| 1..=markers.len()) {
+fn batches<P: Protocol>(f: &Fixture, queue: &ProducerQueue<'_, P>) -> Checked {
+    let markers = f.markers(queue.slots())?;
+    for length in f.rounds(8).flat_map(|_| 1..=markers.len()) {
         let batch = &markers[markers.len() - length..];
         batch.iter().for_each(|marker| marker.done.store(1));
-        feed.submit(batch)?;
-        b.completes(batch)?;
+        queue.submit(batch)?;
+        f.completes(batch)?;
     }
     Ok(())
 }
 
-fn publishes_the_header_last(b: &Bench) -> Checked {
-    each_protocol!(b, batches)?;
-    blameless(b, || {
-        contend(b, &b.feed::<Ordered>()?)?;
-        contend(b, &b.feed::<Standard>()?)
+fn publishes_the_header_last(f: &Fixture) -> Checked {
+    each_protocol!(f, batches)?;
+    without_mistakes(f, || {
+        submit_from_threads(f, &f.producer_queue::<Ordered>()?)?;
+        submit_from_threads(f, &f.producer_queue::<Standard>()?)
     })
 }
 
-fn writes_only_free_slots(b: &Bench) -> Checked {
-    fn check<P: Protocol>(b: &Bench, feed: &Feed<'_, P>) -> Checked {
+fn writes_only_free_slots(f: &Fixture) -> Checked {
+    fn check<P: Protocol>(f: &Fixture, queue: &ProducerQueue<'_, P>) -> Checked {
         let refuses = |count, free| {
-            let reserved = feed.reserve(count, Duration::ZERO);
+            let reserved = queue.reserve(count, Duration::ZERO);
             ensure(
                 reserved.is_err(),
                 format_args!("{count} slots are refused while {free} are free"),
                 "they were given",
             )
         };
-        let (gate, markers) = (b.gate()?, b.markers(feed.slots() - 1)?);
-        let barrier = b.after(&gate)?;
-        feed.submit([&barrier].into_iter().chain(&markers[1..]))?;
-        b.settle()?;
+        let gate = f.gate()?;
+        let markers = f.markers(queue.slots() - 1)?;
+        let barrier = f.after(&gate)?;
+        queue.submit([&barrier].into_iter().chain(&markers[1..]))?;
+        f.settle()?;
         refuses(2, 1)?;
-        feed.submit(&markers[..1])?;
+        queue.submit(&markers[..1])?;
         refuses(1, 0)?;
         gate.store(0);
-        b.completes(markers.iter().chain([&barrier]))
+        f.completes(markers.iter().chain([&barrier]))
     }
-    each_protocol!(b, check)
+    each_protocol!(f, check)
 }
 
-fn publishes_all_it_reserves(b: &Bench) -> Checked {
-    fn check<P: Protocol>(b: &Bench, feed: &Feed<'_, P>) -> Checked {
-        let markers = b.markers(3)?;
-        let mut dropped = feed.claim(3)?;
-        feed.push(&mut dropped, &markers[0])?;
+fn publishes_all_it_reserves(f: &Fixture) -> Checked {
+    fn check<P: Protocol>(f: &Fixture, queue: &ProducerQueue<'_, P>) -> Checked {
+        let markers = f.markers(3)?;
+        let mut dropped = queue.claim(3)?;
+        queue.push(&mut dropped, &markers[0])?;
         // SAFETY: the packet holds no address.
         let refused = unsafe { dropped.push(&Packet::INVALID) };
         ensure(refused.is_err(), "an INVALID packet is refused", "it was written")?;
         drop(dropped);
 
-        let mut unwound = feed.claim(3)?;
-        feed.push(&mut unwound, &markers[1])?;
+        let mut unwound = queue.claim(3)?;
+        queue.push(&mut unwound, &markers[1])?;
         // This unwinds as a panic does, but prints nothing.
         let _ = panic::catch_unwind(AssertUnwindSafe(move || {
             let _held = unwound;
             panic::resume_unwind(Box::new(()));
         }));
 
-        let oversized = feed.reserve(feed.slots() as usize + 1, Duration::ZERO);
+        let oversized = queue.reserve(queue.slots() as usize + 1, Duration::ZERO);
         ensure(oversized.is_err(), "more slots than the ring has are refused", "they were given")?;
-        feed.submit(&markers[2..])?;
-        b.completes(&markers)?;
-        ensure_eq("the write index", feed.write_index().get(), 7)?;
-        b.until(
+        queue.submit(&markers[2..])?;
+        f.completes(&markers)?;
+        ensure_eq("the write index", queue.write_index().get(), 7)?;
+        f.until(
             "the read index reaches 7",
-            || format!("it is {}", feed.read_index()),
-            || Ok(feed.read_index().get() == 7),
+            || format!("it is {}", queue.read_index()),
+            || Ok(queue.read_index().get() == 7),
         )
     }
-    each_protocol!(b, check)
+    each_protocol!(f, check)
 }
 
-fn rings_the_last_id(b: &Bench) -> Checked {
-    each_protocol!(b, batches)
+fn rings_the_last_id(f: &Fixture) -> Checked {
+    each_protocol!(f, batches)
 }
 
-fn writes_valid_packets(b: &Bench) -> Checked {
-    fn check<P: Protocol>(b: &Bench, feed: &Feed<'_, P>) -> Checked {
-        let (met, nop) = (b.signal(0)?, b.kernel(Kernel::Nop)?);
-        let view = RawView::new(feed.producer().ring());
-        let mut batch = b.agent.batch();
+fn writes_valid_packets(f: &Fixture) -> Checked {
+    fn check<P: Protocol>(f: &Fixture, queue: &ProducerQueue<'_, P>) -> Checked {
+        let met = f.signal(0)?;
+        let nop = f.kernel(Kernel::Nop)?;
+        let view = RawView::new(queue.producer().ring());
+        let mut batch = f.agent.batch();
         let launch = Launch::new(&nop, Geometry::from_work_items([5, 3], [2, 2])?, &[]);
         for kind in 0..5 {
-            let end = feed.write_index();
-            b.until(
+            let end = queue.write_index();
+            f.until(
                 "the queue falls idle",
                 || "it has not".into(),
-                || Ok(feed.read_index() == end),
+                || Ok(queue.read_index() == end),
             )?;
-            for id in (0..feed.slots().into()).map(PacketId::new) {
+            for id in (0..queue.slots().into()).map(PacketId::new) {
                 // SAFETY: every slot is free, and stays INVALID.
                 unsafe { view.write_body(id, &Packet::from_bytes([0xA5; 64])) };
             }
@@ -159,77 +161,81 @@ fn writes_valid_packets(b: &Bench) -> Checked {
                 2 => _ = batch.wait_any([&met]),
                 // SAFETY: the kernel touches no memory.
                 3 => _ = unsafe { batch.launch(&launch) }?,
-                // The fillers of an unused reservation.
-                _ => drop(feed.claim(2)?),
+                // A dropped reservation fills its slots with packets that do nothing.
+                _ => drop(queue.claim(2)?),
             }
-            let waited = (**feed).submit(&batch, b.deadline())?.wait(b.deadline());
+            let waited = (**queue).submit(&batch, f.deadline())?.wait(f.deadline());
             waited.map_err(|error| Stop::fail("the batch completes", error))?;
         }
         Ok(())
     }
-    each_protocol!(b, check)
+    each_protocol!(f, check)
 }
 
-fn rings_in_order(b: &Bench) -> Checked {
-    blameless(b, || {
-        let (feed, markers) = (b.feed::<Ordered>()?, b.markers(2)?);
-        let (mut earlier, mut later) = (feed.claim(1)?, feed.claim(1)?);
-        feed.push(&mut later, &markers[1])?;
+fn rings_in_order(f: &Fixture) -> Checked {
+    without_mistakes(f, || {
+        let queue = f.producer_queue::<Ordered>()?;
+        let markers = f.markers(2)?;
+        let mut earlier = queue.claim(1)?;
+        let mut later = queue.claim(1)?;
+        queue.push(&mut later, &markers[1])?;
         later.commit();
-        ensure_eq("the write index while packet 0 is unpublished", feed.write_index().get(), 0)?;
-        feed.push(&mut earlier, &markers[0])?;
+        ensure_eq("the write index while packet 0 is unpublished", queue.write_index().get(), 0)?;
+        queue.push(&mut earlier, &markers[0])?;
         earlier.commit();
-        b.completes(&markers)?;
-        contend(b, &feed)
+        f.completes(&markers)?;
+        submit_from_threads(f, &queue)
     })
 }
 
-fn keeps_resources_alive(b: &Bench) -> Checked {
-    blameless(b, || {
-        let (feed, flag, timeout) =
-            (b.feed_from::<Ordered>(b.queue())?, b.flag()?, b.kernel_timeout_ms());
+fn keeps_resources_alive(f: &Fixture) -> Checked {
+    without_mistakes(f, || {
+        let queue = f.producer_queue_from::<Ordered>(f.queue_builder())?;
+        let flag = f.flag()?;
+        let timeout = f.kernel_timeout_ms();
         // Every handle but the flag's is dropped as soon as the batch is submitted.
         let submit = || {
-            let spin = b.load()?.kernel(Kernel::Spin.name())?;
-            let status = b.agent.allocate(MemoryKind::FineGrained, 4)?;
+            let spin = f.load()?.kernel(Kernel::Spin.name())?;
+            let status = f.agent.allocate(MemoryKind::FineGrained, 4)?;
             let args = [(&flag).into(), (&status).into(), Arg::of(&timeout)];
-            let mut batch = b.agent.batch();
+            let mut batch = f.agent.batch();
             // SAFETY: the kernel touches one word of each buffer.
             unsafe { batch.launch(&Launch::new(&spin, Geometry::SINGLE, &args)) }?
-                .signal(&b.agent.signal(1)?);
-            Checked::Ok((*feed).submit(&batch, b.deadline())?)
+                .signal(&f.agent.signal(1)?);
+            Checked::Ok((*queue).submit(&batch, f.deadline())?)
         };
         let first = submit()?;
-        b.until(
+        f.until(
             "the read index passes the running kernel",
             || "it has not".into(),
-            || Ok(feed.read_index().get() > 0),
+            || Ok(queue.read_index().get() > 0),
         )?;
         // A producer that trusts the read index would now free or reuse what the first batch holds.
         let later = [submit()?, submit()?];
-        b.quiet()?;
+        f.quiet()?;
         flag.write(0, &1_u32)?;
-        let waited = [first].iter().chain(&later).try_for_each(|batch| batch.wait(b.deadline()));
+        let waited = [first].iter().chain(&later).try_for_each(|batch| batch.wait(f.deadline()));
         waited.map_err(|error| Stop::fail("the batches complete", error))
     })
 }
 
-fn heeds_failure(b: &Bench) -> Checked {
-    let mock = b.mock()?;
+fn heeds_failure(f: &Fixture) -> Checked {
+    let mock = f.mock()?;
     for waits_for_space in [true, false] {
-        let (feed, gate) = (b.feed_from::<Ordered>(b.unwatched_queue())?, b.gate()?);
-        feed.submit([&b.after(&gate)?, &undefined_packet(b)?])?;
-        let submission = (*feed).submit(&b.agent.batch(), b.deadline())?;
+        let queue = f.producer_queue_from::<Ordered>(f.unwatched_queue_builder())?;
+        let gate = f.gate()?;
+        queue.submit([&f.after(&gate)?, &undefined_packet(f)?])?;
+        let submission = (*queue).submit(&f.agent.batch(), f.deadline())?;
         let wait = |timeout| {
             if waits_for_space {
-                feed.reserve(feed.slots() as usize, timeout).map(drop)
+                queue.reserve(queue.slots() as usize, timeout).map(drop)
             } else {
                 Ok(submission.wait(timeout)?)
             }
         };
-        let fail = || b.doze().map(|()| gate.store(0));
+        let fail = || f.let_waiter_sleep().map(|()| gate.store(0));
         let expected = "the wait ends with the queue's error";
-        let ended = b.returns(expected, wait, fail, || _ = feed.inactivate())?;
+        let ended = f.returns(expected, wait, fail, || _ = queue.inactivate())?;
         ensure(
             matches!(ended, Err(SubmitError::Wait(WaitError::Failed(_)))),
             expected,

@@ -6,7 +6,7 @@ use aql_core::{HsaQueue, PacketType, QueueFeatures, QueueType, Status};
 use hsa_backend::{Access, Error};
 use parking_lot::Mutex;
 
-use crate::bench::{Bench, Checked, Stop, ensure, ensure_eq, need};
+use crate::fixture::{Checked, Fixture, Stop, ensure, ensure_eq, need};
 
 rules! {
     "QUEUE-01" Spec Safe starts_empty ["hsa.h"]
@@ -37,32 +37,33 @@ rules! {
         "A soft queue keeps the given size, type, features and doorbell, and only the application consumes it";
 }
 
-fn starts_empty(b: &Bench) -> Checked {
+fn starts_empty(f: &Fixture) -> Checked {
     // The second queue may get the memory that the first has used.
     for _ in 0..2 {
-        let lane = b.lane()?;
-        ensure_eq("(read index, write index)", (lane.read(), lane.write()), (0, 0))?;
-        for slot in 0..lane.slots() {
+        let queue = f.queue()?;
+        ensure_eq("(read index, write index)", (queue.read(), queue.write()), (0, 0))?;
+        for slot in 0..queue.slots() {
             ensure_eq(
                 format_args!("the type of slot {slot}"),
-                lane.type_at(slot.into()),
+                queue.type_at(slot.into()),
                 PacketType::Invalid,
             )?;
         }
-        lane.run_markers(3)?;
+        queue.run_markers(3)?;
     }
     Ok(())
 }
 
-fn has_a_sound_descriptor(b: &Bench) -> Checked {
-    let info = b.info();
+fn has_a_sound_descriptor(f: &Fixture) -> Checked {
+    let info = f.info();
     let sizes = (0..32).map(|log| 1 << log);
-    for wish in sizes.filter(|size| (info.min_queue_size..=info.max_queue_size).contains(size)) {
-        let queue = b.lane_from(b.queue().size(wish))?.descriptor();
-        let (size, base) = (queue.size.get(), queue.base_address.get());
+    for wanted in sizes.filter(|size| (info.min_queue_size..=info.max_queue_size).contains(size)) {
+        let queue = f.queue_from(f.queue_builder().size(wanted))?.descriptor();
+        let size = queue.size.get();
+        let base = queue.base_address.get();
         ensure(
-            size.is_power_of_two() && size >= wish,
-            format_args!("a power of two of at least {wish} slots"),
+            size.is_power_of_two() && size >= wanted,
+            format_args!("a power of two of at least {wanted} slots"),
             format_args!("{size} slots"),
         )?;
         ensure(
@@ -76,12 +77,12 @@ fn has_a_sound_descriptor(b: &Bench) -> Checked {
     Ok(())
 }
 
-fn refuses_bad_requests(b: &Bench) -> Checked {
-    let uneven = (b.size_near(128) / 4 * 3).max(3);
+fn refuses_bad_requests(f: &Fixture) -> Checked {
+    let uneven = (f.size_near(128) / 4 * 3).max(3);
     let requests = [
-        ("0 slots".into(), b.queue().size(0)),
-        (format!("{uneven} slots"), b.queue().size(uneven)),
-        ("type 99".into(), b.queue().queue_type(QueueType::new(99))),
+        ("0 slots".into(), f.queue_builder().size(0)),
+        (format!("{uneven} slots"), f.queue_builder().size(uneven)),
+        ("type 99".into(), f.queue_builder().queue_type(QueueType::new(99))),
     ];
     for (what, request) in requests {
         let expected = format_args!("a queue of {what} is refused with INVALID_ARGUMENT");
@@ -93,82 +94,88 @@ fn refuses_bad_requests(b: &Bench) -> Checked {
     Ok(())
 }
 
-fn rounds_small_sizes_up(b: &Bench) -> Checked {
-    let least = b.info().min_queue_size;
+fn rounds_small_sizes_up(f: &Fixture) -> Checked {
+    let least = f.info().min_queue_size;
     need(least > 1, "a minimum queue size above 1")?;
     let expected = format_args!("a request for {} slots gives at least {least}", least / 2);
-    let queue =
-        b.queue().size(least / 2).build_raw().map_err(|error| Stop::fail(expected, error))?;
+    let queue = f
+        .queue_builder()
+        .size(least / 2)
+        .build_raw()
+        .map_err(|error| Stop::fail(expected, error))?;
     let size = queue.descriptor().size.get();
     ensure(size >= least, expected, format_args!("it gave {size}"))
 }
 
-fn never_reuses_ids(b: &Bench) -> Checked {
+fn never_reuses_ids(f: &Fixture) -> Checked {
     let mut ids = HashSet::new();
-    for _ in b.rounds(16) {
-        let id = b.lane()?.descriptor().id.get();
+    for _ in f.rounds(16) {
+        let id = f.queue()?.descriptor().id.get();
         ensure(ids.insert(id), "a new id for each queue", format_args!("id {id} came twice"))?;
     }
     Ok(())
 }
 
-fn fills_every_slot(b: &Bench) -> Checked {
-    let lane = b.lane()?;
-    let marker = b.marker()?.counting(lane.slots());
-    let ids = lane.stage((0..lane.slots()).map(|_| &marker))?;
+fn fills_every_slot(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let marker = f.marker()?.counting(queue.slots());
+    let ids = queue.stage((0..queue.slots()).map(|_| &marker))?;
     // Nothing can start before the first slot, so the ring is full when anything does.
-    ids.clone().rev().for_each(|id| lane.publish(id));
-    lane.ring(ids.end - 1);
-    b.completes([&marker])
+    ids.clone().rev().for_each(|id| queue.publish(id));
+    queue.ring(ids.end - 1);
+    f.completes([&marker])
 }
 
-pub(super) fn wraps(b: &Bench) -> Checked {
-    let lane = b.lane()?;
-    let markers = b.markers(lane.slots().min(7))?;
-    let end = u64::from(lane.slots()) * u64::from(b.rounds(4).end.max(4));
-    for length in [3, 5, 7].into_iter().cycle().take_while(|_| lane.next() < end) {
+pub(super) fn wraps(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let markers = f.markers(queue.slots().min(7))?;
+    let end = u64::from(queue.slots()) * u64::from(f.rounds(4).end.max(4));
+    for length in [3, 5, 7].into_iter().cycle().take_while(|_| queue.next() < end) {
         let batch = &markers[..length.min(markers.len())];
         batch.iter().for_each(|marker| marker.done.store(1));
-        lane.submit(batch)?;
-        b.completes(batch)?;
+        queue.submit(batch)?;
+        f.completes(batch)?;
     }
     Ok(())
 }
 
-fn blocks_alone(b: &Bench) -> Checked {
-    b.need_queues(2)?;
-    let (blocked, free, gate) = (b.lane()?, b.lane()?, b.gate()?);
-    let barrier = b.after(&gate)?;
+fn blocks_alone(f: &Fixture) -> Checked {
+    f.need_queues(2)?;
+    let blocked = f.queue()?;
+    let free = f.queue()?;
+    let gate = f.gate()?;
+    let barrier = f.after(&gate)?;
     blocked.submit([&barrier])?;
-    b.pending([&barrier], "while its gate is closed")?;
-    free.run(&b.marker()?)?;
+    f.pending([&barrier], "while its gate is closed")?;
+    free.run(&f.marker()?)?;
     gate.store(0);
-    b.completes([&barrier])
+    f.completes([&barrier])
 }
 
-fn ignores_packets_once_inactive(b: &Bench) -> Checked {
+fn ignores_packets_once_inactive(f: &Fixture) -> Checked {
     // The hardware's queue will be gone, and perhaps its doorbell with it.
-    let lane = b.lane_from(b.queue().access(Access::Runtime))?;
-    lane.run(&b.marker()?)?;
-    lane.inactivate()?;
-    let late = b.marker()?;
-    lane.submit([&late])?;
-    b.pending([&late], "in an inactive queue")?;
-    drop(lane);
-    b.lane()?.run(&b.marker()?)
+    let queue = f.queue_from(f.queue_builder().access(Access::Runtime))?;
+    queue.run(&f.marker()?)?;
+    queue.inactivate()?;
+    let late = f.marker()?;
+    queue.submit([&late])?;
+    f.pending([&late], "in an inactive queue")?;
+    drop(queue);
+    f.queue()?.run(&f.marker()?)
 }
 
-fn serves_many_threads(b: &Bench) -> Checked {
-    b.need_queues(2)?;
-    let count = b.info().max_queues.min(8);
-    for _ in b.rounds(2) {
-        let lanes = b.threads(count, |_| {
-            let lane = b.lane()?;
-            lane.run(&b.marker()?)?;
-            Ok(lane)
+fn serves_many_threads(f: &Fixture) -> Checked {
+    f.need_queues(2)?;
+    let count = f.info().max_queues.min(8);
+    for _ in f.rounds(2) {
+        let queues = f.threads(count, |_| {
+            let queue = f.queue()?;
+            queue.run(&f.marker()?)?;
+            Ok(queue)
         })?;
         let distinct = |field: fn(HsaQueue) -> u64| {
-            lanes.iter().map(|lane| field(lane.descriptor())).collect::<HashSet<_>>().len() as u32
+            queues.iter().map(|queue| field(queue.descriptor())).collect::<HashSet<_>>().len()
+                as u32
         };
         ensure_eq("the number of different ids", distinct(|queue| queue.id.get()), count)?;
         ensure_eq(
@@ -181,24 +188,24 @@ fn serves_many_threads(b: &Bench) -> Checked {
             distinct(|queue| queue.doorbell_signal.get()),
             count,
         )?;
-        let lanes = Mutex::new(lanes);
-        b.threads(count, |_| {
-            let lane = lanes.lock().pop();
-            lane.map_or(Ok(()), |lane| lane.run(&b.marker()?))
+        let queues = Mutex::new(queues);
+        f.threads(count, |_| {
+            let queue = queues.lock().pop();
+            queue.map_or(Ok(()), |queue| queue.run(&f.marker()?))
         })?;
     }
-    if b.allows_hazards() {
-        return runs_out_of_queues(b);
+    if f.allows_hazards() {
+        return runs_out_of_queues(f);
     }
-    b.note("exhaustion needs --hazardous");
+    f.note("exhaustion needs --hazardous");
     Ok(())
 }
 
-fn runs_out_of_queues(b: &Bench) -> Checked {
+fn runs_out_of_queues(f: &Fixture) -> Checked {
     let mut queues = Vec::new();
-    while queues.len() <= b.info().max_queues.min(1024) as usize {
-        b.tick()?;
-        match b.queue().build_raw() {
+    while queues.len() <= f.info().max_queues.min(1024) as usize {
+        f.heartbeat()?;
+        match f.queue_builder().build_raw() {
             Ok(queue) => queues.push(queue),
             Err(error) => {
                 let is_right = error.status() == Some(Status::OUT_OF_RESOURCES);
@@ -206,26 +213,27 @@ fn runs_out_of_queues(b: &Bench) -> Checked {
             }
         }
     }
-    b.note(format_args!("{} queues did not exhaust the agent", queues.len()));
+    f.note(format_args!("{} queues did not exhaust the agent", queues.len()));
     Ok(())
 }
 
-fn keeps_its_descriptor(b: &Bench) -> Checked {
-    let lane = b.lane()?;
-    let before = lane.descriptor();
-    for count in [1, lane.slots()] {
-        lane.run_markers(count)?;
-        ensure_eq("the descriptor", lane.descriptor(), before)?;
+fn keeps_its_descriptor(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let before = queue.descriptor();
+    for count in [1, queue.slots()] {
+        queue.run_markers(count)?;
+        ensure_eq("the descriptor", queue.descriptor(), before)?;
     }
     Ok(())
 }
 
-fn has_coherent_attributes(b: &Bench) -> Checked {
+fn has_coherent_attributes(f: &Fixture) -> Checked {
     /// The size of each `hsa_agent_info_t` attribute, by its number.
     const WIDTHS: [usize; 25] =
         [64, 64, 4, 4, 4, 4, 4, 6, 4, 12, 4, 4, 4, 4, 4, 4, 4, 4, 16, 8, 128, 2, 2, 4, 1];
-    let info = b.info();
-    let (least, most) = (info.min_queue_size, info.max_queue_size);
+    let info = f.info();
+    let least = info.min_queue_size;
+    let most = info.max_queue_size;
     ensure(
         least.is_power_of_two() && most.is_power_of_two() && least <= most,
         "the limits of a queue's size are powers of two, in order",
@@ -236,9 +244,9 @@ fn has_coherent_attributes(b: &Bench) -> Checked {
     for (attribute, width) in (0..).zip(WIDTHS) {
         const GUARD: u8 = 0xA5;
         let mut answer = [GUARD; 256];
-        match b.agent.driver().raw_attribute(attribute, &mut answer) {
+        match f.agent.driver().raw_attribute(attribute, &mut answer) {
             Err(Error::Unsupported(missing)) => {
-                b.note(format_args!("the check of widths needs {missing}"));
+                f.note(format_args!("the check of widths needs {missing}"));
                 break;
             }
             other => other?,
@@ -253,28 +261,29 @@ fn has_coherent_attributes(b: &Bench) -> Checked {
     Ok(())
 }
 
-fn leaves_soft_queues_to_the_application(b: &Bench) -> Checked {
-    let (doorbell, features) = (b.signal(-1)?, QueueFeatures::AGENT_DISPATCH);
-    let request = b.queue().access(Access::Runtime).size(8).queue_type(QueueType::SINGLE);
-    let lane = b.lane_from(request.soft(&doorbell, features))?;
-    // With no consumer, there is no point in draining it.
+fn leaves_soft_queues_to_the_application(f: &Fixture) -> Checked {
+    let doorbell = f.signal(-1)?;
+    let features = QueueFeatures::AGENT_DISPATCH;
+    let request = f.queue_builder().access(Access::Runtime).size(8).queue_type(QueueType::SINGLE);
+    let queue = f.queue_from(request.soft(&doorbell, features))?;
+    // Nothing consumes this queue, so it is inactivated whatever the result: a drain would time out.
     let checked = (|| {
-        let queue = lane.descriptor();
+        let seen = queue.descriptor();
         ensure_eq(
             "(size, type, features, doorbell)",
-            (queue.size.get(), queue.queue_type(), queue.features(), queue.doorbell_signal.get()),
+            (seen.size.get(), seen.queue_type(), seen.features(), seen.doorbell_signal.get()),
             (8, QueueType::SINGLE, features, doorbell.handle().get()),
         )?;
-        let markers = b.markers(2)?;
-        lane.submit(&markers)?;
+        let markers = f.markers(2)?;
+        queue.submit(&markers)?;
         ensure_eq("the doorbell signal", doorbell.load(), 1)?;
-        b.pending(&markers, "until the application runs it")?;
-        ensure_eq("the read index", lane.read(), 0)?;
+        f.pending(&markers, "until the application runs it")?;
+        ensure_eq("the read index", queue.read(), 0)?;
 
-        let consumed = b.threads(1, |_| {
+        let consumed = f.threads(1, |_| {
             let mut packets = Vec::new();
             // SAFETY: this is the only consumer, and it follows no address.
-            let consumer = unsafe { lane.consumer() };
+            let consumer = unsafe { queue.consumer() };
             let mut consumer =
                 consumer.ok_or_else(|| Stop::fail("a consumer's side", "there is none"))?;
             consumer.drain(8, |_, packet| packets.push(*packet));
@@ -285,8 +294,8 @@ fn leaves_soft_queues_to_the_application(b: &Bench) -> Checked {
             consumed.concat(),
             vec![markers[0].packet(), markers[1].packet()],
         )?;
-        ensure_eq("the read index", lane.read(), 2)
+        ensure_eq("the read index", queue.read(), 2)
     })();
-    lane.inactivate()?;
+    queue.inactivate()?;
     checked
 }

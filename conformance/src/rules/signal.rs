@@ -9,7 +9,7 @@ use aql_core::Condition::{Eq, Gte, Lt, Ne};
 use aql_core::{SignalHandle, gem5};
 use hsa_backend::{Capabilities, MachineModel, Signal, Until, WaitMode};
 
-use crate::bench::{Bench, Checked, ensure, ensure_eq, need};
+use crate::fixture::{Checked, Fixture, ensure, ensure_eq, need};
 
 rules! {
     "SIG-01" Spec Safe completion_subtracts_one ["HSA Runtime"]
@@ -36,85 +36,89 @@ rules! {
 
 const MODES: [WaitMode; 2] = [WaitMode::Sleep, WaitMode::Spin];
 
-fn is_wide(b: &Bench) -> bool {
-    b.info().machine_model == MachineModel::Large
+fn is_wide(f: &Fixture) -> bool {
+    f.info().machine_model == MachineModel::Large
 }
 
-fn need_host_atomics(b: &Bench) -> Checked {
-    need(b.has(Capabilities::HOST_ATOMICS), "atomic operations between the agent and the host")
+fn need_host_atomics(f: &Fixture) -> Checked {
+    need(f.has(Capabilities::HOST_ATOMICS), "atomic operations between the agent and the host")
 }
 
-fn completion_subtracts_one(b: &Bench) -> Checked {
-    let lane = b.lane()?;
-    for start in [Some(5_i64), is_wide(b).then_some(1 << 32)].into_iter().flatten() {
-        let marker = b.marker()?.counting(start);
-        lane.submit([&marker])?;
-        lane.run(&b.marker()?.barrier())?;
-        b.falls_to(&marker.done, start - 1)?;
+fn completion_subtracts_one(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    for start in [Some(5_i64), is_wide(f).then_some(1 << 32)].into_iter().flatten() {
+        let marker = f.marker()?.counting(start);
+        queue.submit([&marker])?;
+        queue.run(&f.marker()?.barrier())?;
+        f.falls_to(&marker.done, start - 1)?;
     }
-    if b.has_kernels()? {
-        let flag = b.flag()?;
-        let slow = b.spin(&flag)?;
-        lane.submit([&slow.step])?;
-        slow.starts(b)?;
-        b.pending([&slow.step], "while its kernel runs")?;
+    if f.has_kernels()? {
+        let flag = f.flag()?;
+        let slow = f.spin(&flag)?;
+        queue.submit([&slow.step])?;
+        slow.starts(f)?;
+        f.pending([&slow.step], "while its kernel runs")?;
         flag.write(0, &1_u32)?;
-        lane.run(&b.marker()?.barrier())?;
-        slow.ends(b)?;
+        queue.run(&f.marker()?.barrier())?;
+        slow.ends(f)?;
     }
     Ok(())
 }
 
-fn allows_a_null_handle(b: &Bench) -> Checked {
-    let (lane, met) = (b.lane()?, b.signal(0)?);
-    let mut steps = vec![b.marker()?, b.any_of([Some(&met)])?];
-    if b.has_kernels()? {
-        steps.push(b.nop()?);
+fn allows_a_null_handle(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let met = f.signal(0)?;
+    let mut steps = vec![f.marker()?, f.any_of([Some(&met)])?];
+    if f.has_kernels()? {
+        steps.push(f.nop()?);
     }
-    if b.info().limits.barrier_value {
-        steps.push(b.barrier_value(Some(&met), !0, Eq, 0)?);
+    if f.info().limits.barrier_value {
+        steps.push(f.barrier_value(Some(&met), !0, Eq, 0)?);
     }
-    if b.has(Capabilities::GEM5_FUNCTIONS) {
+    if f.has(Capabilities::GEM5_FUNCTIONS) {
         // SAFETY: the function touches no memory.
-        steps.push(unsafe { b.step(gem5::Function::Nop.dispatch(SignalHandle::NULL)) }?);
+        steps.push(unsafe { f.step(gem5::Function::Nop.dispatch(SignalHandle::NULL)) }?);
     }
     steps.into_iter().try_for_each(|step| {
-        lane.submit([&step.unsignalled()])?;
-        lane.run(&b.marker()?.barrier())
+        queue.submit([&step.unsignalled()])?;
+        queue.run(&f.marker()?.barrier())
     })
 }
 
-fn decrements_atomically(b: &Bench) -> Checked {
-    need_host_atomics(b)?;
-    let (queues, batches) = (b.info().max_queues.min(3), b.rounds(64).end);
-    let (shared, finished) = (b.marker()?.counting(0), AtomicU32::new(0));
-    let changes = b.threads(queues + 1, |thread| {
+fn decrements_atomically(f: &Fixture) -> Checked {
+    need_host_atomics(f)?;
+    let queues = f.info().max_queues.min(3);
+    let batches = f.rounds(64).end;
+    let shared = f.marker()?.counting(0);
+    let finished = AtomicU32::new(0);
+    let changes = f.threads(queues + 1, |thread| {
         let mut change = 0_i64;
         if thread == queues {
             while finished.load(Relaxed) < queues {
-                b.tick()?;
+                f.heartbeat()?;
                 (0..16).for_each(|_| shared.done.add(1));
                 change += 16;
                 thread::yield_now();
             }
             return Ok(change);
         }
-        let lane = b.lane()?;
+        let queue = f.queue()?;
         for _ in 0..batches {
-            change -= lane.submit((0..lane.half().min(8)).map(|_| &shared))?.count() as i64;
+            change -= queue.submit((0..queue.half().min(8)).map(|_| &shared))?.count() as i64;
         }
-        lane.run(&b.marker()?.barrier())?;
+        queue.run(&f.marker()?.barrier())?;
         finished.fetch_add(1, Relaxed);
         Ok(change)
     })?;
     let sum: i64 = changes.iter().sum();
     let expected = format_args!("the signal ends at {sum}, the host's additions less the packets");
-    b.until(expected, || format!("it is {}", shared.done.load()), || Ok(shared.done.load() == sum))
+    f.until(expected, || format!("it is {}", shared.done.load()), || Ok(shared.done.load() == sum))
 }
 
-/// Checks that the runtime's own wait, which nothing cuts into slices, ends once `prompt` has run.
+/// Checks that a wait ends once `prompt` has run. It calls the driver's wait, since the library's
+/// polls now and then, which would hide a lost wake-up.
 fn wakes(
-    b: &Bench,
+    f: &Fixture,
     signal: &Signal,
     until: Until,
     mode: WaitMode,
@@ -136,44 +140,45 @@ fn wakes(
     let expected = format_args!(
         "a wait ({mode:?}) for a value {condition} {operand} ends once it is {target}"
     );
-    let seen = b.returns(expected, wait, prompt, || signal.store(target))?;
+    let seen = f.returns(expected, wait, prompt, || signal.store(target))?;
     ensure(seen == target, expected, format_args!("it gave {seen}"))
 }
 
-fn completion_wakes_a_sleeper(b: &Bench) -> Checked {
-    let (lane, gate) = (b.lane()?, b.gate()?);
-    let barrier = b.after(&gate)?;
-    lane.submit([&barrier])?;
-    wakes(b, &barrier.done, Until::ZERO, WaitMode::Sleep, 0, || {
-        b.doze()?;
-        b.quiet()?;
+fn completion_wakes_a_sleeper(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let gate = f.gate()?;
+    let barrier = f.after(&gate)?;
+    queue.submit([&barrier])?;
+    wakes(f, &barrier.done, Until::ZERO, WaitMode::Sleep, 0, || {
+        f.let_waiter_sleep()?;
+        f.quiet()?;
         gate.store(0);
         Ok(())
     })
 }
 
-fn starts_at_its_value(b: &Bench) -> Checked {
-    let lane = b.lane()?;
+fn starts_at_its_value(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
     let create = |_| {
-        for _ in b.rounds(64) {
-            b.tick()?;
-            let value = i64::from(b.random() as i32);
-            let signal = b.agent.signal(value)?;
+        for _ in f.rounds(64) {
+            f.heartbeat()?;
+            let value = i64::from(f.random() as i32);
+            let signal = f.agent.signal(value)?;
             ensure_eq("a new signal", signal.load(), value)?;
             signal.store(!value);
         }
-        let marker = b.marker()?;
+        let marker = f.marker()?;
         ensure_eq("a new signal", marker.done.load(), 1)?;
-        lane.run(&marker)
+        queue.run(&marker)
     };
-    b.threads(4, create).map(drop)
+    f.threads(4, create).map(drop)
 }
 
-fn host_updates_are_atomic(b: &Bench) -> Checked {
+fn host_updates_are_atomic(f: &Fixture) -> Checked {
     /// Its multiples have equal halves.
     const BOTH_HALVES: i64 = (1 << 32) + 1;
-    need(is_wide(b), "the large machine model")?;
-    let signal = b.signal(0)?;
+    need(is_wide(f), "the large machine model")?;
+    let signal = f.signal(0)?;
     for value in [i64::MIN, i64::MAX, -1, BOTH_HALVES, 0] {
         signal.store(value);
         ensure_eq("a signal after a store", signal.load(), value)?;
@@ -184,10 +189,10 @@ fn host_updates_are_atomic(b: &Bench) -> Checked {
         Err(0),
     )?;
 
-    let rounds = b.rounds(4096);
-    b.threads(4, |thread| {
+    let rounds = f.rounds(4096);
+    f.threads(4, |thread| {
         rounds.clone().try_for_each(|_| {
-            b.tick()?;
+            f.heartbeat()?;
             let mut seen = signal.load();
             ensure(
                 seen % BOTH_HALVES == 0,
@@ -198,7 +203,7 @@ fn host_updates_are_atomic(b: &Bench) -> Checked {
                 signal.add(BOTH_HALVES);
                 return Ok(());
             }
-            b.until(
+            f.until(
                 "a swap succeeds",
                 || "none has".into(),
                 || {
@@ -219,13 +224,14 @@ fn host_updates_are_atomic(b: &Bench) -> Checked {
 
 /// A baton goes round three threads. What the first writes must reach the second, and through it
 /// the third.
-fn orders_memory(b: &Bench) -> Checked {
-    let batons = [b.signal(1)?, b.signal(0)?, b.signal(0)?];
+fn orders_memory(f: &Fixture) -> Checked {
+    let batons = [f.signal(1)?, f.signal(0)?, f.signal(0)?];
     let message = AtomicI64::new(0);
     let relay = |thread: u32| {
-        let (own, next) = (&batons[thread as usize], &batons[(thread as usize + 1) % 3]);
-        b.rounds(128).map(|round| i64::from(round) + 1).try_for_each(|round| {
-            b.until(
+        let own = &batons[thread as usize];
+        let next = &batons[(thread as usize + 1) % 3];
+        f.rounds(128).map(|round| i64::from(round) + 1).try_for_each(|round| {
+            f.until(
                 "the signal's update arrives",
                 || "it has not".into(),
                 || Ok(own.load() == round),
@@ -247,10 +253,10 @@ fn orders_memory(b: &Bench) -> Checked {
             Ok(())
         })
     };
-    b.threads(3, relay).map(drop)
+    f.threads(3, relay).map(drop)
 }
 
-fn waits_compare_signed(b: &Bench) -> Checked {
+fn waits_compare_signed(f: &Fixture) -> Checked {
     // The last two come out the other way round if the comparison is unsigned.
     let cases = [
         (Until(Eq, -7), 7, -7),
@@ -266,21 +272,23 @@ fn waits_compare_signed(b: &Bench) -> Checked {
     for (mode, (until, from, to)) in
         MODES.into_iter().flat_map(|mode| cases.map(|case| (mode, case)))
     {
-        let signal = b.signal(to)?;
-        wakes(b, &signal, until, mode, to, || Ok(()))?;
+        let signal = f.signal(to)?;
+        wakes(f, &signal, until, mode, to, || Ok(()))?;
         for update in updates {
             signal.store(from);
-            wakes(b, &signal, until, mode, to, || b.doze().map(|()| update(&signal, from, to)))?;
+            wakes(f, &signal, until, mode, to, || {
+                f.let_waiter_sleep().map(|()| update(&signal, from, to))
+            })?;
         }
     }
     Ok(())
 }
 
-fn waits_time_out(b: &Bench) -> Checked {
+fn waits_time_out(f: &Fixture) -> Checked {
     MODES.into_iter().try_for_each(|mode| {
-        let signal = b.signal(5)?;
-        let timeout = Duration::from_millis(10).min(b.deadline() / 100);
-        let seen = b.returns(
+        let signal = f.signal(5)?;
+        let timeout = Duration::from_millis(10).min(f.deadline() / 100);
+        let seen = f.returns(
             format_args!("a wait ({mode:?}) with a timeout of {timeout:?} returns"),
             |_| signal.driver().wait(Until::ZERO, timeout, mode),
             || Ok(()),
@@ -290,16 +298,17 @@ fn waits_time_out(b: &Bench) -> Checked {
     })
 }
 
-fn kernels_use_signals(b: &Bench) -> Checked {
-    need_host_atomics(b)?;
-    let (lane, sum) = (b.lane()?, b.signal(10)?);
-    lane.run(&b.signal_add(&sum, 128, 3)?)?;
+fn kernels_use_signals(f: &Fixture) -> Checked {
+    need_host_atomics(f)?;
+    let queue = f.queue()?;
+    let sum = f.signal(10)?;
+    queue.run(&f.signal_add(&sum, 128, 3)?)?;
     ensure_eq("a signal of 10 to which 128 work-items added 3", sum.load(), 394)?;
 
-    let gate = b.gate_between(1, 42)?;
-    let poller = b.signal_wait(&gate, 42)?;
-    lane.submit([&poller.step])?;
-    poller.starts(b)?;
+    let gate = f.gate_between(1, 42)?;
+    let poller = f.signal_wait(&gate, 42)?;
+    queue.submit([&poller.step])?;
+    poller.starts(f)?;
     gate.store(42);
-    poller.ends(b)
+    poller.ends(f)
 }

@@ -16,7 +16,7 @@ use crate::runtime::{DriverHooks, FaultyDriver, SignalHooks};
 #[derive(Clone, Copy)]
 pub(crate) struct Fault {
     pub(crate) rule: &'static str,
-    /// It finishes "an agent that".
+    /// What the agent does wrong, to be printed after "an agent that".
     pub(crate) story: &'static str,
     /// Words that the rule's failure must have. Where timing decides, `|` separates the choices.
     pub(crate) symptom: &'static str,
@@ -51,35 +51,36 @@ impl Hooks {
 
     /// For one run of one rule.
     pub(crate) fn factory(self) -> Factory {
-        let world = Arc::new(World::default());
-        let shared = Arc::clone(&world);
+        let agent_state = Arc::new(AgentState::default());
+        let shared = Arc::clone(&agent_state);
         let mock = Mock::builder()
             .intercept(move |wiring| processor::wrap(wiring, self.processor, &shared));
-        Factory::mock(mock).map(move |honest| Agent::new(FaultyDriver::new(honest, self, &world)))
+        Factory::mock(mock)
+            .map(move |honest| Agent::new(FaultyDriver::new(honest, self, &agent_state)))
     }
 }
 
 /// What the wrappers of one agent share.
 #[derive(Default)]
-pub(crate) struct World {
-    /// For a fault's own use.
-    pub(crate) memo: AtomicI64,
+pub(crate) struct AgentState {
+    /// A number in which a fault may keep its state.
+    pub(crate) scratch: AtomicI64,
     /// The mock, until its wrapper is dropped.
     pub(crate) honest: Mutex<Option<Agent>>,
     pub(crate) sinks: Mutex<Vec<ErrorSink>>,
-    bells: Mutex<HashMap<u64, Arc<Bell>>>,
+    doorbells: Mutex<HashMap<u64, Arc<DoorbellState>>>,
 }
 
 /// What the two sides' wrappers of one queue share.
 #[derive(Default)]
-pub(crate) struct Bell {
+pub(crate) struct DoorbellState {
     /// The id after the one that was rung last.
     pub(crate) latest: AtomicU64,
     pub(crate) is_direct: AtomicBool,
 }
 
-impl World {
-    pub(crate) fn bell(&self, queue: u64) -> Arc<Bell> {
-        Arc::clone(self.bells.lock().unwrap().entry(queue).or_default())
+impl AgentState {
+    pub(crate) fn doorbell(&self, queue: u64) -> Arc<DoorbellState> {
+        Arc::clone(self.doorbells.lock().unwrap().entry(queue).or_default())
     }
 }

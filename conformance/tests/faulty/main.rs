@@ -26,7 +26,7 @@ const UNPROVEN: [(&str, &str); 3] = [
 ];
 
 /// Runs `check` on many threads at once, since most faults are found by waiting for a deadline.
-fn complaints<T: Send>(
+fn check_in_parallel<T: Send>(
     items: impl Iterator<Item = T> + Send,
     check: impl Fn(T) -> Option<String> + Sync,
 ) -> Vec<String> {
@@ -47,7 +47,7 @@ fn options() -> Options {
 #[test]
 #[ignore = "it waits out many deadlines; the test stage of CI runs it"]
 fn each_fault_fails_its_rule() {
-    let missed = complaints(faults::all(), |Fault { rule, story, symptom, inject }| {
+    let missed = check_in_parallel(faults::all(), |Fault { rule, story, symptom, inject }| {
         let mut hooks = Hooks::HONEST;
         inject(&mut hooks);
         let outcome =
@@ -66,7 +66,7 @@ fn each_fault_fails_its_rule() {
 fn the_wrappers_alone_fail_no_rule() {
     let options = options().with_iteration_scale(0.1);
     let failed =
-        complaints(Rule::all(), |rule| match rule.run(&Hooks::HONEST.factory(), &options) {
+        check_in_parallel(Rule::all(), |rule| match rule.run(&Hooks::HONEST.factory(), &options) {
             Outcome::Pass { .. } => None,
             other => Some(format!("{}: {} ({})", rule.id, other.status(), other.detail())),
         });

@@ -12,7 +12,7 @@ use aql_core::{
 use aql_queue::{Device, LaunchOutcome, PacketSource, Ring};
 use hsa_backend::mock::{Job, MockRing, Wiring};
 
-use crate::fault::{Bell, World};
+use crate::fault::{AgentState, DoorbellState};
 
 type Fetched = Option<(PacketId, Packet)>;
 
@@ -51,11 +51,11 @@ pub(crate) struct Parts {
     pub(crate) source: Box<dyn PacketSource + Send>,
     pub(crate) device: Box<dyn Device<Job = Job> + Send>,
     pub(crate) ring: Arc<MockRing>,
-    pub(crate) world: Arc<World>,
-    pub(crate) bell: Arc<Bell>,
+    pub(crate) agent_state: Arc<AgentState>,
+    pub(crate) doorbell: Arc<DoorbellState>,
     /// The id that the honest source gives next.
     pub(crate) next: u64,
-    pub(crate) memo: u64,
+    pub(crate) scratch: u64,
     pub(crate) held: VecDeque<Packet>,
 }
 
@@ -76,7 +76,7 @@ impl Parts {
         Some((PacketId::new(self.next - 1 - self.held.len() as u64), packet))
     }
 
-    /// Slips `packet` in, under the id of the one before.
+    /// Inserts `packet`, with the same id as the packet before it.
     pub(crate) fn extra(&self, packet: Packet) -> Fetched {
         Some((PacketId::new(self.next - 1), packet))
     }
@@ -94,10 +94,10 @@ impl Parts {
     }
 
     pub(crate) fn latest_ring(&self) -> u64 {
-        self.bell.latest.load(SeqCst)
+        self.doorbell.latest.load(SeqCst)
     }
 
-    /// Whether the packet fetched last is the first of any lap but the first.
+    /// Whether the packet fetched last is in slot 0, after the ring has wrapped.
     pub(crate) fn has_wrapped(&self) -> bool {
         self.next > 1 && (self.next - 1).is_multiple_of(self.size())
     }
@@ -112,7 +112,7 @@ pub(crate) fn is(packet: Packet, packet_type: PacketType) -> bool {
 }
 
 /// Completes the signal of `packet`, and does nothing else.
-pub(crate) fn hollow(packet: Packet) -> Packet {
+pub(crate) fn completion_only(packet: Packet) -> Packet {
     NOTHING.with_completion_signal(packet.completion_signal())
 }
 
@@ -132,16 +132,20 @@ pub(crate) fn edit(
 #[derive(Clone)]
 struct Wrapper(ProcessorHooks, Arc<Mutex<Parts>>);
 
-pub(crate) fn wrap(mut wiring: Wiring, hooks: ProcessorHooks, world: &Arc<World>) -> Wiring {
+pub(crate) fn wrap(
+    mut wiring: Wiring,
+    hooks: ProcessorHooks,
+    agent_state: &Arc<AgentState>,
+) -> Wiring {
     let ring = Arc::clone(&wiring.ring);
     let parts = Parts {
         source: wiring.source,
         device: wiring.device,
-        bell: world.bell(ring.descriptor().id.get()),
-        world: Arc::clone(world),
+        doorbell: agent_state.doorbell(ring.descriptor().id.get()),
+        agent_state: Arc::clone(agent_state),
         next: ring.read_index().get(),
         ring,
-        memo: 0,
+        scratch: 0,
         held: VecDeque::new(),
     };
     let wrapper = Wrapper(hooks, Arc::new(parts.into()));

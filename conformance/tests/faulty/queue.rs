@@ -13,7 +13,7 @@ use aql_queue::{
 use hsa_backend::Error;
 use hsa_backend::driver::DriverQueue;
 
-use crate::fault::Bell;
+use crate::fault::DoorbellState;
 
 #[derive(Clone, Copy)]
 pub(crate) struct QueueHooks {
@@ -50,9 +50,9 @@ impl QueueHooks {
 pub(crate) struct FaultyQueue {
     pub(crate) honest: Box<dyn DriverQueue>,
     pub(crate) hooks: QueueHooks,
-    pub(crate) bell: Arc<Bell>,
-    /// For a fault's own use.
-    pub(crate) memo: AtomicU64,
+    pub(crate) doorbell: Arc<DoorbellState>,
+    /// A number in which a fault may keep its state.
+    pub(crate) scratch: AtomicU64,
 }
 
 /// The honest operations. Misusing them is harmless, since the mock checks every address.
@@ -88,7 +88,8 @@ impl FaultyQueue {
     }
 
     pub(crate) fn overwrite(&self, id: u64, packet: Packet) {
-        let (view, id) = (RawView::new(&*self.honest), PacketId::new(id));
+        let view = RawView::new(&*self.honest);
+        let id = PacketId::new(id);
         // SAFETY: the queue is the mock's.
         unsafe {
             view.write_body(id, &packet);
@@ -119,7 +120,7 @@ unsafe impl ProducerRing for FaultyQueue {
     }
 
     unsafe fn ring_doorbell(&self, last: PacketId) {
-        self.bell.latest.store(last.get() + 1, SeqCst);
+        self.doorbell.latest.store(last.get() + 1, SeqCst);
         (self.hooks.ring)(self, last.get());
     }
 
@@ -168,7 +169,7 @@ unsafe impl DriverQueue for FaultyQueue {
     }
 
     unsafe fn direct(&self) -> Result<SharedRing<HardwareDoorbell>, Error> {
-        self.bell.is_direct.store(true, SeqCst);
+        self.doorbell.is_direct.store(true, SeqCst);
         // SAFETY: the caller's promise is passed on.
         unsafe { self.honest.direct() }
     }

@@ -14,7 +14,7 @@ use hsa_backend::driver::{
 };
 use hsa_backend::{Agent, AgentInfo, Error, MemoryKind, QueueError, Until, WaitMode};
 
-use crate::fault::{Hooks, World};
+use crate::fault::{AgentState, Hooks};
 use crate::queue::FaultyQueue;
 
 #[derive(Clone, Copy)]
@@ -22,9 +22,9 @@ pub(crate) struct DriverHooks {
     pub(crate) info: fn(&mut AgentInfo),
     pub(crate) raw_attribute: Option<fn(u32, &mut [u8; 256])>,
     pub(crate) request: fn(&mut QueueRequest),
-    pub(crate) report: fn(&World, &ErrorSink, QueueError),
-    pub(crate) initial_value: fn(&World, i64) -> i64,
-    pub(crate) handler_result: fn(&World, u64) -> u64,
+    pub(crate) report: fn(&AgentState, &ErrorSink, QueueError),
+    pub(crate) initial_value: fn(&AgentState, i64) -> i64,
+    pub(crate) handler_result: fn(&AgentState, u64) -> u64,
     /// How many bytes of a write reach kernarg memory.
     pub(crate) kernarg_bytes: usize,
 }
@@ -45,21 +45,21 @@ pub(crate) struct FaultyDriver {
     honest: Agent,
     info: AgentInfo,
     hooks: Hooks,
-    world: Arc<World>,
+    agent_state: Arc<AgentState>,
 }
 
 impl FaultyDriver {
-    pub(crate) fn new(honest: Agent, hooks: Hooks, world: &Arc<World>) -> Self {
+    pub(crate) fn new(honest: Agent, hooks: Hooks, agent_state: &Arc<AgentState>) -> Self {
         let mut info = honest.info().clone();
         (hooks.driver.info)(&mut info);
-        *world.honest.lock().unwrap() = Some(honest.clone());
-        Self { honest, info, hooks, world: Arc::clone(world) }
+        *agent_state.honest.lock().unwrap() = Some(honest.clone());
+        Self { honest, info, hooks, agent_state: Arc::clone(agent_state) }
     }
 }
 
 impl Drop for FaultyDriver {
     fn drop(&mut self) {
-        *self.world.honest.lock().unwrap() = None;
+        *self.agent_state.honest.lock().unwrap() = None;
     }
 }
 
@@ -74,14 +74,15 @@ unsafe impl Driver for FaultyDriver {
         request: &QueueRequest,
         errors: ErrorSink,
     ) -> Result<Box<dyn DriverQueue>, Error> {
-        let (mut request, world, report) =
-            (request.clone(), Arc::clone(&self.world), self.hooks.driver.report);
+        let mut request = request.clone();
+        let agent_state = Arc::clone(&self.agent_state);
+        let report = self.hooks.driver.report;
         (self.hooks.driver.request)(&mut request);
-        world.sinks.lock().unwrap().push(errors.clone());
-        let errors = ErrorSink::new(move |error| report(&world, &errors, error));
+        agent_state.sinks.lock().unwrap().push(errors.clone());
+        let errors = ErrorSink::new(move |error| report(&agent_state, &errors, error));
         let honest = self.honest.driver().create_queue(&request, errors)?;
-        let bell = self.world.bell(honest.descriptor().id.get());
-        let queue = FaultyQueue { honest, hooks: self.hooks.queue, bell, memo: 0.into() };
+        let doorbell = self.agent_state.doorbell(honest.descriptor().id.get());
+        let queue = FaultyQueue { honest, hooks: self.hooks.queue, doorbell, scratch: 0.into() };
         (self.hooks.queue.created)(&queue);
         Ok(Box::new(queue))
     }
@@ -90,7 +91,7 @@ unsafe impl Driver for FaultyDriver {
         let honest = self
             .honest
             .driver()
-            .create_signal((self.hooks.driver.initial_value)(&self.world, initial))?;
+            .create_signal((self.hooks.driver.initial_value)(&self.agent_state, initial))?;
         Ok(Box::new(FaultySignal { honest, hooks: self.hooks.signal, stores: 0.into() }))
     }
 
@@ -115,7 +116,7 @@ unsafe impl Driver for FaultyDriver {
     }
 
     unsafe fn store_result(&self, address: DeviceAddress, result: u64) -> Result<(), Error> {
-        let result = (self.hooks.driver.handler_result)(&self.world, result);
+        let result = (self.hooks.driver.handler_result)(&self.agent_state, result);
         // SAFETY: the caller's promise is passed on.
         unsafe { self.honest.driver().store_result(address, result) }
     }

@@ -20,11 +20,12 @@ fn rule(id: &str) -> &'static Rule {
 /// Checks that every rule passes on the mock of each seed.
 fn sweep(seeds: Range<u64>, options: &Options) {
     let jobs: Vec<_> = seeds.flat_map(|seed| Rule::all().map(move |rule| (seed, rule))).collect();
-    let (next, problems) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let next = AtomicUsize::new(0);
+    let problems = Mutex::new(Vec::new());
     let options =
         options.clone().with_quiet_period(Duration::from_millis(2)).with_iteration_scale(0.25);
     thread::scope(|scope| {
-        // Rules mostly sleep, so more threads than cores pay.
+        // Rules mostly sleep, so it helps to have more threads than cores.
         for _ in 0..8 {
             scope.spawn(|| {
                 while let Some(&(seed, rule)) = jobs.get(next.fetch_add(1, Relaxed)) {

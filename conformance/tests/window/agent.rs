@@ -14,7 +14,7 @@ use tempfile::NamedTempFile;
 pub(crate) const SIZE: usize = 1 << 20;
 pub(crate) const BASE: u64 = 0x4000_0000;
 
-pub(crate) struct Puppet {
+pub(crate) struct FakeAgent {
     pub file: NamedTempFile,
     pub state: Arc<State>,
     thread: Option<JoinHandle<()>>,
@@ -49,7 +49,7 @@ impl State {
     }
 }
 
-impl Puppet {
+impl FakeAgent {
     pub(crate) fn new() -> Self {
         Self::described(|_| ())
     }
@@ -67,7 +67,7 @@ impl Puppet {
             max_queues: 4.into(),
             min_queue_size: 4.into(),
             max_queue_size: 64.into(),
-            ..Description::new(&state.window(), "puppet")
+            ..Description::new(&state.window(), "fake")
         };
         change(&mut description);
         state.window().header().announce(&description);
@@ -78,7 +78,7 @@ impl Puppet {
         Self { file, state, thread: Some(thread) }
     }
 
-    pub(crate) fn die(&mut self) {
+    pub(crate) fn stop(&mut self) {
         self.state.is_alive.store(false, Relaxed);
         if let Some(thread) = self.thread.take() {
             thread.join().unwrap();
@@ -86,8 +86,8 @@ impl Puppet {
     }
 }
 
-impl Drop for Puppet {
+impl Drop for FakeAgent {
     fn drop(&mut self) {
-        self.die();
+        self.stop();
     }
 }

@@ -12,16 +12,17 @@ use aql_core::{BarrierAnd, DeviceAddress, PacketId, Status};
 use aql_window::{Capabilities, Command, Description, FaultReport, Operation};
 use hsa_backend::{Agent, MemoryKind, Queue, QueueError, Until, WaitError};
 
-use crate::agent::{BASE, Puppet, SIZE};
+use crate::agent::{BASE, FakeAgent, SIZE};
 
-/// For what should happen at once, and for what must take the whole timeout.
+/// For a wait that should end at once.
 const LONG: Duration = Duration::from_secs(60);
+/// For a wait that must time out.
 const SHORT: Duration = Duration::from_millis(50);
-/// For a test that needs both of one host.
+/// For a host that has waits of both kinds.
 const MEDIUM: Duration = Duration::from_secs(2);
 
-fn open(puppet: &Puppet, timeout: Duration) -> Result<Agent, WindowError> {
-    window::open_with_timeout(puppet.file.path(), timeout)
+fn open(fake: &FakeAgent, timeout: Duration) -> Result<Agent, WindowError> {
+    window::open_with_timeout(fake.file.path(), timeout)
 }
 
 fn failure(queue: &Queue, signal: &hsa_backend::Signal) -> Arc<QueueError> {
@@ -43,16 +44,16 @@ fn a_file_with_no_live_agent_is_refused() {
     assert!(matches!(with(&[b'x'; 4096]), WindowError::NotAWindow { .. }));
     assert!(matches!(with(&[0; 4096]), WindowError::Absent { .. }));
 
-    let mut puppet = Puppet::new();
-    puppet.die();
-    assert!(matches!(open(&puppet, SHORT), Err(WindowError::Absent { .. })));
-    puppet.state.window().header().version.store(2);
-    assert!(matches!(open(&puppet, LONG), Err(WindowError::Version(2))));
+    let mut fake = FakeAgent::new();
+    fake.stop();
+    assert!(matches!(open(&fake, SHORT), Err(WindowError::Absent { .. })));
+    fake.state.window().header().version.store(2);
+    assert!(matches!(open(&fake, LONG), Err(WindowError::Version(2))));
 }
 
 #[test]
 fn a_description_that_cannot_be_right_is_refused_by_field() {
-    let refused = |change: fn(&mut Description)| match open(&Puppet::described(change), LONG) {
+    let refused = |change: fn(&mut Description)| match open(&FakeAgent::described(change), LONG) {
         Err(WindowError::Description { field, .. }) => field,
         other => panic!("{other:?}"),
     };
@@ -68,34 +69,35 @@ fn a_description_that_cannot_be_right_is_refused_by_field() {
 
 #[test]
 fn a_name_cannot_drive_the_terminal() {
-    let puppet = Puppet::described(|agent| agent.name[..2].copy_from_slice(b"\x1b\xff"));
-    assert_eq!(open(&puppet, LONG).unwrap().info().name, "\u{fffd}\u{fffd}ppet");
+    let fake = FakeAgent::described(|agent| agent.name[..2].copy_from_slice(b"\x1b\xff"));
+    assert_eq!(open(&fake, LONG).unwrap().info().name, "\u{fffd}\u{fffd}ke");
 }
 
 #[test]
 fn an_agent_that_dies_ends_every_wait() {
-    let mut puppet = Puppet::new();
-    let agent = open(&puppet, MEDIUM).unwrap();
-    let (queue, signal) = (agent.queue().build().unwrap(), agent.signal(1).unwrap());
-    puppet.die();
+    let mut fake = FakeAgent::new();
+    let agent = open(&fake, MEDIUM).unwrap();
+    let queue = agent.queue().build().unwrap();
+    let signal = agent.signal(1).unwrap();
+    fake.stop();
     assert!(failure(&queue, &signal).to_string().contains("no heartbeat"));
     assert!(agent.queue().build().unwrap_err().to_string().contains("the agent is lost"));
 }
 
 #[test]
 fn an_agent_that_beats_but_does_not_answer_is_lost() {
-    let puppet = Puppet::new();
-    *puppet.state.answer.lock() = None;
-    let error = open(&puppet, MEDIUM).unwrap().signal(0).unwrap_err();
+    let fake = FakeAgent::new();
+    *fake.state.answer.lock() = None;
+    let error = open(&fake, MEDIUM).unwrap().signal(0).unwrap_err();
     assert!(error.to_string().contains("did not answer"), "{error}");
 }
 
 #[test]
 fn an_agent_may_refuse_to_create_a_queue_but_not_to_destroy_one() {
-    let puppet = Puppet::new();
-    let agent = open(&puppet, LONG).unwrap();
+    let fake = FakeAgent::new();
+    let agent = open(&fake, LONG).unwrap();
     let queue = agent.queue().build().unwrap();
-    *puppet.state.answer.lock() = Some(Status::OUT_OF_RESOURCES);
+    *fake.state.answer.lock() = Some(Status::OUT_OF_RESOURCES);
     assert_eq!(agent.queue().build().unwrap_err().status(), Some(Status::OUT_OF_RESOURCES));
     assert!(queue.inactivate().unwrap_err().to_string().contains("refused to destroy"));
     // The agent may still write to what that queue names, so none of it is handed out again.
@@ -104,10 +106,11 @@ fn an_agent_may_refuse_to_create_a_queue_but_not_to_destroy_one() {
 
 #[test]
 fn a_reported_fault_reaches_the_waiter_with_its_packet() {
-    let puppet = Puppet::new();
-    let agent = open(&puppet, LONG).unwrap();
-    let (queue, signal) = (agent.queue().build().unwrap(), agent.signal(1).unwrap());
-    let shared: &aql_window::Queue = puppet.state.window().get(queue.address()).unwrap();
+    let fake = FakeAgent::new();
+    let agent = open(&fake, LONG).unwrap();
+    let queue = agent.queue().build().unwrap();
+    let signal = agent.signal(1).unwrap();
+    let shared: &aql_window::Queue = fake.state.window().get(queue.address()).unwrap();
     let packet = BarrierAnd::new().build();
     shared.fault.set(&FaultReport { id: 7.into(), packet });
     shared.error.store(0xdead);
@@ -121,41 +124,42 @@ fn a_reported_fault_reaches_the_waiter_with_its_packet() {
 
 #[test]
 fn a_description_that_changes_fails_the_queues() {
-    let puppet = Puppet::new();
-    let agent = open(&puppet, LONG).unwrap();
-    let (queue, signal) = (agent.queue().build().unwrap(), agent.signal(1).unwrap());
-    let window = puppet.state.window();
+    let fake = FakeAgent::new();
+    let agent = open(&fake, LONG).unwrap();
+    let queue = agent.queue().build().unwrap();
+    let signal = agent.signal(1).unwrap();
+    let window = fake.state.window();
     window.header().description.set(&Description::new(&window, "another"));
     assert!(failure(&queue, &signal).to_string().contains("description has changed"));
 }
 
 #[test]
 fn a_new_host_lets_a_killed_one_s_command_finish_and_then_resets() {
-    let puppet = Puppet::new();
+    let fake = FakeAgent::new();
     let abandoned = Command::new(Operation::CREATE_QUEUE, DeviceAddress::new(BASE + 4096));
-    puppet.state.window().header().ask(abandoned);
-    open(&puppet, LONG).unwrap().signal(0).unwrap();
+    fake.state.window().header().ask(abandoned);
+    open(&fake, LONG).unwrap().signal(0).unwrap();
     assert_eq!(
-        *puppet.state.commands.lock(),
+        *fake.state.commands.lock(),
         [abandoned, Command::new(Operation::RESET, DeviceAddress::NULL)]
     );
 }
 
 #[test]
 fn a_second_host_waits_for_the_first_and_disturbs_nothing() {
-    let puppet = Puppet::new();
-    let first = open(&puppet, LONG).unwrap().signal(0).unwrap();
-    let error = open(&puppet, MEDIUM).unwrap().signal(0).unwrap_err();
+    let fake = FakeAgent::new();
+    let first = open(&fake, LONG).unwrap().signal(0).unwrap();
+    let error = open(&fake, MEDIUM).unwrap().signal(0).unwrap_err();
     assert!(error.to_string().contains("another host"), "{error}");
-    assert_eq!(puppet.state.commands.lock().len(), 1);
+    assert_eq!(fake.state.commands.lock().len(), 1);
     drop(first);
-    open(&puppet, LONG).unwrap().signal(0).unwrap();
+    open(&fake, LONG).unwrap().signal(0).unwrap();
 }
 
 #[test]
 fn a_full_window_is_out_of_resources_until_something_is_freed() {
-    let puppet = Puppet::new();
-    let agent = open(&puppet, LONG).unwrap();
+    let fake = FakeAgent::new();
+    let agent = open(&fake, LONG).unwrap();
     let half = || agent.allocate(MemoryKind::FineGrained, SIZE / 2);
     let first = half().unwrap();
     first.write(0, &u32::MAX).unwrap();
@@ -166,12 +170,12 @@ fn a_full_window_is_out_of_resources_until_something_is_freed() {
 
 #[test]
 fn hardware_is_warned_of_risky_rules_unless_it_is_declared_emulated() {
-    let puppet = Puppet::described(|agent| agent.capabilities.set(Capabilities::HARDWARE.bits()));
+    let fake = FakeAgent::described(|agent| agent.capabilities.set(Capabilities::HARDWARE.bits()));
     let conform = |options: &str| {
         let output = std::process::Command::new(env!("CARGO_BIN_EXE_aql"))
             .args("conform --format json --deadline-scale 0.001".split(' '))
             .args(["--rule", "QUEUE-03,ERR-01,ERR-05,ERR-06"])
-            .arg(format!("--agent=window:{}", puppet.file.path().display()))
+            .arg(format!("--agent=window:{}", fake.file.path().display()))
             .args(options.split_whitespace())
             .output()
             .unwrap();

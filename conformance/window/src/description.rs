@@ -86,7 +86,8 @@ impl Description {
         limits.kernel_dispatch = offers(Capabilities::KERNELS);
         limits.agent_dispatch = offers(Capabilities::CHECKSUM);
         limits.barrier_value = offers(Capabilities::BARRIER_VALUE);
-        (limits.pm4, limits.extended_dispatch) = (false, false);
+        limits.pm4 = false;
+        limits.extended_dispatch = false;
         limits
     }
 }

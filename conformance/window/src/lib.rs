@@ -20,7 +20,7 @@
 //! header.ask(Command::new(Operation::RESET, DeviceAddress::NULL));
 //! assert_eq!(header.answer(), None);
 //!
-//! // The agent's loop comes round.
+//! // The agent polls for a command.
 //! header.serve(|command| match command.operation() {
 //!     Operation::RESET => Ok(()),
 //!     _ => Err(Status::INVALID_ARGUMENT),

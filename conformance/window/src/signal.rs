@@ -92,7 +92,8 @@ mod halves {
         #[inline]
         pub(super) fn load(&self) -> i64 {
             loop {
-                let (high, low) = (self.high.load(Acquire), self.low.load(Acquire));
+                let high = self.high.load(Acquire);
+                let low = self.low.load(Acquire);
                 if self.high.load(Acquire) == high {
                     let [high, low] = [high, low].map(|half| i64::from(u32::from_le(half)));
                     return high << 32 | low;
@@ -121,7 +122,8 @@ mod tests {
 
     #[test]
     fn halves_add_as_one_number() {
-        let (halves, mut sum) = (Halves::default(), 0i64);
+        let halves = Halves::default();
+        let mut sum = 0i64;
         for amount in [5, -1, -5, 1, 1 << 32, -1, 1, i64::MAX, -(7 << 40) - 3] {
             halves.add(amount);
             sum = sum.wrapping_add(amount);

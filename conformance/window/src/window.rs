@@ -38,7 +38,7 @@ unsafe impl Send for Window<'_> {}
 unsafe impl Sync for Window<'_> {}
 
 impl<'a> Window<'a> {
-    /// A window starts on a multiple of this, for both sides, and its size is one.
+    /// A window starts on a multiple of this, for both sides, and its size is a multiple too.
     pub const ALIGNMENT: usize = 4096;
 
     /// Views `size` bytes at `start`, which the agent knows as `base`.
@@ -94,7 +94,8 @@ impl<'a> Window<'a> {
     /// The parts of the ring that `queue` describes, if its slots lie within the window.
     pub fn ring(&self, queue: &'a Queue) -> Option<RingPointers> {
         let descriptor = queue.descriptor.get();
-        let (ring, size) = (descriptor.base_address.get(), descriptor.size.get());
+        let ring = descriptor.base_address.get();
+        let size = descriptor.size.get();
         let slots = self.slice(DeviceAddress::new(ring), usize::try_from(size).ok()?)?;
         Some(queue.ring(slots))
     }

@@ -76,7 +76,8 @@ fn c_and_cpp_agree_with_rust() {
         writeln!(expected, "{c} = {rust}").unwrap();
     }
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let (file, program) = (folder.join("aql_window.c"), folder.join("aql_window"));
+    let file = folder.join("aql_window.c");
+    let program = folder.join("aql_window");
     std::fs::write(&file, source + "}\n").unwrap();
 
     for (compiler, language) in [("cc", ["-xc", "-std=c11"]), ("c++", ["-xc++", "-std=c++11"])] {

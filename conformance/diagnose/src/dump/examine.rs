@@ -51,7 +51,7 @@ pub fn examine(found: &Found, agent: Option<Agent>) -> (Decoded, Vec<Remark>) {
     let mut remarks: Vec<_> =
         findings.iter().map(|&finding| remark(finding, &decoded, found, agent)).collect();
     match found.doubt {
-        // A packet that has yet to be submitted may be anywhere, and its sense vouches for it.
+        // A packet that is not yet in a ring may be at any address, so a valid one needs no warning.
         Some(Doubt::Unaligned { .. }) if !findings.has_errors() => {}
         doubt => remarks.extend(doubt.map(Remark::warning)),
     }
@@ -65,7 +65,10 @@ fn limits(found: &Found, agent: Option<Agent>) -> AgentLimits {
         (None, Some(gfx1250)) if found.is_extended_dispatch => {
             return AgentLimits::for_target(gfx1250);
         }
-        (Some(Agent::Npu), _) => (limits.dialect, limits.kernel_dispatch) = (Dialect::Npu, false),
+        (Some(Agent::Npu), _) => {
+            limits.dialect = Dialect::Npu;
+            limits.kernel_dispatch = false;
+        }
         (None, _) => {}
     }
     limits.agent_dispatch = true;

@@ -33,11 +33,12 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     if let Some(task) = &args.child {
         return isolate::serve(task, args, &options, &interrupt.flag);
     }
-    let (rules, deviations) = (args.rules()?, args.deviations()?);
+    let rules = args.rules()?;
+    let deviations = args.deviations()?;
     args.check()?;
 
     let (runner, identity) = Runner::start(args, options, &interrupt).map_err(|why| {
-        interrupt.pass_on();
+        interrupt.reraise();
         Error::new(Exit::Unavailable, why)
     })?;
     if let Some(code) = &kernels {
@@ -50,7 +51,7 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     let mut reporter = Reporter::start(args, identity, rules.len())?;
     suite.run(&rules, &mut reporter)?;
     let exit = reporter.finish()?;
-    suite.interrupt.pass_on();
+    suite.interrupt.reraise();
     Ok(exit)
 }
 
@@ -61,7 +62,8 @@ fn disable_core_dumps() -> io::Result<()> {
     Ok(setrlimit(Resource::Core, Rlimit { current: Some(0), ..getrlimit(Resource::Core) })?)
 }
 
-/// Ctrl-C and its kin, which are held back until the gates are open and the report is whole.
+/// Ctrl-C or another signal to terminate. It takes effect once the running rule has cleaned up and
+/// the report is complete.
 #[derive(Default)]
 struct Interrupt {
     flag: Arc<AtomicBool>,
@@ -82,13 +84,13 @@ impl Interrupt {
         Ok(interrupt)
     }
 
-    fn has_come(&self) -> bool {
+    fn is_raised(&self) -> bool {
         self.flag.load(Relaxed)
     }
 
     /// Dies of the signal, if one came, so that a calling script stops too.
-    fn pass_on(&self) {
-        if self.has_come() {
+    fn reraise(&self) {
+        if self.is_raised() {
             let _ =
                 signal_hook::low_level::emulate_default_handler(self.signal.load(Relaxed) as i32);
         }
@@ -136,11 +138,11 @@ impl Suite<'_> {
     fn run(&self, rules: &[&'static Rule], reporter: &mut Reporter) -> Result<(), Error> {
         let mut stopped: Option<String> = None;
         for &rule in rules {
-            let excuse = match &stopped {
+            let skipped = match &stopped {
                 Some(why) => Some(format!("not run: {why}")),
                 None => self.args.skips(rule).then(|| "left out by --skip".into()),
             };
-            if let Some(reason) = excuse {
+            if let Some(reason) = skipped {
                 reporter.record(Entry {
                     rule,
                     outcome: Outcome::Skip { reason },
@@ -153,15 +155,15 @@ impl Suite<'_> {
             let start = Instant::now();
             let mut outcome = self.deviations.excuse(rule, &self.runtime, self.runner.run(rule));
             let time = start.elapsed();
-            if let Some(death) = self.aftermath(rule, &outcome) {
+            if let Some(failure) = self.check_agent_alive(rule, &outcome) {
                 stopped = Some(format!("after {}, a fresh queue no longer runs a marker", rule.id));
                 if !matches!(outcome, Outcome::Fail(_)) {
                     outcome = Outcome::Fail(Failure::new(
                         "a fresh queue runs a marker afterwards",
-                        death,
+                        failure,
                     ));
                 }
-            } else if self.interrupt.has_come() {
+            } else if self.interrupt.is_raised() {
                 stopped = Some("the run was interrupted".into());
             }
             reporter.record(Entry { rule, outcome, time })?;
@@ -173,11 +175,11 @@ impl Suite<'_> {
         Ok(())
     }
 
-    /// If the rule may have harmed the agent and it has, says how that shows.
-    fn aftermath(&self, rule: &Rule, outcome: &Outcome) -> Option<Failure> {
-        let is_rough = matches!(rule.risk, Risk::KillsQueue | Risk::Hazardous)
+    /// After a rule that may have harmed the agent, runs the liveness rule and gives its failure.
+    fn check_agent_alive(&self, rule: &Rule, outcome: &Outcome) -> Option<Failure> {
+        let may_harm = matches!(rule.risk, Risk::KillsQueue | Risk::Hazardous)
             && matches!(outcome, Outcome::Pass { .. });
-        if self.interrupt.has_come() || !(is_rough || outcome.failure().is_some()) {
+        if self.interrupt.is_raised() || !(may_harm || outcome.failure().is_some()) {
             return None;
         }
         self.runner.run(Rule::LIVENESS).failure().cloned()

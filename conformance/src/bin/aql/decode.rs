@@ -187,8 +187,9 @@ fn former_dispatch(slot: &Decoded) -> Option<String> {
     else {
         return None;
     };
-    let (geometry, kernel, kernargs) =
-        (dispatch.geometry().ok()?, dispatch.kernel_object(), dispatch.kernarg_address());
+    let geometry = dispatch.geometry().ok()?;
+    let kernel = dispatch.kernel_object();
+    let kernargs = dispatch.kernarg_address();
     let signal = dispatch.completion_signal();
     Some(format!(
         "kernel dispatch: {geometry}, kernel_object {kernel}, kernarg_address {kernargs}, completion_signal {signal}"

@@ -5,7 +5,7 @@ use aql_core::{Packet, PacketId, SignalHandle};
 
 use super::{NEVER_COMPLETES, RUNS_EARLY};
 use crate::fault::{Fault, fault};
-use crate::processor::{Parts, UNDEFINED, edit, hollow, is};
+use crate::processor::{Parts, UNDEFINED, completion_only, edit, is};
 
 fn first_null(packet: Packet) -> Option<usize> {
     packet.dwords()[2..12].chunks(2).position(|handle| handle == [0, 0])
@@ -40,7 +40,7 @@ pub(super) const FAULTS: &[Fault] = &[
     fault("BAR-04", "takes a null dependency of OR as met", RUNS_EARLY, |h| {
         h.processor.misread = |_, packet| {
             if is(packet, BarrierOr) && first_null(packet).is_some() {
-                hollow(packet)
+                completion_only(packet)
             } else {
                 packet
             }
@@ -84,8 +84,8 @@ pub(super) const FAULTS: &[Fault] = &[
     ),
     fault("BAR-08", "carries a met dependency over to the next barrier", "while gate 1 of", |h| {
         h.processor.load_signal = |p, signal| {
-            p.memo |= u64::from(p.device.load_signal(signal)? == 0);
-            Ok((p.memo == 0).into())
+            p.scratch |= u64::from(p.device.load_signal(signal)? == 0);
+            Ok((p.scratch == 0).into())
         };
     }),
     fault(
@@ -95,7 +95,7 @@ pub(super) const FAULTS: &[Fault] = &[
         |h| {
             h.processor.load_signal = |p, signal| {
                 let latest = p.latest_ring();
-                if std::mem::replace(&mut p.memo, latest) == latest {
+                if std::mem::replace(&mut p.scratch, latest) == latest {
                     Ok(1)
                 } else {
                     p.device.load_signal(signal)

@@ -8,7 +8,7 @@ use aql_kernels::args::{Echo, Lds};
 
 use super::NEVER_COMPLETES;
 use crate::fault::{Fault, fault};
-use crate::processor::{edit, hollow};
+use crate::processor::{completion_only, edit};
 
 // The dwords of a kernel dispatch.
 const WORKGROUP_X_AND_Y: usize = 1;
@@ -91,9 +91,9 @@ pub(super) const FAULTS: &[Fault] = &[
         |h| {
             h.processor.misread = |p, packet| {
                 let needed = packet.dwords()[PRIVATE_SIZE].into();
-                let must_grow = p.memo != 0 && needed > p.memo;
-                p.memo = p.memo.max(needed);
-                if must_grow { hollow(packet) } else { packet }
+                let must_grow = p.scratch != 0 && needed > p.scratch;
+                p.scratch = p.scratch.max(needed);
+                if must_grow { completion_only(packet) } else { packet }
             };
         },
     ),
@@ -109,14 +109,15 @@ pub(super) const FAULTS: &[Fault] = &[
         "stores each result only when the next call comes",
         "the result at completion",
         |h| {
-            h.driver.handler_result =
-                |world, result| world.memo.swap(result.cast_signed(), SeqCst).cast_unsigned();
+            h.driver.handler_result = |agent_state, result| {
+                agent_state.scratch.swap(result.cast_signed(), SeqCst).cast_unsigned()
+            };
         },
     ),
     fault("AGENT-02", "writes 0 to the return address of a no-op", "the return buffer", |h| {
         h.processor.launch = |p, id, packet| {
             if let (Some((gem5::Function::Nop, call)), Some(mock)) =
-                (function_of(packet), &*p.world.honest.lock().unwrap())
+                (function_of(packet), &*p.agent_state.honest.lock().unwrap())
             {
                 // SAFETY: the mock checks every address.
                 unsafe { mock.driver().store_result(call.return_address(), 0) }.unwrap();
@@ -126,12 +127,12 @@ pub(super) const FAULTS: &[Fault] = &[
     }),
     fault("AGENT-03", "takes the signal away from the kernel", NEVER_COMPLETES, |h| {
         h.processor.launch = |p, id, packet| {
-            p.memo |= u64::from(function_of(packet).is_some());
-            p.world.memo.fetch_or(p.memo.cast_signed(), SeqCst);
+            p.scratch |= u64::from(function_of(packet).is_some());
+            p.agent_state.scratch.fetch_or(p.scratch.cast_signed(), SeqCst);
             p.device.launch(id, packet)
         };
         h.processor.complete = |p, id, signal| {
-            let is_robbed = p.memo == 0 && p.world.memo.load(SeqCst) != 0;
+            let is_robbed = p.scratch == 0 && p.agent_state.scratch.load(SeqCst) != 0;
             if is_robbed { Ok(()) } else { p.device.complete(id, signal) }
         };
     }),

@@ -9,7 +9,7 @@ use hsa_backend::QueueError;
 use super::RUNS_EARLY;
 use super::dispatches::GROUP_SIZE;
 use crate::fault::{Fault, fault};
-use crate::processor::{NOTHING, edit, hollow, is};
+use crate::processor::{NOTHING, completion_only, edit, is};
 
 const UNREPORTED: &str = "the error callback runs";
 
@@ -36,7 +36,7 @@ pub(super) const FAULTS: &[Fault] = &[
     fault("ERR-04", "completes a null kernel as a no-op", UNREPORTED, |h| {
         h.processor.misread = |_, packet| {
             if is(packet, KernelDispatch) && packet.dwords()[8..10] == [0, 0] {
-                hollow(packet)
+                completion_only(packet)
             } else {
                 packet
             }
@@ -44,7 +44,8 @@ pub(super) const FAULTS: &[Fault] = &[
     }),
     fault("ERR-05", "launches an oversized workgroup", UNREPORTED, |h| {
         h.processor.limits = |limits| {
-            (limits.workgroup_max_dim, limits.workgroup_max_size) = ([u16::MAX; 3], u32::MAX);
+            limits.workgroup_max_dim = [u16::MAX; 3];
+            limits.workgroup_max_size = u32::MAX;
         };
     }),
     fault("ERR-06", "reports an error and carries on, as phsa does", RUNS_EARLY, |h| {
@@ -52,19 +53,19 @@ pub(super) const FAULTS: &[Fault] = &[
             if !is_undefined(packet) {
                 return packet;
             }
-            let first_queue = p.world.sinks.lock().unwrap()[0].clone();
+            let first_queue = p.agent_state.sinks.lock().unwrap()[0].clone();
             first_queue.report(QueueError::new(Status::INVALID_PACKET_FORMAT));
             NOTHING
         };
     }),
     fault("ERR-07", "has one error state for all queues", "INVALID_PACKET_FORMAT", |h| {
-        h.driver.report = |world, _, error| {
-            world.sinks.lock().unwrap().iter().for_each(|sink| sink.report(error.clone()));
+        h.driver.report = |agent_state, _, error| {
+            agent_state.sinks.lock().unwrap().iter().for_each(|sink| sink.report(error.clone()));
         };
     }),
     fault("ERR-08", "completes unknown vendor packets, as gem5 does", UNREPORTED, |h| {
         h.processor.misread = |_, packet| {
-            if is(packet, VendorSpecific) { hollow(packet) } else { packet }
+            if is(packet, VendorSpecific) { completion_only(packet) } else { packet }
         };
     }),
     fault("ERR-09", "completes a kernel that has trapped", UNREPORTED, |h| {

@@ -8,7 +8,7 @@ use aql_queue::LaunchOutcome;
 
 use super::{NEVER_COMPLETES, RUNS_EARLY};
 use crate::fault::{Fault, fault};
-use crate::processor::{edit, hollow, is};
+use crate::processor::{completion_only, edit, is};
 
 pub(super) const FAULTS: &[Fault] = &[
     fault("AMD-01", "keeps its write index elsewhere", "queue offset 56", |h| {
@@ -20,7 +20,7 @@ pub(super) const FAULTS: &[Fault] = &[
     }),
     fault("AMD-02", "completes a barrier-value at once, as AMD's emulator did", RUNS_EARLY, |h| {
         h.processor.misread = |_, packet| {
-            if is(packet, VendorSpecific) { hollow(packet) } else { packet }
+            if is(packet, VendorSpecific) { completion_only(packet) } else { packet }
         };
     }),
     fault(

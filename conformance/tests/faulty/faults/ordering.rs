@@ -17,8 +17,8 @@ pub(super) const FAULTS: &[Fault] = &[
             p.fetch().or_else(|| {
                 let beyond = p.slot(p.next + 1);
                 let is_due =
-                    p.memo == 0 && p.next + 1 < p.rung() && !is(beyond, PacketType::Invalid);
-                p.memo += u64::from(is_due);
+                    p.scratch == 0 && p.next + 1 < p.rung() && !is(beyond, PacketType::Invalid);
+                p.scratch += u64::from(is_due);
                 if is_due { p.extra(beyond) } else { None }
             })
         };
@@ -50,7 +50,8 @@ pub(super) const FAULTS: &[Fault] = &[
         NEVER_COMPLETES,
         |h| {
             h.processor.fetch = |p| {
-                let (is_due, early) = (p.next < p.rung(), p.slot(p.next));
+                let is_due = p.next < p.rung();
+                let early = p.slot(p.next);
                 let Some((id, packet)) = p.fetch() else {
                     p.held.extend((is_due && p.held.is_empty()).then_some(early));
                     return None;
@@ -65,17 +66,19 @@ pub(super) const FAULTS: &[Fault] = &[
     fault("ORDER-07", "counts the work in flight for the whole agent", NEVER_COMPLETES, |h| {
         h.processor.launch = |p, id, packet| {
             let launch = p.device.launch(id, packet)?;
-            p.world.memo.fetch_add(matches!(launch, LaunchOutcome::Running(_)).into(), SeqCst);
+            p.agent_state
+                .scratch
+                .fetch_add(matches!(launch, LaunchOutcome::Running(_)).into(), SeqCst);
             Ok(launch)
         };
         h.processor.poll = |p, job| {
-            p.device
-                .poll(job)
-                .inspect(|state| _ = p.world.memo.fetch_sub(state.is_ready().into(), SeqCst))
+            p.device.poll(job).inspect(|state| {
+                _ = p.agent_state.scratch.fetch_sub(state.is_ready().into(), SeqCst);
+            })
         };
         h.processor.fetch = |p| {
             p.prefetch();
-            let is_busy = p.world.memo.load(SeqCst) > 0;
+            let is_busy = p.agent_state.scratch.load(SeqCst) > 0;
             p.held
                 .pop_front_if(|next| !(is_busy && next.header().barrier()))
                 .and_then(|packet| p.in_turn(packet))
@@ -108,9 +111,9 @@ pub(super) const FAULTS: &[Fault] = &[
             edit(packet, PacketType::KernelDispatch, |dwords| {
                 let kernarg_address = &mut dwords[10..12];
                 if packet.header().acquire() == FenceScope::None {
-                    kernarg_address.copy_from_slice(&[p.memo as u32, (p.memo >> 32) as u32]);
+                    kernarg_address.copy_from_slice(&[p.scratch as u32, (p.scratch >> 32) as u32]);
                 } else {
-                    p.memo = u64::from(kernarg_address[0]) | u64::from(kernarg_address[1]) << 32;
+                    p.scratch = u64::from(kernarg_address[0]) | u64::from(kernarg_address[1]) << 32;
                 }
             })
         };

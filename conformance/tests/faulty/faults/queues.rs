@@ -36,17 +36,19 @@ pub(super) const FAULTS: &[Fault] = &[
     }),
     fault("QUEUE-07", "reads a batch on past the end of the ring", "INVALID_PACKET_FORMAT", |h| {
         h.processor.misread = |p, packet| {
-            let is_same_batch = p.next <= p.memo;
-            p.memo = p.rung();
+            let is_same_batch = p.next <= p.scratch;
+            p.scratch = p.rung();
             if is_same_batch && p.has_wrapped() { ZEROS } else { packet }
         };
     }),
     fault("QUEUE-08", "has one thread, which blocks inside a barrier", NEVER_COMPLETES, |h| {
         h.processor.load_signal = |p, signal| {
-            p.device.load_signal(signal).inspect(|&value| p.world.memo.store(value, SeqCst))
+            p.device
+                .load_signal(signal)
+                .inspect(|&value| p.agent_state.scratch.store(value, SeqCst))
         };
         h.processor.fetch = |p| {
-            if p.world.memo.load(SeqCst) == 0 { p.fetch() } else { None }
+            if p.agent_state.scratch.load(SeqCst) == 0 { p.fetch() } else { None }
         };
     }),
     fault("QUEUE-09", "ignores inactivation", RUNS_EARLY, |h| {
@@ -76,14 +78,14 @@ pub(super) const FAULTS: &[Fault] = &[
         NEVER_COMPLETES,
         |h| {
             h.queue.ring = |q, last| {
-                if q.memo.swap(last, SeqCst) != last {
+                if q.scratch.swap(last, SeqCst) != last {
                     q.ring(last);
                 }
             };
         },
     ),
     fault("BELL-02", "runs one packet for each ring, as gem5 does", NEVER_COMPLETES, |h| {
-        h.queue.ring = |q, _| q.ring(q.memo.fetch_add(1, SeqCst));
+        h.queue.ring = |q, _| q.ring(q.scratch.fetch_add(1, SeqCst));
     }),
     fault("BELL-03", "takes the latest ring as its limit", NEVER_COMPLETES, |h| {
         h.processor.fetch = |p| {
@@ -93,7 +95,8 @@ pub(super) const FAULTS: &[Fault] = &[
     fault("BELL-04", "rewinds to the id that was rung", "after a stale ring with id 1", |h| {
         h.processor.fetch = |p| {
             let latest = p.latest_ring();
-            if std::mem::replace(&mut p.memo, latest) != latest && (1..p.next).contains(&latest) {
+            if std::mem::replace(&mut p.scratch, latest) != latest && (1..p.next).contains(&latest)
+            {
                 return p.extra(p.held[latest as usize - 1]);
             }
             p.fetch().inspect(|&(_, packet)| p.held.push_back(packet))
@@ -108,12 +111,16 @@ pub(super) const FAULTS: &[Fault] = &[
     }),
     fault("BELL-07", "expects the id plus 1 in its register", NEVER_COMPLETES, |h| {
         h.processor.fetch = |p| {
-            if p.bell.is_direct.load(SeqCst) && p.next + 1 >= p.rung() { None } else { p.fetch() }
+            if p.doorbell.is_direct.load(SeqCst) && p.next + 1 >= p.rung() {
+                None
+            } else {
+                p.fetch()
+            }
         };
     }),
     fault("BELL-08", "forwards a backward ring", "offset 80 after a backward ring", |h| {
         h.queue.amd_queue = |q, queue| {
-            queue.max_legacy_doorbell_dispatch_id_plus_1.set(q.bell.latest.load(SeqCst));
+            queue.max_legacy_doorbell_dispatch_id_plus_1.set(q.doorbell.latest.load(SeqCst));
         };
     }),
     fault("BELL-09", "loses a ring by taking a user signal for a register", NEVER_COMPLETES, |h| {

@@ -20,7 +20,8 @@ fn woken_only_by_stores(
     timeout: Duration,
     _: WaitMode,
 ) -> i64 {
-    let (stores, start) = (signal.stores.load(SeqCst), Instant::now());
+    let stores = signal.stores.load(SeqCst);
+    let start = Instant::now();
     if !until.holds(signal.load()) {
         while signal.stores.load(SeqCst) == stores && start.elapsed() < timeout {
             thread::sleep(Duration::from_millis(1));
@@ -64,7 +65,7 @@ pub(super) const FAULTS: &[Fault] = &[
         h.signal.wait = woken_only_by_stores;
     }),
     fault("SIG-05", "has a pool that returns the last signal's value", "a new signal", |h| {
-        h.driver.initial_value = |world, value| world.memo.swap(value, SeqCst);
+        h.driver.initial_value = |agent_state, value| agent_state.scratch.swap(value, SeqCst);
     }),
     fault("SIG-06", "stores only 32 bits", "a signal after a store", |h| {
         h.signal.stored = |value| (value as i32).into();
@@ -95,8 +96,8 @@ pub(super) const FAULTS: &[Fault] = &[
         |h| {
             // A kernel that has had to wait would read the same value for ever.
             h.processor.poll = |p, job| {
-                let state = if p.memo == 0 { p.device.poll(job)? } else { Poll::Pending };
-                p.memo = state.is_pending().into();
+                let state = if p.scratch == 0 { p.device.poll(job)? } else { Poll::Pending };
+                p.scratch = state.is_pending().into();
                 Ok(state)
             };
         },

@@ -67,7 +67,7 @@ impl Addressed {
             && address == Some(dump.previous.end())
             && row.as_ref().is_none_or(|row| row.order != dump.previous.order && row.bytes() < 8)
         {
-            // The next row, cut within its first word.
+            // This is the next row, but it ends within its first word.
             let bytes = dump.packer.pending() / 2;
             return dump
                 .packer
@@ -121,7 +121,8 @@ impl Dump {
         context: &mut Context,
         sink: &mut Sink<'_>,
     ) -> Result<(), Error> {
-        let (expected, found) = (self.previous.end(), row.address);
+        let expected = self.previous.end();
+        let found = row.address;
         if expected != found {
             self.packer.fail(line, Cause::AddressGap { expected, found }, context, sink)?;
         }
@@ -175,7 +176,7 @@ fn unwrap_row(lines: &mut Lines<'_>) -> Option<Row> {
         {
             break;
         }
-        // The line may have been broken inside a word or between two: the right guess yields more.
+        // The line may have been broken inside a word or between two: take whichever gives more bytes.
         let joined = [format!("{text}{next}"), format!("{text} {next}")]
             .into_iter()
             .filter_map(|text| Some((Row::parse(&text)?, text)))

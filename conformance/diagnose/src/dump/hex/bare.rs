@@ -32,7 +32,7 @@ impl Style {
     }
 
     /// Whether a row of this many digits is too short to show a style of its own.
-    fn outlasts(self, digits: usize) -> bool {
+    fn is_short_row(self, digits: usize) -> bool {
         match self {
             Self::Stream => digits <= 16,
             Self::Words { digits: word, .. } => digits < word,
@@ -177,7 +177,9 @@ impl Run {
             .filter(|shape| self.is_mid_packet() || shape.is_mid_row_with(digits))
         {
             _ if self.is_lost => !holds_whole_packets && spacing == 1,
-            None => style.is_none() || is_same_style || spacing == 1 && self.style.outlasts(digits),
+            None => {
+                style.is_none() || is_same_style || spacing == 1 && self.style.is_short_row(digits)
+            }
             Some(shape) if holds_whole_packets && !shape.has_width(line.width) => false,
             // A row that lacks only a digit or two, and then a whole packet.
             Some(shape) if shape.is_one_row() && digits == PACKET_DIGITS && is_same_style => false,
@@ -241,7 +243,7 @@ pub(super) fn read_embedded(
     sink: &mut Sink<'_>,
 ) -> Result<(), Error> {
     let is_row_byte = |byte: &u8| byte.is_ascii_hexdigit() || matches!(byte, b'x' | b' ' | b',');
-    // A packet covers two samples at least, so most lines need no closer look.
+    // A packet's digits fill at least one of these chunks, which rules out most lines quickly.
     let has_long_run =
         text.as_bytes().chunks_exact(PACKET_DIGITS / 2).any(|chunk| chunk.iter().all(is_row_byte));
     if !has_long_run {

@@ -26,7 +26,8 @@ impl Reader {
         else {
             return Ok(());
         };
-        let (number, context) = (line.number, &mut self.context);
+        let number = line.number;
+        let context = &mut self.context;
         // The rest of a broken word could pass for an offset.
         let is_continuation = self.bare.is_continued_by(&line.text);
         if !is_continuation && self.addressed.read(lines, context, sink)? {

@@ -8,7 +8,7 @@ use crate::dump::{Cause, Doubt, Error, Found, Position, Problem, Sink};
 pub(super) const PACKET_DIGITS: usize = 2 * Packet::SIZE;
 
 /// With fewer digits than this, hex that is no whole packet is taken for ordinary text.
-const TELLING_DIGITS: usize = 32;
+const MIN_FRAGMENT_DIGITS: usize = 32;
 
 /// What a group of digits stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,9 +18,9 @@ pub(super) enum Order {
     Memory,
     /// Little-endian words of this many bytes.
     Words(usize),
-    /// Words, unless only the other reading makes sense.
+    /// Words, unless only reading them as bytes gives a valid packet.
     LikelyWords(usize),
-    /// Whichever of the two makes sense.
+    /// Bytes or words, whichever gives the more valid packet.
     Either(usize),
 }
 
@@ -43,7 +43,7 @@ pub(super) struct Packer {
     address: Option<u64>,
     packets: u64,
     /// Whether the run has turned out not to be readable as packets.
-    is_muted: bool,
+    is_ignored: bool,
 }
 
 impl Packer {
@@ -97,10 +97,12 @@ impl Packer {
         context: &mut Context,
         sink: &mut Sink<'_>,
     ) -> Result<(), Error> {
-        let (position, digits) = (Position::Line(line), self.digits.len());
-        let is_packet = self.packets > 0 || digits >= TELLING_DIGITS && self.starts_like_packet();
+        let position = Position::Line(line);
+        let digits = self.digits.len();
+        let is_packet =
+            self.packets > 0 || digits >= MIN_FRAGMENT_DIGITS && self.starts_like_packet();
         self.digits.clear();
-        if self.is_muted {
+        if self.is_ignored {
             return Ok(());
         }
         if is_packet {
@@ -112,8 +114,9 @@ impl Packer {
         Ok(())
     }
 
-    /// A packet off a slot's boundary is one on a stack, or else the dump lacks its first rows. If
-    /// it is of no live type, this moves on to the boundary, and says so.
+    /// Handles a dump whose address is not a multiple of 64. If it starts with a published packet,
+    /// that may be a copy on a stack, and is read as it is. Otherwise the first rows are missing, so
+    /// this reports that, skips to the next slot and returns true.
     fn realign(
         &mut self,
         line: u64,
@@ -139,20 +142,21 @@ impl Packer {
         }
         sink.problem(Position::Line(self.first_line), Cause::MidSlot { address })?;
         self.digits.drain(..2 * skipped as usize);
-        (self.address, self.first_line) = (Some(address.wrapping_add(skipped)), line);
+        self.address = Some(address.wrapping_add(skipped));
+        self.first_line = line;
         Ok(true)
     }
 
     fn emit(&mut self, context: &Context, sink: &mut Sink<'_>) -> Result<(), Error> {
-        self.is_muted |= context.is_in_log && self.packets == 0 && !self.starts_like_packet();
-        if self.is_muted {
+        self.is_ignored |= context.is_in_log && self.packets == 0 && !self.starts_like_packet();
+        if self.is_ignored {
             return Ok(());
         }
         let position = Position::Line(self.first_line);
         let packet = match self.settle_order() {
             Ok(word_size) => self.reading(word_size),
             Err(cause) => {
-                self.is_muted = true;
+                self.is_ignored = true;
                 return sink.problem(position, cause);
             }
         };
@@ -165,18 +169,19 @@ impl Packer {
         sink.packet(Found { doubt, ..Found::new(packet, position) })
     }
 
-    /// The size of the words to reverse. The first packet that the order matters to decides it.
+    /// The size of the words to reverse. The first packet whose two readings differ decides it.
     fn settle_order(&mut self) -> Result<usize, Cause> {
         let size = self.word_size();
         let (Order::LikelyWords(_) | Order::Either(_)) = self.order else {
             return Ok(size);
         };
-        let (as_bytes, as_words) = (self.reading(1), self.reading(size));
+        let as_bytes = self.reading(1);
+        let as_words = self.reading(size);
         if as_bytes == as_words {
             return Ok(size);
         }
-        self.order = match (self.order, Sense::of(as_bytes), Sense::of(as_words)) {
-            (Order::LikelyWords(_), Sense::Flawless, Sense::Malformed) => Order::Memory,
+        self.order = match (self.order, Validity::of(as_bytes), Validity::of(as_words)) {
+            (Order::LikelyWords(_), Validity::Valid, Validity::Malformed) => Order::Memory,
             (Order::LikelyWords(_), ..) => Order::Words(size),
             (_, bytes, words) if bytes > words => Order::Memory,
             (_, bytes, words) if bytes < words => Order::Words(size),
@@ -214,14 +219,14 @@ pub(super) fn has_known_type(packet: Packet) -> bool {
 
 /// How well a reading works as a packet.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Sense {
+enum Validity {
     Malformed,
     /// A free slot, or a packet with warnings.
     Tolerable,
-    Flawless,
+    Valid,
 }
 
-impl Sense {
+impl Validity {
     fn of(packet: Packet) -> Self {
         let mut limits = AgentLimits::DEFAULT;
         limits.agent_dispatch = true;
@@ -230,7 +235,7 @@ impl Sense {
         match decoded {
             _ if findings.has_errors() => Self::Malformed,
             Decoded::Invalid(_) => Self::Tolerable,
-            _ if findings.is_empty() => Self::Flawless,
+            _ if findings.is_empty() => Self::Valid,
             _ => Self::Tolerable,
         }
     }

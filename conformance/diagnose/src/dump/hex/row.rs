@@ -59,7 +59,8 @@ impl Row {
         };
 
         let mut digits = String::new();
-        let (mut rest, mut usual_gap) = (data, None);
+        let mut rest = data;
+        let mut usual_gap = None;
         while !rest.is_empty() {
             let from_word = rest.trim_start();
             let gap = rest.len() - from_word.len();

@@ -80,7 +80,8 @@ impl Parser<'_, '_, '_> {
     fn find_key(&mut self) -> Option<(Key, bool)> {
         let cursor = &mut *self.cursor;
         let first_line = cursor.at.line;
-        let (mut skipped_lines, mut last_skipped_line) = (0, first_line);
+        let mut skipped_lines = 0;
+        let mut last_skipped_line = first_line;
         let mut in_word = false;
         for _ in 0..MAX_SKIPPED_BYTES {
             let before = cursor.at;
@@ -97,7 +98,8 @@ impl Parser<'_, '_, '_> {
                 return None;
             }
             if cursor.at.line != last_skipped_line {
-                (skipped_lines, last_skipped_line) = (skipped_lines + 1, cursor.at.line);
+                skipped_lines += 1;
+                last_skipped_line = cursor.at.line;
                 let is_runtime_message = cursor.line()?.text.contains(".cpp");
                 if skipped_lines > MAX_SKIPPED_LINES || is_runtime_message {
                     return None;
@@ -154,7 +156,7 @@ impl Parser<'_, '_, '_> {
             .map_or(Ok(()), |key| self.element(key, Then::Key))
     }
 
-    /// Where the completion signal ends a line, nothing but its looks tell that it is all there.
+    /// If the completion signal ends its line, only its number of digits shows whether it was cut.
     fn check_signal_is_whole(&mut self) -> Result<Option<Doubt>, Cause> {
         let &[signal @ 1..0x1000_0000_0000] = self.record.get(Field::Completion) else {
             return Ok(None);

@@ -106,7 +106,7 @@ impl Record {
         Ok(Packet::from_bytes(bytes).with_header(header))
     }
 
-    /// Goes by the fields before the type, since a dumped slot may have been retired.
+    /// Trusts the fields given over the header's type, which is INVALID once the slot is retired.
     fn layout(&self, header: Header) -> Result<Layout, Cause> {
         Ok(match header.packet_type() {
             _ if self.is_extended_dispatch() => EXTENDED_DISPATCH,

@@ -22,11 +22,11 @@ use super::agent::{self, Identity};
 use crate::cli::{self, Error, Exit};
 
 /// Starts the answer's line. A runtime or a simulator may print lines of its own.
-const MARK: &str = "aql-answer: ";
+const ANSWER_PREFIX: &str = "aql-answer: ";
 /// The task that is not a rule.
 const IDENTIFY: &str = "identify";
 /// How often the parent looks for an interrupt.
-const TICK: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The child's side.
 pub(super) fn serve(
@@ -37,7 +37,7 @@ pub(super) fn serve(
 ) -> Result<Exit, Error> {
     fn answer(value: &impl Serialize) -> Result<Exit, Error> {
         let mut out = cli::stdout();
-        write!(out, "\n{MARK}")?;
+        write!(out, "\n{ANSWER_PREFIX}")?;
         cli::write_json(&mut out, value)?;
         out.flush()?;
         Ok(Exit::Success)
@@ -66,19 +66,19 @@ pub(super) fn serve(
 /// The parent's side.
 pub(super) struct Isolation {
     /// How long a child may stay silent, and how long it may take to end.
-    patience: Duration,
+    timeout: Duration,
     interrupt: Arc<AtomicBool>,
 }
 
 impl Isolation {
     pub(super) fn new(deadline: Duration, interrupt: Arc<AtomicBool>) -> Self {
-        Self { patience: deadline * 2 + Duration::from_secs(5), interrupt }
+        Self { timeout: deadline * 2 + Duration::from_secs(5), interrupt }
     }
 
     pub(super) fn identify(&self) -> Result<Identity, String> {
         match self.ask(IDENTIFY) {
             (Some(Err(why)), _) => Err(why),
-            (_, Some(trouble)) => Err(format!("the agent cannot be opened: {trouble}")),
+            (_, Some(problem)) => Err(format!("the agent cannot be opened: {problem}")),
             (answer, None) => answer.unwrap_or_else(|| Err("the agent cannot be opened".into())),
         }
     }
@@ -86,13 +86,13 @@ impl Isolation {
     pub(super) fn run(&self, rule: &Rule) -> Outcome {
         match self.ask(rule.id) {
             (Some(failed @ Outcome::Fail(_)), _) | (Some(failed), None) => failed,
-            // Ctrl-C kills a child that is too young to have caught it.
+            // Ctrl-C kills a child that has not yet set up its handler.
             _ if self.interrupt.load(Relaxed) => {
                 Outcome::Skip { reason: "the run was interrupted".into() }
             }
-            (_, trouble) => Outcome::Fail(Failure::new(
+            (_, problem) => Outcome::Fail(Failure::new(
                 "the rule's process ends cleanly",
-                trouble.unwrap_or_default(),
+                problem.unwrap_or_default(),
             )),
         }
     }
@@ -107,30 +107,31 @@ impl Isolation {
         let stdout = child.stdout.take();
         thread::spawn(move || stdout.map(|stdout| relay(stdout, &sender)));
 
-        let (mut silence, mut answer) = (Duration::ZERO, None);
-        while answer.is_none() && silence < self.patience {
+        let mut silence = Duration::ZERO;
+        let mut answer = None;
+        while answer.is_none() && silence < self.timeout {
             if self.interrupt.load(Relaxed) {
                 drop(child.stdin.take());
             }
-            match lines.recv_timeout(TICK) {
+            match lines.recv_timeout(POLL_INTERVAL) {
                 Ok(line) => (silence, answer) = (Duration::ZERO, line),
-                // Counted, not read from the clock, so that suspending the whole run does no harm.
-                Err(mpsc::RecvTimeoutError::Timeout) => silence += TICK,
+                // Silence is counted, not read from the clock, so that Ctrl-Z does not look like a hang.
+                Err(mpsc::RecvTimeoutError::Timeout) => silence += POLL_INTERVAL,
                 Err(mpsc::RecvTimeoutError::Disconnected) => break,
             }
         }
         let answer = answer.and_then(|line| serde_json::from_str(&line).ok());
-        let trouble = match wait(&mut child, self.patience.saturating_sub(silence)) {
+        let problem = match wait(&mut child, self.timeout.saturating_sub(silence)) {
             Some(status) if !status.success() => Some(format!("the process ended with {status}")),
             Some(_) => answer.is_none().then(|| "the process ended without a result".into()),
             None => {
                 let _ = child.kill();
-                // One that is stuck in the GPU's driver may never die.
-                wait(&mut child, self.patience);
-                Some(format!("the process hung, and was killed after {:.1?}", self.patience))
+                // A process that is stuck in the GPU's driver may never die.
+                wait(&mut child, self.timeout);
+                Some(format!("the process hung, and was killed after {:.1?}", self.timeout))
             }
         };
-        (answer, trouble)
+        (answer, problem)
     }
 }
 
@@ -149,7 +150,7 @@ fn spawn(task: &str) -> io::Result<Child> {
 fn relay(stdout: ChildStdout, lines: &mpsc::Sender<Option<String>>) {
     for line in BufReader::new(stdout).split(b'\n').map_while(Result::ok) {
         let line = String::from_utf8_lossy(&line);
-        match line.strip_prefix(MARK) {
+        match line.strip_prefix(ANSWER_PREFIX) {
             None if !line.is_empty() => cli::report("agent", line),
             answer => _ = lines.send(answer.map(Into::into)),
         }
@@ -162,7 +163,7 @@ fn wait(child: &mut Child, limit: Duration) -> Option<ExitStatus> {
         let waited = start.elapsed();
         match child.try_wait() {
             Ok(None) if waited < limit => {
-                thread::sleep((waited / 4).clamp(Duration::from_micros(200), TICK));
+                thread::sleep((waited / 4).clamp(Duration::from_micros(200), POLL_INTERVAL));
             }
             status => return status.ok().flatten(),
         }

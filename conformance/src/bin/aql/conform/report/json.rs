@@ -10,8 +10,10 @@ const VERSION: u32 = 1;
 pub(super) const STYLE: Style = Style { head, entry, tail };
 
 fn head(report: &Report) -> String {
-    let (suite, seed) = (env!("CARGO_PKG_VERSION"), report.seed);
-    let (agent, environment) = (json!(report.agent), json!(report.environment));
+    let suite = env!("CARGO_PKG_VERSION");
+    let seed = report.seed;
+    let agent = json!(report.agent);
+    let environment = json!(report.environment);
     format!(
         r#"{{"version":{VERSION},"suite":"{suite}","seed":{seed},"agent":{agent},"environment":{environment},"results":["#
     ) + "\n"

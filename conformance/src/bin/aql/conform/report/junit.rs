@@ -45,7 +45,8 @@ fn entry(report: &Report, index: usize) -> String {
             )
         }
     };
-    let (id, topic) = (rule.id, rule.id.split('-').next().unwrap_or_default());
+    let id = rule.id;
+    let topic = rule.id.split('-').next().unwrap_or_default();
     format!(
         "    <testcase name=\"{id}\" classname=\"{topic}\" time=\"{:.3}\">{body}</testcase>\n",
         time.as_secs_f64()

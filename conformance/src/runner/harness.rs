@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
-use crate::{Deviations, Factory, Options, Outcome, Rule};
+use super::Finished;
+use crate::{Deviations, Factory, Failure, Options, Outcome, Rule};
 
 /// Runs one test for each rule, as the `main` of a test target with `harness = false`.
 ///
@@ -25,7 +26,9 @@ pub fn test_main(factory: &Factory, options: &Options, deviations: &Deviations) 
     let mut arguments = Arguments::from_args();
     arguments.test_threads.get_or_insert(1);
     let trial = |rule: &'static Rule| {
-        let (factory, options, deviations) = (factory.clone(), options.clone(), deviations.clone());
+        let factory = factory.clone();
+        let options = options.clone();
+        let deviations = deviations.clone();
         Trial::ignorable_test(rule.id, move || test(rule, &factory, &options, &deviations))
     };
     libtest_mimic::run(&arguments, Rule::in_running_order().into_iter().map(trial).collect())
@@ -38,13 +41,14 @@ fn test(
     options: &Options,
     deviations: &Deviations,
 ) -> Result<Completion, Failed> {
-    let (outcome, runtime) = rule.run_and_identify(factory, options);
+    let Finished { outcome, runtime } = super::run(rule, factory, options);
     match deviations.excuse(rule, &runtime, outcome) {
         Outcome::Pass { .. } => Ok(Completion::Completed),
         Outcome::Fail(failure) => {
             let packets: String =
                 failure.packets.iter().map(|packet| format!("\n  {packet}")).collect();
-            let (expected, seen, seed) = (failure.expected, failure.seen, options.seed);
+            let Failure { expected, seen, .. } = failure;
+            let seed = options.seed;
             Err(format!(
                 "{}\nexpected: {expected}\nseen: {seen}\nseed: {seed}{packets}",
                 rule.statement

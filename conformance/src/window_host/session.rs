@@ -14,39 +14,40 @@ use parking_lot::Mutex;
 
 use super::WindowError;
 use super::heap::Heap;
-use super::link::{Link, poll};
+use super::mapping::{Mapping, poll};
 
 /// How often the queues' error words and the heartbeat are looked at.
 const WATCH_INTERVAL: Duration = Duration::from_millis(2);
 
 #[derive(Debug)]
 pub(super) struct Session {
-    link: Arc<Link>,
+    mapping: Arc<Mapping>,
     /// Held from a command until its answer.
     mailbox: Mutex<()>,
     heap: Mutex<Heap>,
     /// The queues that the agent serves and that have not failed, by address.
     watched: Mutex<BTreeMap<DeviceAddress, ErrorSink>>,
-    /// Why the agent is no longer believed. Nothing brings it back.
+    /// Why the agent is taken for dead, if it is. That is final.
     lost: OnceLock<String>,
 }
 
 impl Session {
     /// Takes the window over from whichever host had it before.
-    pub(super) fn begin(link: Arc<Link>) -> Result<Arc<Self>, Error> {
-        link.lock()?;
-        let base = link.window().base().get();
-        let heap = Heap::new(base + size_of::<Header>() as u64..base + link.window().size() as u64);
+    pub(super) fn begin(mapping: Arc<Mapping>) -> Result<Arc<Self>, Error> {
+        mapping.lock()?;
+        let base = mapping.window().base().get();
+        let heap =
+            Heap::new(base + size_of::<Header>() as u64..base + mapping.window().size() as u64);
         let session = Arc::new(Self {
-            link,
+            mapping,
             mailbox: Mutex::new(()),
             heap: Mutex::new(heap),
             watched: Mutex::default(),
             lost: OnceLock::new(),
         });
-        // That host may have been killed with a command outstanding.
+        // The previous host may have been killed with a command outstanding.
         session.answer()?;
-        session.insist(Operation::RESET, DeviceAddress::NULL)?;
+        session.required_command(Operation::RESET, DeviceAddress::NULL)?;
 
         let watched = Arc::downgrade(&session);
         let watcher = thread::Builder::new().name("window-watch".into());
@@ -55,7 +56,7 @@ impl Session {
     }
 
     pub(super) fn window(&self) -> Window<'_> {
-        self.link.window()
+        self.mapping.window()
     }
 
     /// Has the agent serve the queue at `address`, and passes its failure on to `errors`.
@@ -75,11 +76,15 @@ impl Session {
 
     pub(super) fn destroy_queue(&self, address: DeviceAddress) -> Result<(), WindowError> {
         let _errors = self.watched.lock().remove(&address);
-        self.insist(Operation::DESTROY_QUEUE, address)
+        self.required_command(Operation::DESTROY_QUEUE, address)
     }
 
     /// A command that the agent may not refuse.
-    fn insist(&self, operation: Operation, queue: DeviceAddress) -> Result<(), WindowError> {
+    fn required_command(
+        &self,
+        operation: Operation,
+        queue: DeviceAddress,
+    ) -> Result<(), WindowError> {
         match self.command(operation, queue)? {
             Status::SUCCESS => Ok(()),
             status => Err(self.lose(format!("it refused to destroy a queue, with {status}"))),
@@ -94,7 +99,7 @@ impl Session {
     }
 
     fn answer(&self) -> Result<Status, WindowError> {
-        let timeout = self.link.timeout();
+        let timeout = self.mapping.timeout();
         let attempt = || self.check().map(|()| self.window().header().answer()).transpose();
         poll(timeout, attempt).unwrap_or_else(|| {
             Err(self.lose(format!("it did not answer a command within {timeout:?}")))
@@ -137,17 +142,20 @@ impl Session {
 
 /// Runs for as long as the session lives.
 fn watch(session: &Weak<Session>) {
-    let (mut last_beat, mut changed) = (None, Instant::now());
+    let mut last_beat = None;
+    let mut changed = Instant::now();
     while let Some(session) = session.upgrade() {
-        let (silence, timeout) = (changed.elapsed(), session.link.timeout());
+        let silence = changed.elapsed();
+        let timeout = session.mapping.timeout();
         let header = session.window().header();
         let beat = Some(header.heartbeat.load());
         if beat != last_beat {
-            (last_beat, changed) = (beat, Instant::now());
+            last_beat = beat;
+            changed = Instant::now();
         } else if silence > timeout {
             session.lose(format!("it has shown no heartbeat for {timeout:?}"));
         }
-        if header.description.get() != *session.link.description() {
+        if header.description.get() != *session.mapping.description() {
             session.lose("its description has changed".into());
         }
         session.report_failures();
@@ -195,7 +203,7 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        // Once the agent is lost nothing more is allocated, so what it may still write to stays idle.
+        // A lost agent may still write here, which is harmless: nothing is allocated after the loss.
         self.session.heap.lock().give_back(self.range.clone());
     }
 }

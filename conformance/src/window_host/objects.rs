@@ -51,7 +51,8 @@ impl DriverSignal for WindowSignal {
     }
 
     fn amd_signal(&self) -> Option<AmdSignal> {
-        let (shared, mut copy) = (self.shared(), AmdSignal::new(self.load()));
+        let shared = self.shared();
+        let mut copy = AmdSignal::new(self.load());
         copy.kind = shared.kind.get();
         copy.as_mut_bytes()[16..].copy_from_slice(&shared.rest.get());
         Some(copy)

@@ -78,7 +78,7 @@ impl WindowQueue {
 
 impl Drop for WindowQueue {
     fn drop(&mut self) {
-        // It fails only if the agent is lost, and then the blocks are never used again.
+        // This fails only if the agent is lost, and then the blocks are never used again.
         let _ = self.inactivate();
     }
 }

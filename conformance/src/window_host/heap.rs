@@ -1,4 +1,4 @@
-//! Shares out the window. The books are kept in the host's own memory.
+//! Allocates parts of the window. The free list is in the host's own memory, out of the agent's reach.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

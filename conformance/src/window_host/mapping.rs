@@ -15,7 +15,7 @@ const PAGE: u64 = Window::ALIGNMENT as u64;
 
 /// A window whose agent was alive, and made sense, when it was opened.
 #[derive(Debug)]
-pub(super) struct Link {
+pub(crate) struct Mapping {
     path: PathBuf,
     file: File,
     map: MmapRaw,
@@ -24,8 +24,8 @@ pub(super) struct Link {
     timeout: Duration,
 }
 
-impl Link {
-    pub(super) fn open(path: &Path, timeout: Duration) -> Result<Self, WindowError> {
+impl Mapping {
+    pub(crate) fn open(path: &Path, timeout: Duration) -> Result<Self, WindowError> {
         let unusable = |cause| WindowError::File { path: path.into(), cause };
         let foreign = |reason| WindowError::NotAWindow { path: path.into(), reason };
         let file = File::options().read(true).write(true).open(path).map_err(unusable)?;
@@ -39,7 +39,7 @@ impl Link {
         let header =
             unsafe { Window::new(map.as_mut_ptr(), Window::ALIGNMENT, DeviceAddress::NULL) }
                 .header();
-        // A description that an earlier agent left behind counts for nothing.
+        // An earlier agent may have left its description behind, so wait for the heartbeat to change.
         let stale = header.heartbeat.load();
         let is_settled = || match header.magic.load() {
             0 => false,
@@ -78,9 +78,10 @@ impl Link {
         self.timeout
     }
 
-    /// Becomes the window's only host, until the file is closed. That happens even on a kill.
+    /// Locks the file against other hosts. The lock ends when the file closes, even if we are killed.
     pub(super) fn lock(&self) -> Result<(), WindowError> {
-        let (path, timeout) = (self.path.clone(), self.timeout);
+        let path = self.path.clone();
+        let timeout = self.timeout;
         let attempt = || match self.file.try_lock() {
             Ok(()) => Some(Ok(())),
             Err(TryLockError::WouldBlock) => None,
@@ -97,7 +98,8 @@ fn check(description: &Description, file_length: u64) -> Result<(), WindowError>
     let require = |holds: bool, field, value: u64, requirement| {
         holds.then_some(()).ok_or(WindowError::Description { field, value, requirement })
     };
-    let (base, size) = (description.base.get(), description.size.get());
+    let base = description.base.get();
+    let size = description.size.get();
     let least = u64::from(description.min_queue_size.get());
     let most = u64::from(description.max_queue_size.get());
     let queues = u64::from(description.max_queues.get());
@@ -116,7 +118,7 @@ fn check(description: &Description, file_length: u64) -> Result<(), WindowError>
     require(most * 64 < size, "max_queue_size", most, "few enough 64-byte slots to fit the window")
 }
 
-/// Calls `attempt` until it gives something or the time is up, eagerly at first.
+/// Calls `attempt` until it gives something or the time is up, without sleeping at first.
 pub(super) fn poll<T>(timeout: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
     const EAGER: Duration = Duration::from_micros(100);
     let start = Instant::now();

@@ -14,19 +14,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod driver;
-mod error;
-mod heap;
-mod link;
-mod objects;
-mod queue;
-mod session;
-
 use std::path::Path;
 use std::time::Duration;
 
-pub use error::WindowError;
 use hsa_backend::Agent;
+
+pub use crate::window_host::WindowError;
+use crate::window_host::{Mapping, WindowDriver};
 
 /// How long [`open`] lets the agent stay silent.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -43,6 +37,6 @@ pub fn open(path: impl AsRef<Path>) -> Result<Agent, WindowError> {
 /// Like [`open`], for an agent that is taken for dead after `timeout` with no heartbeat, or with no
 /// answer to a command. That is also how long it waits for another host to let go.
 pub fn open_with_timeout(path: impl AsRef<Path>, timeout: Duration) -> Result<Agent, WindowError> {
-    let link = link::Link::open(path.as_ref(), timeout)?;
-    Ok(Agent::new(driver::WindowDriver::new(link)))
+    let mapping = Mapping::open(path.as_ref(), timeout)?;
+    Ok(Agent::new(WindowDriver::new(mapping)))
 }

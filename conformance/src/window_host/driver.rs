@@ -11,7 +11,7 @@ use hsa_backend::driver::{
 use hsa_backend::{AgentInfo, Capabilities, Error, MemoryKind};
 use parking_lot::Mutex;
 
-use super::link::Link;
+use super::mapping::Mapping;
 use super::objects::{Twins, WindowMemory, WindowSignal};
 use super::queue::WindowQueue;
 use super::session::Session;
@@ -20,21 +20,25 @@ use super::session::Session;
 const KERNEL_LAYOUT: &str = "amdgcn-amd-amdhsa--gfx906";
 
 #[derive(Debug)]
-pub(super) struct WindowDriver {
+pub(crate) struct WindowDriver {
     info: AgentInfo,
-    link: Arc<Link>,
+    mapping: Arc<Mapping>,
     session: Mutex<Option<Arc<Session>>>,
 }
 
 impl WindowDriver {
-    pub(super) fn new(link: Link) -> Self {
-        Self { info: describe(link.description()), link: Arc::new(link), session: Mutex::new(None) }
+    pub(crate) fn new(mapping: Mapping) -> Self {
+        Self {
+            info: describe(mapping.description()),
+            mapping: Arc::new(mapping),
+            session: Mutex::new(None),
+        }
     }
 
-    /// It begins on first use, so that merely asking about an agent disturbs no other host.
+    /// The session begins on first use, so that merely asking about an agent disturbs no other host.
     fn session(&self) -> Result<Arc<Session>, Error> {
         let mut slot = self.session.lock();
-        let session = slot.take().map_or_else(|| Session::begin(Arc::clone(&self.link)), Ok)?;
+        let session = slot.take().map_or_else(|| Session::begin(Arc::clone(&self.mapping)), Ok)?;
         Ok(Arc::clone(slot.insert(session)))
     }
 }
