@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use crate::model::{GpuIndex, Model};
 
 const PREFIX: &str = "KFD_EMULATOR_";
-const NAMES: &str = "GFX, BAR, ATOMICS, ERROR_ROUTE, KFD_ERROR, RENDER_ERROR, DELAY_US, READ_LAG_US, POLL_US, RECORD";
+const NAMES: &str = "GFX, VRAM_MIB, BAR, ATOMICS, ERROR_ROUTE, KFD_ERROR, RENDER_ERROR, DELAY_US, READ_LAG_US, POLL_US, RECORD";
 
 /// How much of VRAM the host can address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,8 @@ pub(crate) enum ErrorRoute {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Config {
     pub(crate) models: Vec<Model>,
+    /// The device memory of each GPU.
+    pub(crate) vram_bytes: u64,
     pub(crate) bar: Bar,
     /// Whether the links to host memory carry atomic operations.
     pub(crate) atomics: bool,
@@ -56,6 +58,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             models: vec![Model::GFX906],
+            vram_bytes: 4 << 30,
             bar: Bar::Small,
             atomics: true,
             error_route: ErrorRoute::Exception,
@@ -125,6 +128,10 @@ impl Config {
                         bad("up to 8 targets from gfx900 on, such as gfx1100 or gfx906,gfx90a:xnack+")
                     })?;
             }
+            ("VRAM_MIB", _) => match text.parse::<u64>() {
+                Ok(mebibytes @ 64..=524_288) => self.vram_bytes = mebibytes << 20,
+                _ => return Err(bad("a whole number from 64 to 524288")),
+            },
             ("BAR", "small") => self.bar = Bar::Small,
             ("BAR", "large") => self.bar = Bar::Large,
             ("BAR", _) => return Err(bad("small or large")),

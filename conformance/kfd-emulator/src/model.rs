@@ -19,7 +19,6 @@ impl Model {
         Self { target: GfxTarget::new(9, 0, 6).unwrap(), sramecc: false, xnack: false };
 
     pub(crate) const COMPUTE_UNITS: u32 = 4;
-    pub(crate) const VRAM_BYTES: u64 = 4 << 30;
 
     /// The driver's `gfx_target_version`.
     pub(crate) fn target_version(self) -> u32 {

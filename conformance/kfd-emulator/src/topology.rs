@@ -135,7 +135,7 @@ impl Topology {
             ("capability", capability),
         ];
         self.node(node, gpu.id(), &properties);
-        self.memory_bank(node, if config.bar == Bar::Large { 1 } else { 2 }, Model::VRAM_BYTES);
+        self.memory_bank(node, if config.bar == Bar::Large { 1 } else { 2 }, config.vram_bytes);
         for (cache, kib) in [(0, 16), (1, 4096)] {
             self.properties(
                 format!("nodes/{node}/caches/{cache}/properties"),

@@ -15,6 +15,7 @@ macro_rules! emulated {
 
 mod backend;
 mod emulator;
+mod exhaustion;
 mod lifetimes;
 mod process;
 mod startup;

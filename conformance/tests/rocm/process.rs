@@ -14,6 +14,10 @@ pub(crate) fn variable(name: &str) -> String {
         .unwrap_or_else(|_| panic!("{name} is not set; run these tests with .ci/run rocr"))
 }
 
+pub(crate) fn is_child() -> bool {
+    env::var_os(CASE).is_some()
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Process {
     variables: Vec<(String, String)>,

@@ -1,11 +1,13 @@
 //! Finding the runtime and its GPUs, and saying why there are none.
 
+use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use hsa_backend::rocm::{Runtime, Unavailable};
 use hsa_backend::{Capabilities, DeviceKind, MemoryKind, Rounding};
 
-use crate::process::{Process, variable};
+use crate::process::{Process, is_child, variable};
 use crate::{gpu, runtime, try_runtime};
 
 /// Checks why there is no GPU, and that the message has `advice`.
@@ -14,6 +16,18 @@ fn unavailable(advice: &str) -> Unavailable {
     let error = try_runtime().and_then(|runtime| runtime.gpu(0)).unwrap_err();
     assert!(error.to_string().contains(advice), "{error}");
     error
+}
+
+/// Gives `test` a root folder, and a copy of the runtime in its `folder`.
+fn with_a_copy_at(folder: &str, test: impl FnOnce(&str, &Path)) {
+    // A case's process must compute the same path, and must not rewrite the file.
+    let root = format!("{}/rocr-{}", env!("CARGO_TARGET_TMPDIR"), variable("ROCR"));
+    let copy = Path::new(&root).join(folder).join("libhsa-runtime64.so.1");
+    if !is_child() {
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::copy(variable("ROCR_LIBRARY"), &copy).unwrap();
+    }
+    test(&root, &fs::canonicalize(copy).unwrap());
 }
 
 #[test]
@@ -33,10 +47,21 @@ emulated! {
     }
 
     fn the_search_finds_the_runtime_and_names_its_file() {
-        let library = std::fs::canonicalize(variable("ROCR_LIBRARY")).unwrap();
+        let library = fs::canonicalize(variable("ROCR_LIBRARY")).unwrap();
         Process::new().env("LD_LIBRARY_PATH", library.parent().unwrap().to_str().unwrap()).run(|| {
             assert_eq!(hsa_backend::rocm::open(0).unwrap().info().library.as_ref(), Some(&library));
             assert!(std::ptr::eq(runtime(), Runtime::open().unwrap()));
+        });
+    }
+
+    fn rocm_path_wins_over_the_loader_and_a_loaded_copy_over_both() {
+        with_a_copy_at("lib", |root, copy| {
+            Process::new().env("ROCM_PATH", root).run(|| assert_eq!(Runtime::open().unwrap().library(), copy));
+            Process::new().env("ROCM_PATH", root).run(|| {
+                // SAFETY: the variable names ROCr.
+                let _loaded = unsafe { libloading::Library::new(variable("ROCR_LIBRARY")) }.unwrap();
+                assert_eq!(Runtime::open().unwrap().library(), fs::canonicalize(variable("ROCR_LIBRARY")).unwrap());
+            });
         });
     }
 

@@ -1,60 +1,33 @@
 //! A ROCr agent as a [`Driver`].
 
-use std::fmt;
-use std::path::Path;
-
 use aql_core::{DeviceAddress, SignalHandle};
-use parking_lot::Mutex;
+use object::LittleEndian as LE;
+use object::elf::{FileHeader64, PT_LOAD};
+use object::read::elf::{FileHeader, ProgramHeader};
 
+use super::device::Device;
 use super::memory::{DeviceMemory, HostMemory, Staging};
 use super::module::RocmModule;
-use super::pools::Pools;
 use super::queue::RocmQueue;
 use super::signal::RocmSignal;
-use super::{Runtime, info, sys};
+use super::vram::Purpose;
 use crate::code_object::CodeObject;
 use crate::driver::{
     Driver, DriverMemory, DriverModule, DriverQueue, DriverSignal, ErrorSink, QueueRequest,
 };
-use crate::{AgentInfo, DeviceKind, Error, MemoryKind};
+use crate::{AgentInfo, Error, MemoryKind};
 
-/// What the process keeps for each of the runtime's agents.
-pub(super) struct Device {
-    pub(super) handle: sys::Agent,
-    pub(super) info: AgentInfo,
-    pub(super) pools: Pools,
-    /// Made for the first copy. It is never freed, so a copy that a fault cuts short harms nothing.
-    pub(super) staging: Mutex<Option<Staging>>,
-}
-
-impl Device {
-    pub(super) fn new(
-        api: &sys::Api,
-        library: &Path,
-        handle: sys::Agent,
-        all: &[sys::Agent],
-    ) -> Self {
-        let pools = Pools::choose(api, handle, all);
-        Self { handle, info: info::read(api, library, handle, &pools), pools, staging: None.into() }
-    }
-}
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct RocmAgent {
-    pub(super) runtime: &'static Runtime,
     pub(super) device: &'static Device,
+    staging: &'static Staging,
 }
 
 impl RocmAgent {
-    #[inline]
-    pub(super) fn api(self) -> &'static sys::Api {
-        &self.runtime.api
-    }
-
-    pub(super) fn require_gpu(self, what: &'static str) -> Result<(), Error> {
-        (self.device.info.device == DeviceKind::Gpu)
-            .then_some(())
-            .ok_or(Error::Unsupported(what.into()))
+    /// Neither part is ever freed, so a copy that a fault cuts short harms nothing.
+    pub(super) fn new(device: Device) -> Self {
+        let device = Box::leak(Box::new(device));
+        Self { device, staging: Box::leak(Box::new(Staging::new(device))) }
     }
 }
 
@@ -70,25 +43,26 @@ unsafe impl Driver for RocmAgent {
         errors: ErrorSink,
     ) -> Result<Box<dyn DriverQueue>, Error> {
         Ok(Box::new(match &request.soft {
-            Some(soft) => RocmQueue::soft(*self, request, soft)?,
-            None => RocmQueue::hardware(*self, request, errors)?,
+            Some(soft) => RocmQueue::soft(self.device, request, soft)?,
+            None => RocmQueue::hardware(self.device, request, errors)?,
         }))
     }
 
     fn create_signal(&self, initial: i64) -> Result<Box<dyn DriverSignal>, Error> {
-        Ok(Box::new(RocmSignal::new(*self, initial)?))
+        Ok(Box::new(RocmSignal::new(self.device, initial)?))
     }
 
     fn allocate(&self, kind: MemoryKind, len: usize) -> Result<Box<dyn DriverMemory>, Error> {
         Ok(match kind {
-            MemoryKind::Device => Box::new(DeviceMemory::new(*self, len)?),
-            _ => Box::new(HostMemory::new(*self, kind, len)?),
+            MemoryKind::Device => Box::new(DeviceMemory::new(self.staging, len)?),
+            _ => Box::new(HostMemory::new(self.device, kind, len)?),
         })
     }
 
     unsafe fn load(&self, code: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
+        let _guard = self.device.vram.lock_to_allocate(Purpose::Code, loaded_size(code)?)?;
         // SAFETY: the caller's promise is passed on.
-        Ok(Box::new(unsafe { RocmModule::load(*self, code) }?))
+        Ok(Box::new(unsafe { RocmModule::load(self.device, code) }?))
     }
 
     // `wait_any` keeps its default, which polls. In ROCr 7, `hsa_amd_signal_wait_any` reads out of
@@ -100,12 +74,12 @@ unsafe impl Driver for RocmAgent {
         errors: ErrorSink,
     ) -> Result<Box<dyn DriverQueue>, Error> {
         // SAFETY: the caller's promise is passed on.
-        Ok(Box::new(unsafe { RocmQueue::borrow(*self, queue, errors) }?))
+        Ok(Box::new(unsafe { RocmQueue::borrow(self.device, queue, errors) }?))
     }
 
     unsafe fn borrow_signal(&self, signal: SignalHandle) -> Result<Box<dyn DriverSignal>, Error> {
         // SAFETY: the caller's promise is passed on.
-        Ok(Box::new(unsafe { RocmSignal::borrow(*self, signal) }?))
+        Ok(Box::new(unsafe { RocmSignal::borrow(self.device, signal) }?))
     }
 
     unsafe fn store_result(&self, address: DeviceAddress, result: u64) -> Result<(), Error> {
@@ -116,7 +90,7 @@ unsafe impl Driver for RocmAgent {
     }
 
     fn raw_attribute(&self, attribute: u32, out: &mut [u8; 256]) -> Result<(), Error> {
-        self.api().get_standard(self.device.handle, attribute, out)
+        self.device.api.get_standard(self.device.handle, attribute, out)
     }
 
     fn raw_handle(&self) -> u64 {
@@ -124,8 +98,12 @@ unsafe impl Driver for RocmAgent {
     }
 }
 
-impl fmt::Debug for RocmAgent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("RocmAgent").field(&self.device.info.name).finish()
-    }
+/// The memory that the loader gives a code object: all from address 0 to its last segment's end.
+fn loaded_size(code: &CodeObject) -> Result<u64, Error> {
+    let segments = FileHeader64::<LE>::parse(code.bytes())
+        .and_then(|header| header.program_headers(LE, code.bytes()))
+        .map_err(|error| Error::Driver(error.to_string().into()))?;
+    let loaded = segments.iter().filter(|segment| segment.p_type(LE) == PT_LOAD);
+    let ends = loaded.map(|segment| segment.p_vaddr(LE).saturating_add(segment.p_memsz(LE)));
+    Ok(ends.max().unwrap_or(0))
 }

@@ -58,7 +58,8 @@ impl Drop for Watch {
     }
 }
 
-pub(super) fn has_struck() -> bool {
+/// Whether a memory fault or a reset has stopped every queue.
+pub(super) fn has_gpu_faulted() -> bool {
     FATAL.get().is_some()
 }
 
@@ -74,7 +75,11 @@ pub(super) fn check(operation: &str) -> Result<(), Error> {
 
 /// Whether an error or a fault has stopped the queue at this address.
 pub(super) fn has_stopped(queue: usize) -> bool {
-    has_struck() || FAILED.lock().contains(&queue)
+    has_gpu_faulted() || FAILED.lock().contains(&queue)
+}
+
+pub(super) fn has_any_queue_failed() -> bool {
+    has_gpu_faulted() || !FAILED.lock().is_empty()
 }
 
 /// Notes that a new queue has this address.
@@ -111,9 +116,12 @@ pub(super) unsafe extern "C" fn on_system_event(
     let error = match unsafe { (*event).kind } {
         sys::HSA_AMD_GPU_MEMORY_FAULT_EVENT => {
             // SAFETY: an event of this kind has these fields.
-            let (address, reasons) = unsafe { ((*event).address, (*event).reasons) };
-            let (address, detail) = (Some(DeviceAddress::new(address)), Some(describe(reasons)));
-            QueueError { address, detail, ..QueueError::new(Status::MEMORY_FAULT) }
+            let sys::Event { address, reasons, .. } = unsafe { event.read() };
+            QueueError {
+                address: Some(DeviceAddress::new(address)),
+                detail: Some(describe(reasons)),
+                ..QueueError::new(Status::MEMORY_FAULT)
+            }
         }
         sys::HSA_AMD_GPU_HW_EXCEPTION_EVENT => QueueError {
             detail: Some("a GPU was reset after a hang or an ECC error".into()),

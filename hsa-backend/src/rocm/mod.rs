@@ -35,12 +35,17 @@
 //!   GPU core dump can put seconds between the two.
 //! - ROCr can hang in destroying a queue that has just failed. Dropping one then takes up to 15
 //!   seconds, and leaks the queue, what its batches hold, and a thread.
+//! - Once a queue has been dropped, ROCr 6.3 to 7.2 crashes if the driver refuses it device memory.
+//!   So an allocation is refused here first, with `OUT_OF_RESOURCES`, unless it leaves 8 MiB free.
+//!   What ROCr has cached then serves only buffers below 2 MiB, and scratch.
 //! - A copy to or from device memory gives up when the GPU takes a minute over one transfer. Every
 //!   later copy on that GPU then fails too.
 
 mod agent;
+mod device;
 mod faults;
 mod info;
+mod kfd;
 mod library;
 mod memory;
 mod module;
@@ -51,6 +56,7 @@ mod runtime;
 mod signal;
 mod sys;
 mod unavailable;
+mod vram;
 
 pub use self::runtime::Runtime;
 pub use self::unavailable::Unavailable;

@@ -5,7 +5,7 @@ use std::ptr;
 
 use aql_core::KernelObject;
 
-use super::agent::RocmAgent;
+use super::device::Device;
 use super::faults;
 use super::sys::{self, check};
 use crate::code_object::{CodeObject, KernelInfo, Version};
@@ -15,7 +15,7 @@ use crate::{Error, Profile};
 /// A handle of 0 has not been created yet.
 #[derive(Debug)]
 pub(super) struct RocmModule {
-    agent: RocmAgent,
+    device: &'static Device,
     executable: sys::Executable,
     reader: sys::Reader,
     /// The runtime and debuggers read this for as long as the executable lives.
@@ -26,10 +26,10 @@ impl RocmModule {
     /// # Safety
     ///
     /// The loader trusts the code object.
-    pub(super) unsafe fn load(agent: RocmAgent, code: &CodeObject) -> Result<Self, Error> {
-        agent.require_gpu("kernels")?;
+    pub(super) unsafe fn load(device: &'static Device, code: &CodeObject) -> Result<Self, Error> {
+        device.require_gpu("kernels")?;
         faults::check("loading code")?;
-        let (api, info) = (agent.api(), &agent.device.info);
+        let Device { api, info, .. } = device;
         let profile = if info.profile == Profile::Full {
             sys::HSA_PROFILE_FULL
         } else {
@@ -45,7 +45,7 @@ impl RocmModule {
         };
 
         let mut module = Self {
-            agent,
+            device,
             executable: sys::Executable(0),
             reader: sys::Reader(0),
             elf: code.bytes().into(),
@@ -67,7 +67,7 @@ impl RocmModule {
             )?;
             let load = api.hsa_executable_load_agent_code_object;
             check(
-                load(*executable, agent.device.handle, *reader, ptr::null(), ptr::null_mut()),
+                load(*executable, device.handle, *reader, ptr::null(), ptr::null_mut()),
                 loading,
             )?;
             check((api.hsa_executable_freeze)(*executable, ptr::null()), loading)?;
@@ -78,17 +78,15 @@ impl RocmModule {
 
 impl DriverModule for RocmModule {
     fn kernel_object(&self, kernel: &KernelInfo) -> Result<KernelObject, Error> {
-        let api = self.agent.api();
+        let api = self.device.api;
         let name = CString::new(&*kernel.symbol).map_err(|error| Error::Driver(error.into()))?;
         let finding = || format!("finding the symbol {}", kernel.symbol);
-        let (mut symbol, mut object) = (sys::Symbol::default(), 0_u64);
+        let mut symbol = sys::Symbol::default();
+        let mut object = 0_u64;
         // SAFETY: the executable is live, the name is a C string, and the attribute has 64 bits.
         unsafe {
             let find = api.hsa_executable_get_symbol_by_name;
-            check(
-                find(self.executable, name.as_ptr(), &self.agent.device.handle, &mut symbol),
-                finding,
-            )?;
+            check(find(self.executable, name.as_ptr(), &self.device.handle, &mut symbol), finding)?;
             let attribute = sys::HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT;
             check(
                 (api.hsa_executable_symbol_get_info)(symbol, attribute, (&raw mut object).cast()),
@@ -101,7 +99,7 @@ impl DriverModule for RocmModule {
 
 impl Drop for RocmModule {
     fn drop(&mut self) {
-        let api = self.agent.api();
+        let api = self.device.api;
         // SAFETY: the handles are ours, and this is their last use.
         unsafe {
             if self.executable.0 != 0 {

@@ -2,21 +2,24 @@
 
 use std::any::Any;
 use std::mem::offset_of;
-use std::ptr;
+use std::{env, ptr};
 
-use aql_core::{AmdQueue, DeviceAddress, HsaQueue, PacketId, QueueType, SignalKind, Status};
+use aql_core::{
+    AmdQueue, DeviceAddress, HsaQueue, Packet, PacketId, QueueType, SignalKind, Status,
+};
 use aql_queue::{
     ConsumerRing, HardwareDoorbell, NoDoorbell, ProducerRing, Ring, RingMemory, RingPointers,
     SharedRing, SharedWriteIndex, Slots,
 };
 
-use super::agent::RocmAgent;
+use super::device::{Device, Ownership};
 use super::faults::{self, Watch};
 use super::queue_pointer::QueuePointer;
-use super::signal::{Ownership, RocmSignal, snapshot};
+use super::signal::{RocmSignal, snapshot};
 use super::sys::{self, check};
+use super::vram::Purpose;
 use crate::driver::{DriverQueue, ErrorSink, QueueRequest, SoftQueue};
-use crate::{Error, Signal};
+use crate::{AgentInfo, Error, Signal};
 
 /// Asks the runtime to choose a segment's size.
 const NO_HINT: u32 = u32::MAX;
@@ -35,42 +38,47 @@ pub(super) struct RocmQueue {
 
 impl RocmQueue {
     pub(super) fn hardware(
-        agent: RocmAgent,
+        device: &'static Device,
         request: &QueueRequest,
         errors: ErrorSink,
     ) -> Result<Self, Error> {
-        agent.require_gpu("hardware queues")?;
+        device.require_gpu("hardware queues")?;
         if request.queue_type == QueueType::COOPERATIVE {
             // The runtime shares one with the whole process, and keeps its errors to itself.
             return Err(Error::Unsupported(
                 "a cooperative queue of its own; borrow the runtime's".into(),
             ));
         }
-        let (api, info, mut pointer) = (agent.api(), &agent.device.info, ptr::null_mut());
-        let (size, kind) = (request.size, request.queue_type.get());
-        let private = request.private_size_hint.unwrap_or(NO_HINT);
+        let Device { api, info, vram, .. } = device;
+        let size = request.size;
+        let guard = if env::var_os("HSA_ALLOCATE_QUEUE_DEV_MEM").is_some_and(|value| value == "1") {
+            vram.lock_to_allocate(Purpose::Ring, u64::from(size) * size_of::<Packet>() as u64)?
+        } else {
+            vram.lock()
+        };
+        let mut pointer = ptr::null_mut();
         // SAFETY: the runtime checks the request, and the callback uses no data.
         let code = unsafe {
-            let (handle, callback) = (agent.device.handle, faults::on_queue_error);
             (api.hsa_queue_create)(
-                handle,
+                device.handle,
                 size,
-                kind,
-                callback,
+                request.queue_type.get(),
+                faults::on_queue_error,
                 ptr::null_mut(),
-                private,
+                request.private_size_hint.unwrap_or(NO_HINT),
                 NO_HINT,
                 &mut pointer,
             )
         };
+        drop(guard);
         check(code, || {
-            let (min, max) = (info.min_queue_size, info.max_queue_size);
+            let AgentInfo { min_queue_size: min, max_queue_size: max, .. } = info;
             format!(
                 "creating a queue of {size} slots (sizes are powers of two from {min} to {max})"
             )
         })?;
         faults::forget(pointer.addr());
-        let raw = QueuePointer { agent, pointer, ownership: Ownership::Owned };
+        let raw = QueuePointer { device, pointer, ownership: Ownership::Owned };
         if request.profiling {
             // SAFETY: the queue is live.
             let code = unsafe { (api.hsa_amd_profiling_set_profiler_enabled)(pointer, 1) };
@@ -80,21 +88,21 @@ impl RocmQueue {
     }
 
     pub(super) fn soft(
-        agent: RocmAgent,
+        device: &'static Device,
         request: &QueueRequest,
         soft: &SoftQueue,
     ) -> Result<Self, Error> {
-        let region =
-            agent.device.pools.ring_region.ok_or(Error::Unsupported("soft queues".into()))?;
+        let region = device.pools.ring_region.ok_or(Error::Unsupported("soft queues".into()))?;
         let doorbell = (soft.doorbell.driver() as &dyn Any).downcast_ref::<RocmSignal>();
         let doorbell = doorbell.ok_or(Error::ForeignHandle("doorbell signal"))?.raw();
-        let (size, kind, mut pointer) = (request.size, request.queue_type.get(), ptr::null_mut());
+        let size = request.size;
+        let mut pointer = ptr::null_mut();
         // SAFETY: the runtime checks the request, and the queue keeps its doorbell alive.
         let code = unsafe {
-            (agent.api().hsa_soft_queue_create)(
+            (device.api.hsa_soft_queue_create)(
                 region,
                 size,
-                kind,
+                request.queue_type.get(),
                 soft.features.bits(),
                 doorbell,
                 &mut pointer,
@@ -102,7 +110,7 @@ impl RocmQueue {
         };
         check(code, || format!("creating a soft queue of {size} slots"))?;
         Self::new(
-            QueuePointer { agent, pointer, ownership: Ownership::Owned },
+            QueuePointer { device, pointer, ownership: Ownership::Owned },
             None,
             Some(soft.doorbell.clone()),
         )
@@ -112,7 +120,7 @@ impl RocmQueue {
     ///
     /// `queue` must be null, or a queue of the runtime that outlives the result.
     pub(super) unsafe fn borrow(
-        agent: RocmAgent,
+        device: &'static Device,
         queue: DeviceAddress,
         errors: ErrorSink,
     ) -> Result<Self, Error> {
@@ -124,7 +132,7 @@ impl RocmQueue {
         }
         let pointer = ptr::with_exposed_provenance_mut(queue.get() as usize);
         Self::new(
-            QueuePointer { agent, pointer, ownership: Ownership::Borrowed },
+            QueuePointer { device, pointer, ownership: Ownership::Borrowed },
             Some(errors),
             None,
         )
@@ -135,7 +143,8 @@ impl RocmQueue {
         errors: Option<ErrorSink>,
         soft_doorbell: Option<Signal>,
     ) -> Result<Self, Error> {
-        let (descriptor, memory) = (raw.descriptor(), raw.ring_memory());
+        let descriptor = raw.descriptor();
+        let memory = raw.ring_memory();
         let index = |offset| raw.pointer.cast_const().wrapping_byte_add(offset).cast();
         let pointers = RingPointers {
             slots: ptr::with_exposed_provenance(descriptor.base_address.get() as usize),
@@ -148,7 +157,7 @@ impl RocmQueue {
             SharedRing::attach(pointers, NoDoorbell).map(|ring| ring.with_memory(memory))
         }
         .map_err(|error| Error::Driver(error.into()))?;
-        let dialect = raw.agent.device.info.limits.dialect;
+        let dialect = raw.device.info.limits.dialect;
         // SAFETY: the watch is dropped before the queue is destroyed.
         let watch = errors
             .map(|errors| unsafe { Watch::new(raw.pointer, ring, dialect, errors) })
@@ -165,7 +174,7 @@ impl RocmQueue {
 
     #[inline]
     fn api(&self) -> &sys::Api {
-        self.raw.agent.api()
+        self.raw.device.api
     }
 }
 

@@ -8,16 +8,16 @@ use aql_core::HsaQueue;
 use aql_queue::RingMemory;
 use parking_lot::Mutex;
 
-use super::agent::RocmAgent;
+use super::device::{Device, Ownership};
 use super::faults;
-use super::signal::{Ownership, snapshot};
+use super::signal::snapshot;
 use super::sys::{self, check};
 use crate::Error;
 
 /// An `hsa_queue_t *`, which is live until it is released.
 #[derive(Debug)]
 pub(super) struct QueuePointer {
-    pub(super) agent: RocmAgent,
+    pub(super) device: &'static Device,
     pub(super) pointer: *mut sys::Queue,
     pub(super) ownership: Ownership,
 }
@@ -36,7 +36,7 @@ impl QueuePointer {
             Ownership::Borrowed => Ok(()),
             // ROCr's error handler quits for good when it sees a memory fault, and destroying the
             // queue would wait for ever for it. So the queue is stopped, and leaked.
-            Ownership::Owned if faults::has_struck() => self.inactivate(),
+            Ownership::Owned if faults::has_gpu_faulted() => self.inactivate(),
             // SAFETY: the queue is ours, and the caller makes no more use of it.
             Ownership::Owned => unsafe { self.destroy() },
         }
@@ -53,8 +53,9 @@ impl QueuePointer {
         const GRACE: Duration = Duration::from_secs(1);
         /// Longer than the 9 seconds that the kernel driver gives a queue to stop.
         const LIMIT: Duration = Duration::from_secs(15);
-        let (function, address) =
-            (self.agent.api().hsa_queue_destroy, self.pointer.expose_provenance());
+        self.device.vram.forbid_trimming();
+        let function = self.device.api.hsa_queue_destroy;
+        let address = self.pointer.expose_provenance();
         let destroy = move || {
             // SAFETY: as the caller promises. Only one of the two calls below is made.
             check(
@@ -84,9 +85,10 @@ impl QueuePointer {
     pub(super) fn inactivate(&self) -> Result<(), Error> {
         // A second call returns at once, even if the first has yet to take the queue off the GPU.
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        self.device.vram.forbid_trimming();
         let _turn = ONE_AT_A_TIME.lock();
         // SAFETY: the queue is live.
-        let code = unsafe { (self.agent.api().hsa_queue_inactivate)(self.pointer) };
+        let code = unsafe { (self.device.api.hsa_queue_inactivate)(self.pointer) };
         check(code, || "inactivating a queue")
     }
 
@@ -107,7 +109,7 @@ impl QueuePointer {
             sys::PointerInfo { size: size_of::<sys::PointerInfo>() as u32, ..Default::default() };
         // SAFETY: `info` states its size, and no list of agents is asked for.
         let code = unsafe {
-            (self.agent.api().hsa_amd_pointer_info)(
+            (self.device.api.hsa_amd_pointer_info)(
                 slots,
                 &mut info,
                 None,
@@ -117,7 +119,8 @@ impl QueuePointer {
         };
         let is_known =
             code == sys::HSA_STATUS_SUCCESS && info.kind == sys::HSA_EXT_POINTER_TYPE_HSA;
-        if is_known && self.agent.runtime.is_cpu(info.owner) {
+        let owner_kind = || self.device.api.get(info.owner, sys::HSA_AGENT_INFO_DEVICE);
+        if is_known && owner_kind() == Some(sys::HSA_DEVICE_TYPE_CPU) {
             RingMemory::Coherent
         } else {
             RingMemory::WriteCombined

@@ -3,35 +3,38 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::Duration;
 
 use aql_core::Status;
 use parking_lot::Mutex;
 
-use super::agent::{Device, RocmAgent};
+use super::agent::RocmAgent;
+use super::device::Device;
+use super::faults;
 use super::library::{self, Loaded};
 use super::sys::{self, Api, check};
-use super::{Unavailable, faults};
-use crate::{Agent, DeviceKind, Error};
-
-const NANOSECONDS_PER_SECOND: u128 = 1_000_000_000;
+use super::unavailable::Unavailable;
+use crate::{Agent, Error};
 
 static RUNNING: OnceLock<Runtime> = OnceLock::new();
 static STARTING: Mutex<()> = Mutex::new(());
 
 /// The process's HSA runtime.
 pub struct Runtime {
-    pub(super) api: Api,
+    api: &'static Api,
     library: PathBuf,
-    ticks_per_second: u64,
-    devices: Vec<Device>,
+    agents: Vec<RocmAgent>,
 }
 
 impl Runtime {
     /// Starts the installed runtime, or gives the one already started.
     ///
-    /// It looks for `libhsa-runtime64.so.1` where the system's loader does, and then in
-    /// `$ROCM_PATH/lib`, `/opt/rocm/lib` and `/opt/rocm/core/lib`.
+    /// It takes the first `libhsa-runtime64.so.1` of these:
+    ///
+    /// 1. a copy that the process has already loaded, as one that uses HIP has;
+    /// 2. the one in `$ROCM_PATH/lib`;
+    /// 3. the one that the system's loader finds;
+    /// 4. those in `/opt/rocm/lib` and `/opt/rocm/core/lib`;
+    /// 5. that of pip's `rocm-sdk-core`, in the active virtual or conda environment or in `~/.local`.
     pub fn open() -> Result<&'static Self, Unavailable> {
         match RUNNING.get() {
             Some(runtime) => Ok(runtime),
@@ -72,12 +75,11 @@ impl Runtime {
             )
         })?;
 
-        let frequency = api.get(sys::System, sys::HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY);
-        let agents = api.agents();
-        let devices =
-            agents.iter().map(|&agent| Device::new(&api, &path, agent, &agents)).collect();
-        let ticks_per_second = frequency.unwrap_or_default().max(1);
-        Ok(RUNNING.get_or_init(|| Self { api, library: path, ticks_per_second, devices }))
+        let api = &*Box::leak(Box::new(api));
+        let handles = api.agents();
+        let agent = |&handle| RocmAgent::new(Device::new(api, &path, handle, &handles));
+        let agents = handles.iter().map(agent).collect();
+        Ok(RUNNING.get_or_init(|| Self { api, library: path, agents }))
     }
 
     /// The file that it was loaded from.
@@ -87,17 +89,16 @@ impl Runtime {
 
     /// Opens every agent: CPUs and NPUs too, which have only soft queues.
     pub fn agents(&'static self) -> Vec<Agent> {
-        self.devices.iter().map(|device| self.agent(device)).collect()
+        self.agents.iter().copied().map(Agent::new).collect()
     }
 
     /// Opens a GPU. They are numbered from 0, after `ROCR_VISIBLE_DEVICES` has been applied.
     ///
     /// Each call gives a separate [`Agent`], which does not take the handles of another.
     pub fn gpu(&'static self, index: usize) -> Result<Agent, Unavailable> {
-        let gpus: Vec<_> =
-            self.devices.iter().filter(|device| device.info.device == DeviceKind::Gpu).collect();
+        let gpus: Vec<_> = self.agents.iter().filter(|agent| agent.device.is_gpu()).collect();
         match gpus.get(index) {
-            Some(device) => Ok(self.agent(device)),
+            Some(&&gpu) => Ok(Agent::new(gpu)),
             None if gpus.is_empty() => Err(Unavailable::without_gpus(&self.library)),
             None => Err(Unavailable::NoSuchGpu { index, count: gpus.len() }),
         }
@@ -118,29 +119,6 @@ impl Runtime {
         };
         check(code, || format!("looking up version {major_version} of extension {extension:#x}"))
             .map(|()| table)
-    }
-
-    fn agent(&'static self, device: &'static Device) -> Agent {
-        Agent::new(RocmAgent { runtime: self, device })
-    }
-
-    pub(super) fn is_cpu(&self, agent: sys::Agent) -> bool {
-        self.devices
-            .iter()
-            .any(|device| device.handle == agent && device.info.device == DeviceKind::Cpu)
-    }
-
-    pub(super) fn ticks(&self, time: Duration) -> u64 {
-        // ROCr converts it to nanoseconds in a signed integer.
-        const LONGEST: Duration = Duration::from_secs(24 * 3600);
-        (time.min(LONGEST).as_nanos() * u128::from(self.ticks_per_second) / NANOSECONDS_PER_SECOND)
-            as u64
-    }
-
-    pub(super) fn duration(&self, ticks: u64) -> Duration {
-        Duration::from_nanos_u128(
-            u128::from(ticks) * NANOSECONDS_PER_SECOND / u128::from(self.ticks_per_second),
-        )
     }
 }
 

@@ -9,22 +9,15 @@ use std::time::Duration;
 use aql_core::{AmdSignal, SignalHandle, Status};
 use parking_lot::RwLock;
 
-use super::Runtime;
-use super::agent::RocmAgent;
+use super::device::{Device, Ownership};
 use super::sys::{self, check};
 use crate::driver::DriverSignal;
 use crate::{Error, Until, WaitMode};
 
-/// ROCr's add reads the signal again after changing its value. A soft queue completes borrowed
-/// signals, whose owner may by then have seen the 0, so destroying one waits for such adds.
+/// ROCr's add reads the signal again after changing its value. By then the signal's owner may have
+/// seen the new value and dropped it. So an add to a borrowed signal holds this lock for reading,
+/// and destroying a signal waits for it.
 static COMPLETIONS: RwLock<()> = RwLock::new(());
-
-/// Whether dropping a value destroys the runtime's object.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Ownership {
-    Owned,
-    Borrowed,
-}
 
 /// Copies a structure that the GPU may be changing.
 ///
@@ -40,18 +33,18 @@ pub(super) unsafe fn snapshot<const N: usize>(address: u64) -> [u64; N] {
 /// A signal that is live for as long as this value is.
 #[derive(Debug)]
 pub(super) struct RocmSignal {
-    agent: RocmAgent,
+    device: &'static Device,
     raw: sys::Signal,
     ownership: Ownership,
 }
 
 impl RocmSignal {
-    pub(super) fn new(agent: RocmAgent, initial: i64) -> Result<Self, Error> {
+    pub(super) fn new(device: &'static Device, initial: i64) -> Result<Self, Error> {
         let mut raw = sys::Signal::default();
         // SAFETY: an empty list of consumers, which lets any agent wait, needs no array.
-        let code = unsafe { (agent.api().hsa_signal_create)(initial, 0, ptr::null(), &mut raw) };
+        let code = unsafe { (device.api.hsa_signal_create)(initial, 0, ptr::null(), &mut raw) };
         check(code, || "creating a signal").map(|()| Self {
-            agent,
+            device,
             raw,
             ownership: Ownership::Owned,
         })
@@ -60,14 +53,17 @@ impl RocmSignal {
     /// # Safety
     ///
     /// `signal` must be null, or a signal of the runtime that outlives the result.
-    pub(super) unsafe fn borrow(agent: RocmAgent, signal: SignalHandle) -> Result<Self, Error> {
+    pub(super) unsafe fn borrow(
+        device: &'static Device,
+        signal: SignalHandle,
+    ) -> Result<Self, Error> {
         if signal.is_null() {
             return Err(Error::Runtime {
                 operation: "borrowing a null signal".into(),
                 status: Status::INVALID_SIGNAL,
             });
         }
-        Ok(Self { agent, raw: sys::Signal(signal.get()), ownership: Ownership::Borrowed })
+        Ok(Self { device, raw: sys::Signal(signal.get()), ownership: Ownership::Borrowed })
     }
 
     pub(super) fn raw(&self) -> sys::Signal {
@@ -81,10 +77,10 @@ impl RocmSignal {
 }
 
 /// A wait's timeout and state, as the runtime takes them.
-fn hints(runtime: &Runtime, timeout: Duration, mode: WaitMode) -> (u64, u32) {
+fn hints(device: &Device, timeout: Duration, mode: WaitMode) -> (u64, u32) {
     match mode {
-        WaitMode::Spin => (runtime.ticks(timeout), sys::HSA_WAIT_STATE_ACTIVE),
-        WaitMode::Sleep => (runtime.ticks(timeout), sys::HSA_WAIT_STATE_BLOCKED),
+        WaitMode::Spin => (device.ticks(timeout), sys::HSA_WAIT_STATE_ACTIVE),
+        WaitMode::Sleep => (device.ticks(timeout), sys::HSA_WAIT_STATE_BLOCKED),
     }
 }
 
@@ -95,30 +91,30 @@ impl DriverSignal for RocmSignal {
 
     fn load(&self) -> i64 {
         // SAFETY: the signal is live.
-        unsafe { (self.agent.api().hsa_signal_load_scacquire)(self.raw) }
+        unsafe { (self.device.api.hsa_signal_load_scacquire)(self.raw) }
     }
 
     fn store(&self, value: i64) {
         // SAFETY: the signal is live.
-        unsafe { (self.agent.api().hsa_signal_store_screlease)(self.raw, value) }
+        unsafe { (self.device.api.hsa_signal_store_screlease)(self.raw, value) }
     }
 
     fn add(&self, delta: i64) {
         let _completing = (self.ownership == Ownership::Borrowed).then(|| COMPLETIONS.read());
         // SAFETY: the signal is live.
-        unsafe { (self.agent.api().hsa_signal_add_scacq_screl)(self.raw, delta) }
+        unsafe { (self.device.api.hsa_signal_add_scacq_screl)(self.raw, delta) }
     }
 
     fn compare_exchange(&self, current: i64, new: i64) -> i64 {
         // SAFETY: the signal is live.
-        unsafe { (self.agent.api().hsa_signal_cas_scacq_screl)(self.raw, current, new) }
+        unsafe { (self.device.api.hsa_signal_cas_scacq_screl)(self.raw, current, new) }
     }
 
     fn wait(&self, Until(condition, operand): Until, timeout: Duration, mode: WaitMode) -> i64 {
-        let (ticks, state) = hints(self.agent.runtime, timeout, mode);
+        let (ticks, state) = hints(self.device, timeout, mode);
         // SAFETY: the signal is live.
         unsafe {
-            (self.agent.api().hsa_signal_wait_scacquire)(
+            (self.device.api.hsa_signal_wait_scacquire)(
                 self.raw,
                 condition.into_bits(),
                 operand,
@@ -135,13 +131,14 @@ impl DriverSignal for RocmSignal {
                 "no dispatch on a profiling queue has completed this signal".into(),
             ));
         }
-        let (RocmAgent { runtime, device }, mut time) = (self.agent, sys::DispatchTime::default());
+        let device = self.device;
+        let mut time = sys::DispatchTime::default();
         // SAFETY: the agent and the signal are live.
         let code = unsafe {
-            (runtime.api.hsa_amd_profiling_get_dispatch_time)(device.handle, self.raw, &mut time)
+            (device.api.hsa_amd_profiling_get_dispatch_time)(device.handle, self.raw, &mut time)
         };
         check(code, || "reading a dispatch's timestamps")?;
-        Ok(runtime.duration(time.start)..runtime.duration(time.end))
+        Ok(device.duration(time.start)..device.duration(time.end))
     }
 
     fn amd_signal(&self) -> Option<AmdSignal> {
@@ -154,7 +151,7 @@ impl Drop for RocmSignal {
         if self.ownership == Ownership::Owned {
             drop(COMPLETIONS.write());
             // SAFETY: the signal is ours, and this is its last use.
-            unsafe { (self.agent.api().hsa_signal_destroy)(self.raw) };
+            unsafe { (self.device.api.hsa_signal_destroy)(self.raw) };
         }
     }
 }

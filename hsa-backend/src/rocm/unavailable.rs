@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 
 use aql_core::Status;
 
-const KFD: &str = "/dev/kfd";
+use super::kfd::PATH as KFD;
+
+/// What WSL has in place of the kernel driver.
+const DXG: &str = "/dev/dxg";
 const NODES: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";
 /// The variable that hides GPUs from the runtime.
 const FILTER: &str = "ROCR_VISIBLE_DEVICES";
@@ -19,8 +22,8 @@ pub enum Unavailable {
     /// No runtime library could be loaded.
     #[error(
         "ROCm is not installed: its runtime, libhsa-runtime64, could not be loaded. Install it \
-         (hsa-rocr from AMD, or Debian's libhsa-runtime64-1), set ROCM_PATH, or give the library's \
-         path. Tried:{}",
+         (hsa-rocr from AMD, or Debian's libhsa-runtime64-1), set ROCM_PATH to the folder that has \
+         it under lib, or give the library's path. Tried:{}",
         Lines(attempts)
     )]
     NoRuntime {
@@ -28,7 +31,7 @@ pub enum Unavailable {
         attempts: Vec<String>,
     },
     /// The library lacks a function.
-    #[error("{} is not the HSA runtime of ROCm 5.2 or later: it has no {symbol}", library.display())]
+    #[error("{} is not the HSA runtime of ROCm 5.2 or later: it has no {symbol}. Set ROCM_PATH to choose another", library.display())]
     NotARuntime {
         /// The library.
         library: PathBuf,
@@ -77,7 +80,7 @@ pub enum Unavailable {
         value: String,
     },
     /// The driver has a GPU that the runtime does not know.
-    #[error("the runtime {} does not support this GPU ({processor}). Install a ROCm release that does", library.display())]
+    #[error("the runtime {} does not support this GPU ({processor}). Install a ROCm release that does, and set ROCM_PATH to it", library.display())]
     UnknownGpu {
         /// The GPU's processor, such as `gfx1201`.
         processor: String,
@@ -96,12 +99,22 @@ pub enum Unavailable {
         count: usize,
     },
     /// The runtime failed to start for a reason that could not be found.
-    #[error("the runtime {} failed to start: {status}. Set HSAKMT_DEBUG_LEVEL=7 to see where", library.display())]
+    #[error("the runtime {} failed to start: {status}. Set HSAKMT_DEBUG_LEVEL=7 to see where, or ROCM_PATH to choose another", library.display())]
     Start {
         /// The runtime.
         library: PathBuf,
         /// What it returned.
         status: Status,
+    },
+    /// This is WSL, which has no amdgpu driver, and the runtime did not find the GPU through Windows.
+    #[error(
+        "this is WSL, and the runtime {} finds no GPU through {DXG}. Install AMD's Windows driver, \
+         ROCm and librocdxg as AMD's guide for WSL says, set HSA_ENABLE_DXG_DETECTION=1, and set \
+         ROCM_PATH to that ROCm", library.display()
+    )]
+    Wsl {
+        /// The runtime.
+        library: PathBuf,
     },
 }
 
@@ -118,14 +131,25 @@ impl Unavailable {
     pub(super) fn after_failed_start(library: &Path, status: Status) -> Self {
         let devices = open_device(KFD.into())
             .and_then(|()| driver_gpus().iter().try_for_each(DriverGpu::open_render_node));
-        devices.err().unwrap_or_else(|| Self::Start { library: library.into(), status })
+        let cause =
+            devices.err().unwrap_or_else(|| Self::Start { library: library.into(), status });
+        cause.unless_wsl(DXG.as_ref(), library)
+    }
+
+    /// Advice about the amdgpu driver is wrong on a system that has `dxg`.
+    fn unless_wsl(self, dxg: &Path, library: &Path) -> Self {
+        match self {
+            Self::NoDriver | Self::NoGpu if dxg.exists() => Self::Wsl { library: library.into() },
+            other => other,
+        }
     }
 
     /// Finds out why the runtime started with no GPU: it drops them silently.
     pub(super) fn without_gpus(library: &Path) -> Self {
         let gpus = driver_gpus();
         let Some(gpu) = gpus.iter().find(|gpu| gpu.open_render_node().is_ok()) else {
-            return gpus.iter().find_map(|gpu| gpu.open_render_node().err()).unwrap_or(Self::NoGpu);
+            let cause = gpus.iter().find_map(|gpu| gpu.open_render_node().err());
+            return cause.unwrap_or(Self::NoGpu).unless_wsl(DXG.as_ref(), library);
         };
         match std::env::var_os(FILTER) {
             Some(value) => Self::Filtered { value: value.to_string_lossy().into_owned() },
@@ -156,10 +180,10 @@ fn open_device(device: PathBuf) -> Result<(), Unavailable> {
 
 #[cfg(unix)]
 fn owning_group(device: &Path) -> Option<String> {
-    let id = std::os::unix::fs::MetadataExt::gid(&fs::metadata(device).ok()?).to_string();
-    let groups = fs::read_to_string("/etc/group").unwrap_or_default();
-    let entry = groups.lines().find(|entry| entry.split(':').nth(2) == Some(&id));
-    Some(entry.and_then(|entry| entry.split(':').next()).unwrap_or(&id).into())
+    let id = std::os::unix::fs::MetadataExt::gid(&fs::metadata(device).ok()?);
+    // A container's device often belongs to a group that only the host has a name for.
+    let group = nix::unistd::Group::from_gid(id.into()).ok().flatten();
+    Some(group.map_or_else(|| id.to_string(), |group| group.name))
 }
 
 #[cfg(not(unix))]
@@ -211,5 +235,15 @@ mod tests {
             panic!("{error}")
         };
         assert!(error.to_string().contains(&format!("usermod -aG {group} ")), "{error}");
+    }
+
+    #[test]
+    fn wsl_is_not_told_to_load_the_driver() {
+        let advice = |dxg: &str| {
+            Unavailable::NoDriver.unless_wsl(dxg.as_ref(), "rocr.so".as_ref()).to_string()
+        };
+        assert!(advice("/nowhere").contains("modprobe"));
+        let on_wsl = advice("/dev/null");
+        assert!(on_wsl.contains("librocdxg") && !on_wsl.contains("modprobe"), "{on_wsl}");
     }
 }

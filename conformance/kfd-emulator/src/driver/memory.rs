@@ -10,7 +10,7 @@ use rustix::io::Errno;
 
 use super::abi::{AllocMemory, MemoryFlags};
 use crate::host::{Caller, Pages, Span, UserAddress};
-use crate::model::{GpuIndex, Model};
+use crate::model::GpuIndex;
 
 pub(crate) const PAGE_BYTES: usize = 4096;
 pub(crate) const DOORBELL_BYTES: usize = 8192;
@@ -56,14 +56,19 @@ impl Allocation {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Allocations {
+    vram_bytes: u64,
     by_handle: HashMap<u64, Arc<Allocation>>,
     handles_issued: u64,
     file_bytes_used: u64,
 }
 
 impl Allocations {
+    pub(super) fn new(vram_bytes: u64) -> Self {
+        Self { vram_bytes, by_handle: HashMap::new(), handles_issued: 0, file_bytes_used: 0 }
+    }
+
     pub(super) fn allocate(
         &mut self,
         file: &File,
@@ -123,7 +128,7 @@ impl Allocations {
         let vram = (self.by_handle.values()).filter(|allocation| {
             allocation.owner == gpu && allocation.flags.contains(MemoryFlags::VRAM)
         });
-        Model::VRAM_BYTES - vram.map(|allocation| allocation.size()).sum::<u64>()
+        self.vram_bytes - vram.map(|allocation| allocation.size()).sum::<u64>()
     }
 }
 

@@ -92,7 +92,7 @@ impl Driver {
             recorder: config.record.as_deref().map(Recorder::open).transpose()?,
             identity: fstat(&file)?,
             machine: Mutex::new(Machine {
-                allocations: Allocations::default(),
+                allocations: Allocations::new(config.vram_bytes),
                 gpus: gpus.collect::<Result<_, _>>()?,
                 xnack: config.models.iter().any(|model| model.xnack),
             }),

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 
 use libloading::Library;
 
-use super::{
+use super::types::{
     Agent, Allocator, Code, DispatchTime, EventCallback, Executable, Isa, LoadedCode, PointerInfo,
     Pool, Queue, QueueCallback, Reader, Region, Signal, Symbol, Visitor,
 };
@@ -28,13 +28,17 @@ macro_rules! functions {
                     $name: *unsafe { library.get(stringify!($name)) }.map_err(|_| stringify!($name))?,
                 )*})
             }
-
-            #[cfg(test)]
-            pub(super) fn signatures() -> Vec<(&'static str, String)> {
-                use super::header_check::CType;
-                vec![$((stringify!($name), <unsafe extern "C" fn($($type),*) $(-> $result)?>::c_type())),*]
-            }
         }
+
+        /// Each function's name, and what `$describe::<F>()` gives for its type.
+        #[cfg(test)]
+        macro_rules! signatures {
+            ($describe:ident) => {
+                [$((stringify!($name), $describe::<unsafe extern "C" fn($($type),*) $(-> $result)?>())),*]
+            };
+        }
+        #[cfg(test)]
+        pub(super) use signatures;
     };
 }
 

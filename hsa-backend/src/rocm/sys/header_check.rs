@@ -1,22 +1,30 @@
 //! Compiles every signature, constant and layout of this module against ROCr's own headers.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 use std::io::Write;
 use std::mem::offset_of;
 use std::process::{Command, Stdio};
 
-use super::{Allocator, Api, DispatchTime, Event, Link, PointerInfo, Queue, values};
+use super::functions::signatures;
+use super::types::*;
+use super::values;
 
 /// Names that ROCm 5.2 lacks. The backend copes when a runtime refuses them.
 const NEWER: &[&str] = &[
+    "HSA_AMD_AGENT_INFO_DRIVER_UID",
+    "HSA_AMD_AGENT_INFO_MEMORY_AVAIL",
     "HSA_AMD_GPU_HW_EXCEPTION_EVENT",
     "HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG",
     "HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR",
 ];
 
-pub(super) trait CType {
+trait CType {
     /// In C an enum is compatible with `uint32_t` if it has that width and no negative value.
     fn c_type() -> String;
+}
+
+fn c_type<T: CType>() -> String {
+    T::c_type()
 }
 
 macro_rules! c_types {
@@ -32,13 +40,22 @@ macro_rules! c_types {
 c_types! {
     () = "void",
     c_void = "void",
-    std::ffi::c_char = "char",
+    c_char = "char",
     u16 = "uint16_t",
     i32 = "int",
     u32 = "uint32_t",
     i64 = "int64_t",
     u64 = "uint64_t",
     usize = "size_t",
+    Agent = "hsa_agent_t",
+    Executable = "hsa_executable_t",
+    Isa = "hsa_isa_t",
+    LoadedCode = "hsa_loaded_code_object_t",
+    Pool = "hsa_amd_memory_pool_t",
+    Reader = "hsa_code_object_reader_t",
+    Region = "hsa_region_t",
+    Signal = "hsa_signal_t",
+    Symbol = "hsa_executable_symbol_t",
     DispatchTime = "hsa_amd_profiling_dispatch_time_t",
     Event = "hsa_amd_event_t",
     Link = "hsa_amd_memory_pool_link_info_t",
@@ -87,7 +104,7 @@ fn bindings_match_the_headers() {
     let mut source = format!("#include \"{include}/hsa/hsa_ext_amd.h\"\n");
     let mut check = |fact: String| source += &format!("_Static_assert({fact}, \"{fact}\");\n");
 
-    for (name, signature) in Api::signatures() {
+    for (name, signature) in signatures!(c_type) {
         check(format!("__builtin_types_compatible_p(__typeof__(&{name}), {signature})"));
     }
     for fact in offsets! {

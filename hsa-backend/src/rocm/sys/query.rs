@@ -8,7 +8,9 @@ use std::ffi::c_void;
 use aql_core::Status;
 use zerocopy::FromBytes;
 
-use super::{Agent, Api, Attribute, Code, HSA_STATUS_SUCCESS, Isa, Pool, Region, System, Visitor};
+use super::functions::Api;
+use super::types::{Agent, Code, Isa, Pool, Region, Visitor};
+use super::values::{Attribute, HSA_AGENT_INFO_FAST_F16_OPERATION, HSA_STATUS_SUCCESS, System};
 use crate::Error;
 
 /// Turns a status into a result. `operation` is called only on failure.
@@ -35,7 +37,7 @@ macro_rules! owners {
         impl Owner for $type {
             unsafe fn get(self, api: &Api, attribute: u32, value: *mut c_void) -> Code {
                 let $this = self;
-                // SAFETY: the handles are the runtime's own, and the caller provides the room.
+                // SAFETY: the handles are the runtime's own, and the caller provides the space.
                 unsafe { (api.$function)($($handle,)* attribute, value) }
             }
         }
@@ -51,9 +53,9 @@ owners! {
     (Agent, Pool): (agent, pool) => hsa_amd_agent_memory_pool_get_info(agent, pool);
 }
 
-/// More room than any attribute needs, so that a mistaken width cannot overwrite anything.
+/// Larger than any attribute, so that a mistaken width cannot overwrite anything.
 #[repr(align(8))]
-struct Room([u8; 256]);
+struct ValueBuffer([u8; 256]);
 
 impl Api {
     /// The value of an attribute, or `None` if this runtime or this owner lacks it.
@@ -63,11 +65,11 @@ impl Api {
         attribute: Attribute<O, T>,
     ) -> Option<T> {
         const UNTOUCHED: u8 = 0xA5;
-        let mut room = Room([UNTOUCHED; _]);
-        room.0[..size_of::<T>()].fill(0);
-        // SAFETY: every `Attribute` is smaller than the room.
-        let code = unsafe { owner.get(self, attribute.number, room.0.as_mut_ptr().cast()) };
-        let (value, rest) = T::read_from_prefix(&room.0).ok()?;
+        let mut buffer = ValueBuffer([UNTOUCHED; _]);
+        buffer.0[..size_of::<T>()].fill(0);
+        // SAFETY: every `Attribute` is smaller than the buffer.
+        let code = unsafe { owner.get(self, attribute.number, buffer.0.as_mut_ptr().cast()) };
+        let (value, rest) = T::read_from_prefix(&buffer.0).ok()?;
         // An NPU agent writes 4 bytes for narrower attributes, even for those that it lacks.
         let slack = size_of::<u32>().saturating_sub(size_of::<T>());
         debug_assert!(
@@ -85,13 +87,13 @@ impl Api {
         attribute: u32,
         out: &mut [u8; 256],
     ) -> Result<(), Error> {
-        if attribute > super::HSA_AGENT_INFO_FAST_F16_OPERATION.number {
+        if attribute > HSA_AGENT_INFO_FAST_F16_OPERATION.number {
             return Err(Error::Unsupported(format!("raw queries of attribute {attribute}").into()));
         }
-        let mut room = Room(*out);
+        let mut buffer = ValueBuffer(*out);
         // SAFETY: the largest standard attribute has 128 bytes.
-        let code = unsafe { agent.get(self, attribute, room.0.as_mut_ptr().cast()) };
-        *out = room.0;
+        let code = unsafe { agent.get(self, attribute, buffer.0.as_mut_ptr().cast()) };
+        *out = buffer.0;
         check(code, || format!("reading attribute {attribute}"))
     }
 

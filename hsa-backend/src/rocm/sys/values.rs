@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Agent, Isa, Link, Pool, Region};
+use super::types::{Agent, Isa, Link, Pool, Region};
 
 /// An attribute of an `Owner`, whose value is a `T`.
 pub(in crate::rocm) struct Attribute<Owner, T> {
@@ -93,6 +93,8 @@ values! {
         HSA_AMD_AGENT_INFO_PRODUCT_NAME: [u8; 64] = 0xA009,
         HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU: u32 = 0xA00A,
         HSA_AMD_AGENT_INFO_DOMAIN: u32 = 0xA00F,
+        HSA_AMD_AGENT_INFO_MEMORY_AVAIL: u64 = 0xA015,
+        HSA_AMD_AGENT_INFO_DRIVER_UID: u32 = 0xA112,
     }
     attributes of Isa {
         HSA_ISA_INFO_NAME: [u8; 128] = 1,

@@ -1,0 +1,75 @@
+//! What the process keeps for each of the runtime's agents. Every ROCr object refers to one.
+
+use std::fmt;
+use std::path::Path;
+use std::time::Duration;
+
+use super::pools::Pools;
+use super::vram::Vram;
+use super::{info, sys};
+use crate::{AgentInfo, DeviceKind, Error};
+
+const NANOSECONDS_PER_SECOND: u128 = 1_000_000_000;
+
+/// Whether dropping a value destroys the runtime's object.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Ownership {
+    Owned,
+    Borrowed,
+}
+
+pub(super) struct Device {
+    pub(super) api: &'static sys::Api,
+    pub(super) handle: sys::Agent,
+    pub(super) info: AgentInfo,
+    pub(super) pools: Pools,
+    pub(super) vram: Vram,
+    ticks_per_second: u64,
+}
+
+impl Device {
+    pub(super) fn new(
+        api: &'static sys::Api,
+        library: &Path,
+        handle: sys::Agent,
+        all: &[sys::Agent],
+    ) -> Self {
+        let pools = Pools::choose(api, handle, all);
+        let frequency = api.get(sys::System, sys::HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY);
+        Self {
+            api,
+            handle,
+            info: info::read(api, library, handle, &pools),
+            pools,
+            vram: Vram::new(api, handle),
+            ticks_per_second: frequency.unwrap_or_default().max(1),
+        }
+    }
+
+    pub(super) fn is_gpu(&self) -> bool {
+        self.info.device == DeviceKind::Gpu
+    }
+
+    pub(super) fn require_gpu(&self, what: &'static str) -> Result<(), Error> {
+        self.is_gpu().then_some(()).ok_or(Error::Unsupported(what.into()))
+    }
+
+    pub(super) fn ticks(&self, time: Duration) -> u64 {
+        // ROCr converts it to nanoseconds in a signed integer.
+        const LONGEST: Duration = Duration::from_secs(24 * 3600);
+        (time.min(LONGEST).as_nanos() * u128::from(self.ticks_per_second) / NANOSECONDS_PER_SECOND)
+            as u64
+    }
+
+    pub(super) fn duration(&self, ticks: u64) -> Duration {
+        Duration::from_nanos_u128(
+            u128::from(ticks) * NANOSECONDS_PER_SECOND / u128::from(self.ticks_per_second),
+        )
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.info.name).finish()
+    }
+}
