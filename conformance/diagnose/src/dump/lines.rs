@@ -134,14 +134,9 @@ fn is_fence(text: &str) -> bool {
 
 fn to_ascii(raw: &str) -> String {
     let mut text = String::with_capacity(raw.len());
-    let mut chars = raw.chars().peekable();
+    let mut chars = anstream::adapter::strip_str(raw).flat_map(str::chars).peekable();
     while let Some(c) = chars.next() {
         match c {
-            // A colour or a cursor movement: parameters, and then a letter.
-            '\x1b' if chars.next_if_eq(&'[').is_some() => {
-                while chars.next_if(|c| matches!(c, ' '..='?')).is_some() {}
-                chars.next();
-            }
             // A log inside a JSON string.
             '\\' if chars.next_if(|c| matches!(c, 'n' | 'r' | 't')).is_some() => text.push(' '),
             ' '..='~' => text.push(c),

@@ -101,11 +101,12 @@ pub(crate) fn report(label: &str, message: impl Display) {
     let _ = writeln!(io::stderr().lock(), "{label}: {}", lines.join("\n"));
 }
 
-/// Shows foreign text without letting it drive the terminal or reorder the line.
+/// Shows foreign text without letting it drive the terminal, reorder the line or spoil XML.
 pub(crate) fn escape(text: &str) -> impl Display {
     fmt::from_fn(move |f| {
         text.chars().try_for_each(|c| {
-            if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            let is_bidi = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            if c.is_control() || is_bidi || matches!(c, '\u{fffe}' | '\u{ffff}') {
                 c.escape_default().fmt(f)
             } else {
                 f.write_char(c)

@@ -212,11 +212,6 @@ impl Args {
     }
 }
 
-/// As one word of a POSIX shell.
 fn quoted(word: &str) -> Cow<'_, str> {
-    if word.chars().all(|c| c.is_ascii_alphanumeric() || "+,-./:=@_".contains(c)) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''")).into()
-    }
+    shlex::try_quote(word).expect("a command's argument holds no zero byte")
 }

@@ -45,7 +45,7 @@ fn report() -> Report {
 
 /// That run's report, as the first release's version number would have it.
 fn written(format: Format) -> String {
-    format.style().whole(&report()).replace(env!("CARGO_PKG_VERSION"), "0.1.0")
+    format.document(&report()).replace(env!("CARGO_PKG_VERSION"), "0.1.0")
 }
 
 #[test]

@@ -1,81 +1,63 @@
 //! The report as JUnit XML. That has no word for a known deviation, which counts as skipped.
 
 use aql_conformance::Outcome;
+use quick_junit::{NonSuccessKind, Property, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Entry, Report, Style, text};
+use super::{Entry, Report, text};
 
-pub(super) const STYLE: Style =
-    Style { head, entry, tail: |_| "  </testsuite>\n</testsuites>\n".into() };
+const NAME: &str = "aql conform";
 
-fn head(report: &Report) -> String {
-    let totals = format!(
-        r#"name="aql conform" tests="{}" failures="{}" errors="0" skipped="{}" time="{:.3}""#,
-        report.entries.len(),
-        report.count("fail"),
-        report.count("skip") + report.count("deviation"),
-        report.time().as_secs_f64(),
-    );
-    let facts =
-        report.facts().into_iter().chain(report.stopped.clone().map(|why| ("stopped", why)));
-    let property = |(name, value): (&str, String)| {
-        format!("      <property name=\"{}\" value=\"{}\"/>\n", escape(name), escape(&value))
-    };
-    let properties: String = facts.map(property).collect();
-    format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {totals}>\n  <testsuite {totals}>\n    \
-         <properties>\n{properties}    </properties>\n"
-    )
+pub(super) fn document(report: &Report) -> String {
+    let stopped = report.stopped.clone().map(|why| ("stopped", why));
+    let facts = report.facts().into_iter().chain(stopped);
+    let mut suite = TestSuite::new(NAME);
+    suite
+        .set_time(report.time())
+        .add_properties(facts.map(|(name, value)| Property::new(escape(name), escape(&value))))
+        .add_test_cases(report.entries.iter().map(|entry| test_case(report, entry)));
+    let mut document = quick_junit::Report::new(NAME);
+    document.set_time(report.time()).add_test_suite(suite);
+    document.to_string().expect("writing to a string cannot fail")
 }
 
-fn entry(report: &Report, index: usize) -> String {
-    let entry @ Entry { rule, outcome, time } = &report.entries[index];
-    let detail = escape(&outcome.detail());
-    let body = match outcome {
-        Outcome::Pass { notes } if notes.is_empty() => String::new(),
-        Outcome::Pass { .. } => format!("<system-out>{detail}</system-out>"),
-        Outcome::Skip { .. } => format!("<skipped message=\"{detail}\"/>"),
-        Outcome::Deviation { .. } => format!("<skipped message=\"known deviation: {detail}\"/>"),
-        Outcome::Fail(failure) => {
-            let lines: Vec<_> =
-                text::evidence(report, entry, failure).iter().map(|line| escape(line)).collect();
-            format!(
-                "<failure message=\"{detail}\">{}\n{}</failure>",
-                escape(rule.statement),
-                lines.join("\n")
-            )
-        }
-    };
-    let id = rule.id;
+fn test_case(report: &Report, entry: &Entry) -> TestCase {
+    let Entry { rule, outcome, time } = entry;
     let topic = rule.id.split('-').next().unwrap_or_default();
-    format!(
-        "    <testcase name=\"{id}\" classname=\"{topic}\" time=\"{:.3}\">{body}</testcase>\n",
-        time.as_secs_f64()
-    )
-}
+    let mut case = TestCase::new(rule.id, TestCaseStatus::success());
+    case.set_classname(topic).set_time(*time);
 
-/// For content and for attributes. What XML cannot hold at all is written as Rust would.
-fn escape(text: &str) -> String {
-    let mut escaped = String::new();
-    for c in text.chars() {
-        match c {
-            '&' => escaped += "&amp;",
-            '<' => escaped += "&lt;",
-            '>' => escaped += "&gt;",
-            '"' => escaped += "&quot;",
-            _ if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') => {
-                escaped.extend(c.escape_default());
-            }
-            _ => escaped.push(c),
+    let detail = escape(&outcome.detail());
+    match outcome {
+        Outcome::Pass { notes } if notes.is_empty() => {}
+        Outcome::Pass { .. } => _ = case.set_system_out(detail),
+        Outcome::Skip { .. } => case.status = skipped(detail),
+        Outcome::Deviation { .. } => case.status = skipped(format!("known deviation: {detail}")),
+        Outcome::Fail(failure) => {
+            let mut lines = vec![escape(rule.statement)];
+            lines.extend(text::evidence(report, entry, failure).iter().map(|line| escape(line)));
+            case.status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+            case.status.set_message(detail).set_description(lines.join("\n"));
         }
     }
-    escaped
+    case
+}
+
+fn skipped(message: String) -> TestCaseStatus {
+    let mut status = TestCaseStatus::skipped();
+    status.set_message(message);
+    status
+}
+
+/// XML cannot hold control characters, and quick-junit would drop them without a trace.
+fn escape(text: &str) -> String {
+    crate::cli::escape(text).to_string()
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn an_agents_text_stays_text() {
-        let xml = super::STYLE.whole(&crate::conform::report::hostile_report());
+        let xml = super::document(&crate::conform::report::hostile_report());
         let document = roxmltree::Document::parse(&xml).unwrap();
         let element = |name| document.descendants().find(|node| node.has_tag_name(name)).unwrap();
         let shown = r#"<a b="&">\u{0}\u{1b}[2J\u{ffff}]]>\n"#;

@@ -83,7 +83,7 @@ impl Report {
     }
 }
 
-/// A report is its head, each entry and its tail.
+/// A format that is written piece by piece: its head, each entry and its tail.
 struct Style {
     head: fn(&Report) -> String,
     entry: fn(&Report, usize) -> String,
@@ -91,12 +91,17 @@ struct Style {
 }
 
 impl Format {
-    const fn style(self) -> Style {
+    /// `None` for JUnit, which starts with its totals and so cannot be written piece by piece.
+    const fn style(self) -> Option<Style> {
         match self {
-            Self::Text => text::STYLE,
-            Self::Json => json::STYLE,
-            Self::Junit => junit::STYLE,
+            Self::Text => Some(text::STYLE),
+            Self::Json => Some(json::STYLE),
+            Self::Junit => None,
         }
+    }
+
+    fn document(self, report: &Report) -> String {
+        self.style().map_or_else(|| junit::document(report), |style| style.whole(report))
     }
 }
 
@@ -110,8 +115,8 @@ impl Style {
 
 enum Destination {
     /// Standard output, piece by piece.
-    Stream,
-    /// Standard output, at the end, because JUnit's head holds the totals.
+    Stream(Style),
+    /// Standard output, at the end.
     Last,
     /// A file, all over again after each rule.
     File(PathBuf),
@@ -119,7 +124,7 @@ enum Destination {
 
 pub(super) struct Reporter {
     report: Report,
-    style: Style,
+    format: Format,
     destination: Destination,
     planned: usize,
     /// Whether standard output shows the results to a person as they come.
@@ -145,14 +150,14 @@ impl Reporter {
             entries: Vec::new(),
             stopped: None,
         };
-        let destination = match (&args.output, args.format) {
+        let destination = match (&args.output, args.format.style()) {
             (Some(path), _) => Destination::File(path.clone()),
-            (None, Format::Junit) => Destination::Last,
-            (None, Format::Text | Format::Json) => Destination::Stream,
+            (None, Some(style)) => Destination::Stream(style),
+            (None, None) => Destination::Last,
         };
         let is_live = args.format == Format::Text && args.output.is_none();
-        let reporter = Self { report, style: args.format.style(), destination, planned, is_live };
-        reporter.write(&(reporter.style.head)(&reporter.report))?;
+        let reporter = Self { report, format: args.format, destination, planned, is_live };
+        reporter.write(|style, report| (style.head)(report))?;
         Ok(reporter)
     }
 
@@ -165,7 +170,7 @@ impl Reporter {
         transient("");
         let line = format!("{} {} {}\n", self.position(), entry.rule.id, entry.outcome.status());
         self.report.entries.push(entry);
-        self.write(&(self.style.entry)(&self.report, self.report.entries.len() - 1))?;
+        self.write(|style, report| (style.entry)(report, report.entries.len() - 1))?;
         self.progress(&line);
         Ok(())
     }
@@ -176,8 +181,8 @@ impl Reporter {
 
     pub(super) fn finish(self) -> Result<Exit, Error> {
         match self.destination {
-            Destination::Last => print(&self.style.whole(&self.report))?,
-            _ => self.write(&(self.style.tail)(&self.report))?,
+            Destination::Last => print(&self.format.document(&self.report))?,
+            _ => self.write(|style, report| (style.tail)(report))?,
         }
         self.progress(&text::summary(&self.report));
         Ok(if self.report.count("fail") == 0 { Exit::Success } else { Exit::Failed })
@@ -187,12 +192,13 @@ impl Reporter {
         format!("[{}/{}]", self.report.entries.len() + 1, self.planned)
     }
 
-    fn write(&self, piece: &str) -> Result<(), Error> {
+    /// Brings the destination up to date. `piece` gives what is new.
+    fn write(&self, piece: impl FnOnce(&Style, &Report) -> String) -> Result<(), Error> {
         match &self.destination {
-            Destination::Stream => Ok(print(piece)?),
+            Destination::Stream(style) => Ok(print(&piece(style, &self.report))?),
             Destination::Last => Ok(()),
             Destination::File(path) => {
-                fs::write(path, self.style.whole(&self.report)).map_err(|error| {
+                fs::write(path, self.format.document(&self.report)).map_err(|error| {
                     Error::new(
                         Exit::BadInput,
                         format_args!("cannot write the report to {}: {error}", path.display()),
