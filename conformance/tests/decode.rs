@@ -134,6 +134,45 @@ fn unreadable_input_exits_2_and_keeps_the_rest() {
 }
 
 #[test]
+fn input_that_is_taken_for_another_format_names_the_option_that_reads_it() {
+    let line = dispatch_line();
+    let wide = format!("\u{3030}\r\n{line}");
+    let utf16 = |unit: fn(u16) -> [u8; 2]| wide.encode_utf16().flat_map(unit).collect();
+    let ones = Packet::from_bytes([0xff; 64]);
+    let cases: [(Vec<u8>, _, _, _); _] = [
+        (utf16(u16::to_le_bytes), "--encoding utf-16le", dispatch(), ("line", 2)),
+        (utf16(u16::to_be_bytes), "--encoding utf-16be", dispatch(), ("line", 2)),
+        (format!("log\0\0\n{line}").into(), "--input-format text", dispatch(), ("line", 2)),
+        (ones.as_bytes().into(), "--input-format binary", ones, ("offset", 0)),
+    ];
+    for (input, option, packet, (key, position)) in cases {
+        assert!(decode(&[], &input).stderr.contains(option), "{option}");
+        let arguments: Vec<_> = ["--format", "json"].into_iter().chain(option.split(' ')).collect();
+        let run = decode(&arguments, &input);
+        let found: Value = run.stdout.parse().unwrap();
+        assert_eq!(found["bytes"], format!("{packet:x}"), "{option}");
+        assert_eq!((&found[key], &*run.stderr), (&json!(position), ""), "{option}");
+    }
+}
+
+#[test]
+fn a_byte_order_mark_overrides_the_encoding() {
+    let run = decode(&["--encoding", "utf-16le"], format!("\u{feff}{}", dispatch_line()));
+    assert_eq!((run.status, &*run.stderr), (0, ""));
+}
+
+#[test]
+fn an_encoding_that_cannot_be_used_is_refused() {
+    for (arguments, cause) in [
+        (&["--encoding", "utf-17"][..], "the name of an encoding"),
+        (&["--encoding", "utf-8", "--input-format", "binary"], "--encoding is not for"),
+    ] {
+        let run = decode(arguments, "");
+        assert!(run.status == 2 && run.stderr.contains(cause), "{}", run.stderr);
+    }
+}
+
+#[test]
 fn control_characters_are_not_echoed() {
     let from_input = decode(&[], dispatch_line().replace("40960", "\x1b]0;title\x07\u{9b}2J"));
     let from_name = decode(&["no\x1b[2Jsuch\nfile"], "");

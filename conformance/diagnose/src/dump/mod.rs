@@ -1,10 +1,11 @@
 //! Finds packets in ring dumps, hex dumps and logs.
 //!
-//! The input is read once, in bounded memory. Nothing of it but numbers reaches a message.
+//! The input is read once, in bounded memory. Messages quote only numbers from it.
 
 mod binary;
 mod event;
 mod examine;
+mod format;
 mod hex;
 mod lines;
 mod log;
@@ -13,9 +14,9 @@ use std::io::{self, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use self::binary::Form;
 pub use self::event::{Cause, Doubt, Event, Found, Position, Problem};
 pub use self::examine::{Agent, Remark, examine};
+pub use self::format::{Encoding, Format, Hint, UnknownEncoding};
 use self::lines::Lines;
 pub use self::lines::MAX_LINE;
 
@@ -35,30 +36,42 @@ pub enum Error {
 /// Passes each packet in `input`, and each reason why one could not be read, to `handler`.
 ///
 /// There is always at least one packet or one problem that is an error.
-pub fn read(
+pub fn read(input: impl Read, handler: impl FnMut(Event) -> io::Result<()>) -> Result<(), Error> {
+    read_as(input, None, handler).map(drop)
+}
+
+/// Like [`read`], in the given format. With none, the first 4 KiB decide it, and the result says if
+/// that choice looks wrong.
+pub fn read_as(
     mut input: impl Read,
+    format: Option<Format>,
     mut handler: impl FnMut(Event) -> io::Result<()>,
-) -> Result<(), Error> {
+) -> Result<Option<Hint>, Error> {
     let mut sample = Vec::new();
-    (&mut input).take(binary::SAMPLE_SIZE).read_to_end(&mut sample).map_err(Error::Input)?;
-    // A terminal would wait for a second end of file.
-    let rest = input.take(if sample.len() as u64 == binary::SAMPLE_SIZE { u64::MAX } else { 0 });
+    (&mut input).take(format::SAMPLE_SIZE).read_to_end(&mut sample).map_err(Error::Input)?;
+    // If the input has ended, reading again would make a terminal wait for a second Ctrl-D.
+    let rest = input.take(if sample.len() as u64 == format::SAMPLE_SIZE { u64::MAX } else { 0 });
     let input = sample.as_slice().chain(rest);
 
     let mut sink = Sink { handler: &mut handler, packets: 0, errors: 0 };
-    match Form::of(&sample) {
-        Form::Empty => sink.problem(Position::Offset(0), Cause::Empty),
-        Form::Foreign(kind) => sink.problem(Position::Offset(0), Cause::Foreign { kind }),
-        Form::Ring => binary::read(BufReader::with_capacity(BUFFER_SIZE, input), &mut sink),
-        Form::Text(encoding) => {
+    if sample.is_empty() {
+        return sink.problem(Position::Offset(0), Cause::Empty).map(|()| None);
+    }
+    if let (None, Some(kind)) = (format, format::foreign_kind(&sample)) {
+        return sink.problem(Position::Offset(0), Cause::Foreign { kind }).map(|()| None);
+    }
+    match format.unwrap_or_else(|| Format::of(&sample)) {
+        Format::Binary => binary::read(BufReader::with_capacity(BUFFER_SIZE, input), &mut sink)?,
+        Format::Text(Encoding(encoding)) => {
             let utf8 = DecodeReaderBytesBuilder::new()
-                .encoding(encoding)
-                .utf8_passthru(true)
+                .encoding(Some(encoding))
+                .bom_override(true)
                 .strip_bom(true)
                 .build(input);
-            read_text(Lines::new(&mut BufReader::with_capacity(BUFFER_SIZE, utf8)), &mut sink)
+            read_text(Lines::new(&mut BufReader::with_capacity(BUFFER_SIZE, utf8)), &mut sink)?;
         }
     }
+    Ok(Hint::of(&sample, sink.packets).filter(|_| format.is_none()))
 }
 
 fn read_text(mut lines: Lines<'_>, sink: &mut Sink<'_>) -> Result<(), Error> {

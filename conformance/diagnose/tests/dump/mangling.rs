@@ -45,6 +45,7 @@ fn encodings_and_decorations_change_nothing() {
             ("indented and padded", each_line(&text, |line| format!("    {line:300}")).into()),
             ("double-spaced", text.replace('\n', "\n\n").into()),
             ("coloured", each_line(&text, |line| format!("\x1b[1;31m{line}\x1b[0m\x07")).into()),
+            ("with a window title", format!("\x1b]0;00 11\x07\x1b(B{text}").into()),
             ("no-break spaces", text.replace(' ', "\u{a0}").into()),
             ("tabs as spaces", text.replace('\t', "        ").into()),
             ("no last newline", text.trim_end().into()),

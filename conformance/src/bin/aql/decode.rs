@@ -7,7 +7,7 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
 use aql_core::{Decoded, Dialect, Packet, PacketType, Severity};
-use aql_diagnose::dump::{self, Agent, Event, Found, Remark};
+use aql_diagnose::dump::{self, Agent, Encoding, Event, Found, Remark};
 use serde::Serialize;
 
 use crate::cli::{self, Error, Exit, Format};
@@ -18,7 +18,7 @@ const MAX_MESSAGES: u64 = 100;
 /// Explain packets field by field, and say what is wrong with them
 ///
 /// Reads a binary ring dump; hex as plain digits, rows of dwords, or the output of xxd, hexdump or
-/// gdb; and ROCm's log lines and fault dumps, among other text. It tells the form by itself. Lines
+/// gdb; and ROCm's log lines and fault dumps, among other text. Lines
 /// longer than 1 MiB are skipped with a warning.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -28,11 +28,39 @@ pub(crate) struct Args {
     /// How to print; json is one object on a line for each packet
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// How to read the input; by default, it is binary if it has the bytes 00 00 or 01 00
+    #[arg(long, value_enum, value_name = "FORMAT")]
+    input_format: Option<InputFormat>,
+    /// Read text in this encoding, such as utf-16le, unless it has a byte-order mark; by default utf-8
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
     /// The dump or log; standard input if absent or "-"
     file: Option<PathBuf>,
 }
 
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum InputFormat {
+    /// Slots of 64 bytes
+    Binary,
+    /// Hex and logs
+    Text,
+}
+
+impl Args {
+    fn dump_format(&self) -> Result<Option<dump::Format>, Error> {
+        match (self.input_format, self.encoding) {
+            (None, None) => Ok(None),
+            (Some(InputFormat::Binary), None) => Ok(Some(dump::Format::Binary)),
+            (Some(InputFormat::Binary), Some(_)) => {
+                Err(Error::new(Exit::BadInput, "--encoding is not for --input-format binary"))
+            }
+            (_, encoding) => Ok(Some(dump::Format::Text(encoding.unwrap_or(Encoding::UTF_8)))),
+        }
+    }
+}
+
 pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
+    let dump_format = args.dump_format()?;
     let path = args.file.as_deref().filter(|&path| path != "-");
     let name = path.map_or("standard input".into(), Path::to_string_lossy);
     let name = cli::escape(&name).to_string();
@@ -43,12 +71,16 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     let printer =
         RefCell::new(Printer { args, name: &name, out: cli::stdout(), tally: Tally::default() });
     let input = FlushFirst { input, printer: &printer };
-    let result = dump::read(input, |event| printer.borrow_mut().print(&event));
+    let result = dump::read_as(input, dump_format, |event| printer.borrow_mut().print(&event));
     let Printer { mut out, tally, .. } = printer.into_inner();
-    match result {
-        Ok(()) => out.flush()?,
+    let hint = match result {
+        Ok(hint) => hint,
         Err(dump::Error::Input(error)) => return Err(unreadable(error)),
         Err(dump::Error::Handler(error)) => return Err(error.into()),
+    };
+    out.flush()?;
+    if let Some(hint) = hint {
+        cli::report("note", format_args!("{name}: {hint}"));
     }
 
     if tally.messages > MAX_MESSAGES {
