@@ -6,9 +6,11 @@ trap 'rm -rf "$scratch"' EXIT
 export CARGO_TARGET_DIR=$root/target
 install=(cargo install -q --debug)
 
+# The rules that pass must be exactly those that the docs list.
 runs_the_suite() {
-    (cd "$(mktemp -d -p "$scratch")" && "$1/bin/aql" conform --format json >report.json &&
-        [ "$(grep -o '"status": *"pass"' report.json | wc -l)" -ge 92 ]) || fail "$1/bin/aql does not pass the suite"
+    (cd "$(mktemp -d -p "$scratch")" && "$1/bin/aql" conform >report && awk '$2 == "pass" { print $1 }' report | sort |
+        diff <(grep -oP '^\| \K[A-Z]+-[0-9]+(?= \|.* \| (spec|amd|optional) \|)' "$root/docs/rules.md" | sort) -) ||
+        fail "$1/bin/aql does not pass every rule"
 }
 
 rm -f target/package/*.crate
