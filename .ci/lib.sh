@@ -98,6 +98,17 @@ need_rocr() {
     need_newest_debs libhsa-runtime64-1 libhsa-runtime-dev
 }
 
+# HIP and OpenCL for the newest ROCr.
+need_newest_hip() (
+    need_rocr
+    need_newest_debs libamdhip64-7 rocm-opencl-icd clinfo
+    one_at_a_time newest
+    # A search path of its own would hide the one that .ci/rocr/runner gives each program.
+    for library in "$NEWEST"/usr/lib/x86_64-linux-gnu/libLLVM.so.*; do
+        [ -z "$(patchelf --print-rpath "$library")" ] || patchelf --remove-rpath "$library"
+    done
+)
+
 # use_rocr NAME: chooses one of $ROCRS for `on_rocr` and `test_on_rocr`, and exports where it is.
 use_rocr() {
     export ROCR=$1 ROCR_RUNNER=$ROOT/.ci/rocr/runner ROCR_LOADER= ROCR_LIBRARY ROCR_INCLUDE ROCR_VERSION EMULATOR

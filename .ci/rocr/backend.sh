@@ -5,7 +5,7 @@ need_debs rocminfo
 
 for rocr in "${ROCRS[@]}"; do
     use_rocr "$rocr"
-    test_on_rocr --test rocm -- --ignored
+    test_on_rocr --test rocm -- --ignored --skip hip::
 
     # Leaks are left to the test above: AddressSanitizer holds freed memory back, and does not look
     # for pointers in GPU memory, where ROCr keeps those of its own queue.

@@ -62,16 +62,16 @@ impl<'a> DriverPath<'a> {
 
     pub(crate) fn open(self) -> io::Result<OwnedFd> {
         let config = Config::get()?;
-        let device = |injected: Option<Errno>| match injected {
+        let driver = |injected: Option<Errno>| match injected {
             Some(error) => Err(error.into()),
-            None => Driver::start(config)?.descriptor(),
+            None => Driver::start(config),
         };
         match self {
-            Self::Kfd => device(config.kfd_error),
+            Self::Kfd => driver(config.kfd_error)?.open_kfd(),
             Self::RenderNode { minor } => {
                 let gpu =
                     config.gpus().find(|gpu| gpu.render_minor() == minor).ok_or(Errno::NOENT)?;
-                device(config.render_error.filter(|_| gpu.0 == 0))
+                driver(config.render_error.filter(|_| gpu.0 == 0))?.open_render_node(gpu)
             }
             Self::Topology(path) => {
                 text_file(Topology::new(config).file(path).ok_or(Errno::NOENT)?)

@@ -41,6 +41,17 @@ impl Model {
         }
     }
 
+    /// Its `AMDGPU_FAMILY_*`, without which ROCr's image library aborts.
+    pub(crate) fn family(self) -> u32 {
+        match (self.target.major(), self.target.minor()) {
+            (9, _) => 141,
+            (10, _) => 143,
+            (11, ..5) => 145,
+            (11, _) => 150,
+            _ => 152,
+        }
+    }
+
     pub(crate) fn limits(self) -> AgentLimits {
         let mut limits = AgentLimits::for_target(self.target);
         // It is the runtime that refuses too much scratch.

@@ -16,6 +16,7 @@ macro_rules! emulated {
 mod backend;
 mod emulator;
 mod exhaustion;
+mod hip;
 mod lifetimes;
 mod process;
 mod startup;

@@ -76,15 +76,14 @@ emulated! {
         });
     }
 
-    fn kernargs_must_be_coherent_aligned_and_whole() {
+    fn kernargs_must_be_aligned_and_whole() {
         let cases = [
-            (MemoryKind::CoarseGrained, 0, Status::INVALID_ARGUMENT, "are in coarse-grained host memory"),
-            (MemoryKind::Kernarg, 8, Status::INVALID_ARGUMENT, "are not aligned to 16 bytes"),
-            (MemoryKind::Kernarg, 4080, Status::MEMORY_FAULT, NOT_MAPPED),
+            (8, Status::INVALID_ARGUMENT, "are not aligned to 16 bytes"),
+            (4080, Status::MEMORY_FAULT, NOT_MAPPED),
         ];
-        for (kind, start, status, message) in cases {
+        for (start, status, message) in cases {
             Process::new().reporting(message).run(|| {
-                let (copy, args) = (kernel(&gpu(), "copy"), gpu().allocate(kind, 4096).unwrap());
+                let (copy, args) = (kernel(&gpu(), "copy"), gpu().allocate(MemoryKind::Kernarg, 4096).unwrap());
                 assert_eq!(run_alone(&gpu(), dispatch(&copy, 1, offset(&args, start))).unwrap_err().status, status);
             });
         }

@@ -40,6 +40,7 @@ pub(super) const UNMAP_MEMORY: u8 = 0x19;
 pub(super) const SET_CU_MASK: u8 = 0x1A;
 pub(super) const SET_XNACK_MODE: u8 = 0x21;
 pub(super) const AVAILABLE_MEMORY: u8 = 0x23;
+pub(super) const EXPORT_DMABUF: u8 = 0x24;
 pub(super) const RUNTIME_ENABLE: u8 = 0x25;
 /// From AMD's out-of-tree driver, which ROCr 5 expects.
 pub(super) const LEGACY_DEBUG_TRAP: u8 = 0x82;
@@ -59,6 +60,7 @@ bitflags::bitflags! {
         const COHERENT = 1 << 26;
         const EXECUTABLE = 1 << 30;
         const WRITABLE = 1 << 31;
+        const PERMISSIONS = Self::EXECUTABLE.bits() | Self::WRITABLE.bits();
     }
 }
 
@@ -133,6 +135,7 @@ structures! {
     AllocMemory, 40 bytes { address: u64, size: u64, handle: u64, backing: UserAddress, gpu_id: u32, flags: u32 }
     MapMemory, 24 bytes { handle: u64, gpu_ids: UserAddress, count: u32, succeeded: u32 }
     AvailableMemory, 16 bytes { bytes: u64, gpu_id: u32, padding: u32 }
+    ExportDmabuf, 16 bytes { handle: u64, flags: u32, fd: i32 }
     RuntimeEnable, 16 bytes { debug_state: u64, mode: u32, capabilities: u32 }
     LegacyDebugTrap, 32 bytes { pointers: [u64; 2], pid: u32, operation: u32, data: [u32; 2] }
 }

@@ -1,5 +1,6 @@
 //! The answer to each ioctl.
 
+use std::os::fd::IntoRawFd;
 use std::time::Duration;
 
 use rustix::io::Errno;
@@ -19,8 +20,9 @@ impl Driver {
         let exceptions = self.config.error_route == ErrorRoute::Exception;
         match number {
             abi::GET_VERSION => caller.with_argument(|version| {
-                // 1.13 brought exception reports, and 1.14 event ages.
-                *version = abi::Version { major: 1, minor: if exceptions { 14 } else { 11 } };
+                // 1.13 brought exception reports, 1.14 event ages, 1.15 virtual memory, and 1.16
+                // contiguous memory.
+                *version = abi::Version { major: 1, minor: if exceptions { 16 } else { 11 } };
                 Ok(())
             }),
             abi::CREATE_QUEUE => caller.with_argument(|request| self.create_queue(request)),
@@ -70,6 +72,10 @@ impl Driver {
                     Ok(())
                 })
             }
+            abi::EXPORT_DMABUF => caller.with_argument(|request: &mut abi::ExportDmabuf| {
+                request.fd = self.export_dma_buf(request.handle)?.into_raw_fd();
+                Ok(())
+            }),
             abi::AVAILABLE_MEMORY => caller.with_argument(|request: &mut abi::AvailableMemory| {
                 let gpu = self.config.gpu_with_id(request.gpu_id)?;
                 request.bytes = self.machine().allocations.free_vram(gpu);

@@ -50,6 +50,30 @@ impl Allocation {
         self.pages.span().get(address.checked_sub(self.range.start)? as usize, len)
     }
 
+    /// Where the program can map it from, unless it is the program's own memory or a doorbell page.
+    pub(crate) fn file_offset(&self) -> Result<u64, Errno> {
+        self.offset.ok_or(Errno::INVAL)
+    }
+
+    /// The same memory, from `start` bytes into it, at other GPU addresses.
+    pub(crate) fn alias(
+        &self,
+        file: &File,
+        start: u64,
+        range: Range<u64>,
+        flags: MemoryFlags,
+    ) -> Result<Self, Errno> {
+        let len = range.end - range.start;
+        let is_aligned =
+            [start, range.start, len].iter().all(|n| n.is_multiple_of(PAGE_BYTES as u64));
+        if !is_aligned || start.saturating_add(len) > self.size() {
+            return Err(Errno::INVAL);
+        }
+        let offset = self.file_offset()? + start;
+        let pages = Pages::map(file, offset, len as usize)?;
+        Ok(Self { range, flags, pages, owner: self.owner, offset: Some(offset) })
+    }
+
     /// Whether this is coarse-grained host memory, which the GPU sees through its cache.
     pub(crate) fn is_cached(&self) -> bool {
         !self.flags.intersects(MemoryFlags::VRAM | MemoryFlags::COHERENT)

@@ -1,6 +1,7 @@
 //! The driver: one for each process that opens it.
 
 pub(crate) mod abi;
+pub(crate) mod buffer_object;
 mod engine;
 pub(crate) mod events;
 mod ioctl;
@@ -8,17 +9,20 @@ pub(crate) mod memory;
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::thread::Thread;
 
-use rustix::fs::{MemfdFlags, Stat, fstat, memfd_create};
+use rustix::fs::{MemfdFlags, Mode, OFlags, SeekFrom, Stat, fstat, memfd_create, seek, tell};
+use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 
+use self::buffer_object::BufferObjects;
 use self::events::Events;
 use self::memory::Allocations;
 use crate::config::Config;
 use crate::gpu::{Gpu, Recorder};
+use crate::model::GpuIndex;
 
 const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
 pub(crate) const GPU_TICKS_PER_SECOND: u64 = 100_000_000;
@@ -36,6 +40,7 @@ pub(crate) fn gpu_time() -> u64 {
 /// Everything that both the ioctls and the engine change.
 struct Machine {
     allocations: Allocations,
+    buffer_objects: BufferObjects,
     gpus: Vec<Gpu>,
     xnack: bool,
 }
@@ -93,6 +98,7 @@ impl Driver {
             identity: fstat(&file)?,
             machine: Mutex::new(Machine {
                 allocations: Allocations::new(config.vram_bytes),
+                buffer_objects: BufferObjects::default(),
                 gpus: gpus.collect::<Result<_, _>>()?,
                 xnack: config.models.iter().any(|model| model.xnack),
             }),
@@ -104,9 +110,22 @@ impl Driver {
         })
     }
 
-    /// A new descriptor for `/dev/kfd` or a render node.
-    pub(crate) fn descriptor(&self) -> io::Result<OwnedFd> {
+    /// A new descriptor for `/dev/kfd`.
+    pub(crate) fn open_kfd(&self) -> io::Result<OwnedFd> {
         Ok(self.file.try_clone()?.into())
+    }
+
+    /// A new descriptor for a render node. Its position in the file says which GPU's it is.
+    pub(crate) fn open_render_node(&self, gpu: GpuIndex) -> io::Result<OwnedFd> {
+        // Unlike a duplicate, a reopened file has a position of its own.
+        let path = format!("/proc/self/fd/{}", self.file.as_raw_fd());
+        let node = rustix::fs::open(path, OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?;
+        seek(&node, SeekFrom::Start(gpu.id().into()))?;
+        Ok(node)
+    }
+
+    pub(crate) fn gpu_behind(&self, render_node: BorrowedFd<'_>) -> Result<GpuIndex, Errno> {
+        self.config.gpu_with_id(tell(render_node)? as u32)
     }
 
     /// Descriptors are known by their file, not their number, so `close` needs no replacement.

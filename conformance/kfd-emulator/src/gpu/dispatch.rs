@@ -43,13 +43,6 @@ impl QueueDevice<'_> {
         };
         // An error here is no fault: another kernel may be shorter than what is read.
         if let Ok(Some(kernel)) = Kernel::recognize(object, read) {
-            // Other kernels are spared this check, because HIP 5 keeps its own kernargs there.
-            if kernarg_bytes > 0 && table.allocation(kernargs, Access::Read)?.is_cached() {
-                return Err(bad_kernargs(
-                    kernargs,
-                    "are in coarse-grained host memory; take them from the kernarg pool",
-                ));
-            }
             return Ok(LaunchOutcome::Running(Job::new(id, kernel, dispatch)?));
         }
         report_once!(

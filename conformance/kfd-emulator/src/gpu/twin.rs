@@ -89,7 +89,9 @@ impl Machine for Running<'_, '_> {
 
     fn kernargs(&mut self, offset: usize, bytes: &mut [u8]) -> Result<(), PageFault> {
         let address = self.job.dispatch.kernarg_address().get().wrapping_add(offset as u64);
-        self.device.memory.read(address, bytes)
+        // Past the cache, since HIP keeps kernargs in coarse-grained memory.
+        self.device.memory.table.span(address, bytes.len(), Access::Read)?.read(bytes);
+        Ok(())
     }
 
     fn read(&mut self, address: DeviceAddress, bytes: &mut [u8]) -> Result<(), PageFault> {
