@@ -3,8 +3,8 @@
 
 use std::io::{self, Read};
 
-use aql_diagnose::dump::{self, Event, Position};
 use aql_core::Severity;
+use aql_diagnose::dump::{self, Event, Position};
 
 /// A `*` in a hexdump can stand for a whole ring, and would slow the search down.
 const MAX_EVENTS: usize = 256;

@@ -1,8 +1,8 @@
 //! Any packets, printed as a tool would and wrapped as a terminal would, are read back unchanged.
 #![no_main]
 
-use aql_diagnose::dump::{self, Event};
 use aql_core::{Decoded, Dialect, Packet, SignalHandle};
+use aql_diagnose::dump::{self, Event};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [form, width, quoting, slots @ ..] = input else {

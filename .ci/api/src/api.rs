@@ -54,7 +54,7 @@ impl Api {
         self.paths.values().any(|public| public == definition)
     }
 
-    /// Maps every path of an item to one name: the first of its public paths in `release`.
+    /// Maps every path of an item to one name: the shortest of its public paths in `release`.
     pub fn names(&self, release: &Self) -> HashMap<String, String> {
         let mut names = HashMap::new();
         for krate in &self.crates {
@@ -72,7 +72,8 @@ impl Api {
         for (path, definition) in &self.paths {
             aliases.entry(definition).or_default().push(path);
         }
-        for (definition, paths) in aliases {
+        for (definition, mut paths) in aliases {
+            paths.sort_by_key(|path| path.matches("::").count());
             let released = paths.iter().find(|&&path| release.paths.contains_key(path));
             let name = released.unwrap_or(&paths[0]);
             for path in paths.iter().map(|path| path.as_str()).chain([definition]) {
