@@ -7,7 +7,6 @@ use std::sync::Arc;
 use aql_core::{DeviceAddress, HsaQueue, SignalHandle};
 use parking_lot::Mutex;
 
-use crate::code_object::CodeObject;
 use crate::driver::Driver;
 use crate::queue::Listing;
 use crate::{
@@ -68,17 +67,18 @@ impl Agent {
         Ok(Buffer::new(self.clone(), self.running()?.allocate(kind, padded)?, kind, len))
     }
 
-    /// Loads a code object, or the one for this agent from a clang offload bundle.
+    /// Loads this agent's code from a code object, a bundle, a library or [any other file of device
+    /// code](crate::code_object).
+    ///
+    /// A bundle that has nothing for this agent is left out, and asking for one of its kernels says so.
     ///
     /// # Safety
     ///
     /// As with a shared library, the bytes must be trusted. A wrong target, a truncated file and
     /// most damage are errors, but ROCr's loader follows symbols and relocations without checking.
     pub unsafe fn load(&self, bytes: &[u8]) -> Result<Module, Error> {
-        let code = CodeObject::select(bytes, &self.info().isa)?;
         // SAFETY: the caller's promise is passed on.
-        let loaded = unsafe { self.running()?.load(&code) }?;
-        Ok(Module::new(self.clone(), loaded, code.kernels().to_vec()))
+        unsafe { Module::load(self, bytes) }
     }
 
     /// Reads a file and [loads](Self::load) it.

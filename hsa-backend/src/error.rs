@@ -9,6 +9,7 @@ use aql_core::{DeviceAddress, Dialect, Packet, PacketId, PacketType, Status};
 use aql_queue::Ring;
 
 use crate::code_object::CodeObjectError;
+use crate::text::shortened_list;
 
 /// Why a queue, signal, buffer or module could not be made or used.
 #[derive(Debug, thiserror::Error)]
@@ -53,7 +54,10 @@ pub enum Error {
     #[error(transparent)]
     CodeObject(#[from] CodeObjectError),
     /// A module has no kernel of that name.
-    #[error("there is no kernel named {name:?}; the code object has {available:?}")]
+    #[error(
+        "there is no kernel named {name:?}; the code has [{}]",
+        shortened_list(available, ", ")
+    )]
     NoSuchKernel {
         /// The name asked for.
         name: String,
@@ -63,6 +67,17 @@ pub enum Error {
     /// Any other failure of a driver.
     #[error(transparent)]
     Driver(Box<dyn std::error::Error + Send + Sync>),
+    /// A name without its parameters fits several overloads.
+    #[error(
+        "several kernels are named {name:?}; ask for one of [{}]",
+        shortened_list(candidates, "; ")
+    )]
+    AmbiguousKernel {
+        /// The name asked for.
+        name: String,
+        /// The whole names of the overloads.
+        candidates: Vec<String>,
+    },
 }
 
 /// An explanation's second clause is about errors that queues raise.

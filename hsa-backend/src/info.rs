@@ -70,6 +70,9 @@ pub struct AgentInfo {
     pub memory_kinds: Vec<MemoryKind>,
     /// What it offers beyond the least that HSA asks.
     pub capabilities: Capabilities,
+    /// The generic ISAs that its runtime lists for it, as in `amdgcn-amd-amdhsa--gfx11-generic`.
+    /// They let code load on a GPU that is newer than this crate.
+    pub generic_isas: Vec<String>,
 }
 
 bitflags::bitflags! {

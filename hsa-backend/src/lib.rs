@@ -40,6 +40,7 @@ mod module;
 mod queue;
 pub mod rocm;
 mod signal;
+mod text;
 mod words;
 
 pub use agent::Agent;

@@ -1,52 +1,141 @@
 //! Loaded code.
 
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::sync::{Arc, OnceLock};
 
 use aql_core::KernelObject;
 
-use crate::code_object::KernelInfo;
+use crate::code_object::{CodeObjectError, KernelInfo, Metadata, Selection, demangle};
 use crate::driver::DriverModule;
 use crate::{Agent, Error};
 
-/// A loaded code object. It stays loaded while a clone of it or any of its kernels lives.
-#[derive(Clone, Debug)]
+/// The code of one file, loaded. It stays loaded while a clone of it or any of its kernels lives.
+#[derive(Clone)]
 pub struct Module(Arc<Shared>);
 
-#[derive(Debug)]
 struct Shared {
-    driver: Box<dyn DriverModule>,
+    parts: Vec<Part>,
     kernels: Vec<KernelInfo>,
+    /// The kernels that each C++ name stands for, once one has been asked for.
+    demangled: OnceLock<HashMap<String, Vec<usize>>>,
+    /// The file's bundles that have no code for the agent.
+    left_out: Vec<Arc<Metadata>>,
     agent: Agent,
 }
 
+/// One loaded code object.
+struct Part {
+    driver: Box<dyn DriverModule>,
+    /// Where its kernels end in `Shared::kernels`.
+    end: usize,
+}
+
 impl Module {
-    pub(crate) fn new(
-        agent: Agent,
-        driver: Box<dyn DriverModule>,
-        kernels: Vec<KernelInfo>,
-    ) -> Self {
-        Self(Arc::new(Shared { driver, kernels, agent }))
+    /// # Safety
+    ///
+    /// As for [`Agent::load`].
+    pub(crate) unsafe fn load(agent: &Agent, file: &[u8]) -> Result<Self, Error> {
+        let info = agent.info();
+        let Selection { code, left_out } = Selection::new(file, &info.isa, &info.generic_isas)?;
+        let mut parts = Vec::new();
+        let mut kernels = Vec::new();
+        for code in code {
+            // SAFETY: the caller's promise is passed on.
+            let driver = unsafe { agent.running()?.load(&code) }?;
+            kernels.extend_from_slice(code.kernels());
+            parts.push(Part { driver, end: kernels.len() });
+        }
+        Ok(Self::new(agent.clone(), parts, kernels, left_out))
     }
 
-    /// What the code object says of its kernels.
+    fn new(
+        agent: Agent,
+        parts: Vec<Part>,
+        kernels: Vec<KernelInfo>,
+        left_out: Vec<Arc<Metadata>>,
+    ) -> Self {
+        Self(Arc::new(Shared { parts, kernels, demangled: OnceLock::new(), left_out, agent }))
+    }
+
+    /// What the code says of its kernels, in all of the file's bundles.
     pub fn kernels(&self) -> &[KernelInfo] {
         &self.0.kernels
     }
 
-    /// The kernel with this name, or this symbol.
+    /// The kernel with this name, this symbol or this demangled name.
+    ///
+    /// A demangled name may leave out the return type, and the parameters too if it is not
+    /// overloaded: `ns::scale<float>` finds `void ns::scale<float>(float*, int)`.
+    ///
+    /// If several bundles have the symbol, as they do for a template that several source files
+    /// use, the first is taken. To get another, load its [entry](crate::code_object::Entry) alone.
     pub fn kernel(&self, name: &str) -> Result<Kernel, Error> {
-        let kernels = self.kernels();
-        let Some(index) = kernels.iter().position(|k| k.name == name || k.symbol == name) else {
-            let available = kernels.iter().map(|kernel| kernel.name.clone()).collect();
-            return Err(Error::NoSuchKernel { name: name.into(), available });
-        };
-        let object = self.0.driver.kernel_object(&kernels[index])?;
+        let index = self.find(name)?;
+        let part = self.0.parts.partition_point(|part| part.end <= index);
+        let object = self.0.parts[part].driver.kernel_object(&self.kernels()[index])?;
         Ok(Kernel { module: self.clone(), index, object })
+    }
+
+    fn find(&self, name: &str) -> Result<usize, Error> {
+        let kernels = self.kernels();
+        if let Some(index) = kernels.iter().position(|kernel| is_exactly(kernel, name)) {
+            return Ok(index);
+        }
+        let demangled = self.0.demangled.get_or_init(|| index_by_demangled_name(kernels));
+        match demangled.get(&demangle::key(name)).map(Vec::as_slice) {
+            Some(&[only]) => Ok(only),
+            Some(several) => Err(Error::AmbiguousKernel {
+                name: name.into(),
+                candidates: several.iter().map(|&at| kernels[at].demangled_name().into()).collect(),
+            }),
+            None => Err(self.why_missing(name)),
+        }
+    }
+
+    fn why_missing(&self, name: &str) -> Error {
+        let key = demangle::key(name);
+        let is_it = |kernel: &KernelInfo| {
+            is_exactly(kernel, name) || demangle::keys(&kernel.name).any(|other| other == key)
+        };
+        let elsewhere = self.0.left_out.iter().filter(|code| code.kernels.iter().any(is_it));
+        let targets: Vec<_> = elsewhere.map(|code| code.target.clone()).collect();
+        if targets.is_empty() {
+            let available = self.kernels().iter().map(|kernel| kernel.name.clone()).collect();
+            Error::NoSuchKernel { name: name.into(), available }
+        } else {
+            CodeObjectError::nothing_for(&self.0.agent.info().isa, targets).into()
+        }
+    }
+}
+
+fn is_exactly(kernel: &KernelInfo, name: &str) -> bool {
+    kernel.name == name || kernel.symbol == name
+}
+
+/// A symbol that repeats is listed once, at its first place.
+fn index_by_demangled_name(kernels: &[KernelInfo]) -> HashMap<String, Vec<usize>> {
+    let mut seen = HashSet::new();
+    let mut index = HashMap::<_, Vec<_>>::new();
+    for (at, kernel) in kernels.iter().enumerate().filter(|(_, kernel)| seen.insert(&kernel.name)) {
+        for key in demangle::keys(&kernel.name).collect::<HashSet<_>>() {
+            index.entry(key).or_default().push(at);
+        }
+    }
+    index
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module")
+            .field("agent", &self.0.agent)
+            .field("kernels", &self.kernels().len())
+            .finish_non_exhaustive()
     }
 }
 
 /// A kernel that is ready to [launch](crate::Launch).
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Kernel {
     module: Module,
     index: usize,
@@ -61,7 +150,8 @@ impl Kernel {
         info: KernelInfo,
         object: KernelObject,
     ) -> Self {
-        Self { module: Module::new(agent, driver, vec![info]), index: 0, object }
+        let module = Module::new(agent, vec![Part { driver, end: 1 }], vec![info], Vec::new());
+        Self { module, index: 0, object }
     }
 
     /// Its arguments, and the memory and registers that it needs.
@@ -77,5 +167,11 @@ impl Kernel {
     /// The agent that it is loaded on.
     pub fn agent(&self) -> &Agent {
         &self.module.0.agent
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Kernel").field(&self.info().name).field(&self.object).finish()
     }
 }

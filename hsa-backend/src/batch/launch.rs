@@ -133,11 +133,9 @@ impl<'a> Launch<'a> {
     /// Checks what the kernarg writer and the agent's limits do not.
     pub(super) fn check(&self) -> Result<(), LaunchError> {
         let (info, geometry) = (self.kernel.info(), self.hidden.geometry);
-        if info.kernarg_size.max(info.kernarg_align) > MAX_KERNARGS {
-            return Err(LaunchError::KernargsTooLarge {
-                size: info.kernarg_size,
-                align: info.kernarg_align,
-            });
+        let size = info.needed_kernarg_size();
+        if size.max(info.kernarg_align) > MAX_KERNARGS {
+            return Err(LaunchError::KernargsTooLarge { size, align: info.kernarg_align });
         }
         let (grid, workgroup) = (geometry.grid_size(), geometry.workgroup_size().map(u32::from));
         let size = workgroup.iter().map(|&axis| u64::from(axis)).product();
@@ -157,7 +155,7 @@ impl<'a> Launch<'a> {
 }
 
 pub(super) fn layout_of(info: &KernelInfo) -> Result<kernarg::Layout<'_>, LayoutError> {
-    kernarg::Layout::new(&info.args, info.kernarg_size, info.group_size)
+    info.layout()
 }
 
 /// Why a launch was not recorded or patched. The batch is as it was.

@@ -144,7 +144,7 @@ impl Batch {
         let info = launch.kernel.info();
         let align = info.kernarg_align.max(kernarg::MIN_ALIGNMENT).next_power_of_two() as usize;
         let (before, offset) = (self.kernargs.len(), self.kernargs.len().next_multiple_of(align));
-        self.kernargs.resize(offset + info.kernarg_size as usize, 0);
+        self.kernargs.resize(offset + info.needed_kernarg_size() as usize, 0);
         let packet =
             self.dispatch(launch, offset).inspect_err(|_| self.kernargs.truncate(before))?;
         self.kernarg_align = self.kernarg_align.max(align);

@@ -4,14 +4,15 @@ use std::collections::HashMap;
 
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64};
-use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 
-use super::error::part;
-use super::{CodeObjectError, Version};
+use super::{CodeObjectError, Version, bounds};
 
 const EM_HSAIL: [u16; 2] = [0xaf5a, 0xaf5b];
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 const NT_AMDGPU_METADATA: u32 = 32;
+
+type Sections<'a> = SectionTable<'a, FileHeader64<LE>>;
 
 pub(super) struct Elf<'a> {
     pub version: Version,
@@ -23,55 +24,103 @@ pub(super) struct Elf<'a> {
 
 impl<'a> Elf<'a> {
     pub(super) fn parse(file: &'a [u8]) -> Result<Self, CodeObjectError> {
-        let version = identify(file)?;
-        let header = FileHeader64::<LE>::parse(file).map_err(CodeObjectError::malformed)?;
+        let version = Identity::read(file)?.version()?;
+        let header = header(file)?;
         if header.e_type(LE) == elf::ET_REL {
             return Err(CodeObjectError::NotLinked);
         }
-        let table_size = u64::from(header.e_shnum(LE)) * u64::from(header.e_shentsize(LE));
-        part(file, header.e_shoff(LE), table_size)?;
+        let sections = sections(header, file)?;
         check_segments(header, file)?;
 
-        let (flags, metadata, function_sizes) = (header.e_flags(LE), Vec::new(), HashMap::new());
-        let mut elf = Self { version, flags, metadata, function_sizes };
-        elf.read_sections(header, file).map_err(CodeObjectError::malformed)?;
-        if elf.metadata.is_empty() {
+        let metadata = metadata_notes(&sections, file).map_err(CodeObjectError::malformed)?;
+        if metadata.is_empty() {
             return Err(CodeObjectError::malformed("it has no AMDGPU metadata note"));
         }
-        if elf.metadata.iter().map(|note| note.len()).sum::<usize>() > file.len() {
-            return Err(CodeObjectError::malformed("its metadata notes overlap"));
-        }
-        Ok(elf)
+        let function_sizes = function_sizes(&sections, file)?;
+        Ok(Self { version, flags: header.e_flags(LE), metadata, function_sizes })
+    }
+}
+
+/// The fields that lie at the same offsets in every class of ELF file.
+pub(super) struct Identity {
+    class: u8,
+    byte_order: u8,
+    os_abi: u8,
+    abi_version: u8,
+    machine: u16,
+}
+
+impl Identity {
+    pub(super) fn read(file: &[u8]) -> Result<Self, CodeObjectError> {
+        let header = bounds::part(file, 0, size_of::<FileHeader64<LE>>() as u64)?;
+        Ok(Self {
+            class: header[4],
+            byte_order: header[5],
+            os_abi: header[7],
+            abi_version: header[8],
+            machine: u16::from_le_bytes([header[18], header[19]]),
+        })
     }
 
-    fn read_sections(&mut self, header: &FileHeader64<LE>, file: &'a [u8]) -> object::Result<()> {
-        let sections = header.sections(LE, file)?;
-        for section in sections.iter() {
-            let Some(mut notes) = section.notes(LE, file)? else {
-                continue;
-            };
-            while let Some(note) = notes.next()? {
-                if note.name() == b"AMDGPU" && note.n_type(LE) == NT_AMDGPU_METADATA {
-                    self.metadata.push(note.desc());
-                }
-            }
-        }
-        for kind in [elf::SHT_SYMTAB, elf::SHT_DYNSYM] {
-            let symbols = sections.symbols(LE, file, kind)?;
-            for symbol in symbols.iter().filter(|symbol| symbol.st_type() == elf::STT_FUNC) {
-                self.function_sizes.insert(symbols.symbol_name(LE, symbol)?, symbol.st_size(LE));
-            }
-        }
-        Ok(())
+    pub(super) fn is_64_bit_little_endian(&self) -> bool {
+        self.class == elf::ELFCLASS64 && self.byte_order == elf::ELFDATA2LSB
     }
+
+    pub(super) fn foreign(&self) -> CodeObjectError {
+        CodeObjectError::ForeignElf { machine: self.machine, os_abi: self.os_abi }
+    }
+
+    fn version(&self) -> Result<Version, CodeObjectError> {
+        if EM_HSAIL.contains(&self.machine) {
+            return Err(CodeObjectError::Brig);
+        }
+        if self.machine != elf::EM_AMDGPU || self.os_abi != ELFOSABI_AMDGPU_HSA {
+            return Err(self.foreign());
+        }
+        match u32::from(self.abi_version) + 2 {
+            3 => Ok(Version::V3),
+            4 => Ok(Version::V4),
+            5 => Ok(Version::V5),
+            6 => Ok(Version::V6),
+            version => Err(CodeObjectError::UnsupportedVersion { version }),
+        }
+    }
+}
+
+/// Whether an ELF file is device code itself, and not a host's file that may hold some.
+pub(super) fn is_for_a_gpu(file: &[u8]) -> Result<bool, CodeObjectError> {
+    let machine = Identity::read(file)?.machine;
+    Ok(machine == elf::EM_AMDGPU || EM_HSAIL.contains(&machine))
+}
+
+pub(super) fn header(file: &[u8]) -> Result<&FileHeader64<LE>, CodeObjectError> {
+    FileHeader64::parse(file).map_err(CodeObjectError::malformed)
+}
+
+/// The sections, which all lie within the file and share no bytes.
+pub(super) fn sections<'a>(
+    header: &FileHeader64<LE>,
+    file: &'a [u8],
+) -> Result<Sections<'a>, CodeObjectError> {
+    let table_size = u64::from(header.e_shnum(LE)) * u64::from(header.e_shentsize(LE));
+    bounds::range(file, header.e_shoff(LE), table_size)?;
+    let sections = header.sections(LE, file).map_err(CodeObjectError::malformed)?;
+    let ranges = sections
+        .iter()
+        .filter(|section| section.sh_type(LE) != elf::SHT_NULL)
+        .filter_map(|section| section.file_range(LE))
+        .map(|(offset, size)| bounds::range(file, offset, size));
+    bounds::check_disjoint(ranges.collect::<Result<Vec<_>, _>>()?, "its sections")?;
+    Ok(sections)
 }
 
 /// The runtime's loader sizes its memory by the last segment, and copies each without checking.
 fn check_segments(header: &FileHeader64<LE>, file: &[u8]) -> Result<(), CodeObjectError> {
     let mut loaded = 0;
     for segment in header.program_headers(LE, file).map_err(CodeObjectError::malformed)? {
-        let (start, in_file) = (segment.p_vaddr.get(LE), segment.p_filesz.get(LE));
-        part(file, segment.p_offset.get(LE), in_file)?;
+        let start = segment.p_vaddr.get(LE);
+        let in_file = segment.p_filesz.get(LE);
+        bounds::range(file, segment.p_offset.get(LE), in_file)?;
         if segment.p_type.get(LE) == elf::PT_LOAD {
             let in_memory = segment.p_memsz.get(LE);
             let end =
@@ -84,22 +133,56 @@ fn check_segments(header: &FileHeader64<LE>, file: &[u8]) -> Result<(), CodeObje
     Ok(())
 }
 
-/// Checks the fields that lie at the same offsets in every class of ELF file.
-fn identify(file: &[u8]) -> Result<Version, CodeObjectError> {
-    let header = part(file, 0, size_of::<FileHeader64<LE>>() as u64)?;
-    let (os_abi, abi_version) = (header[7], header[8]);
-    let machine = u16::from_le_bytes([header[18], header[19]]);
-    if EM_HSAIL.contains(&machine) {
-        return Err(CodeObjectError::Brig);
+fn metadata_notes<'a>(sections: &Sections<'a>, file: &'a [u8]) -> object::Result<Vec<&'a [u8]>> {
+    let mut metadata = Vec::new();
+    for section in sections.iter() {
+        let Some(mut notes) = section.notes(LE, file)? else {
+            continue;
+        };
+        while let Some(note) = notes.next()? {
+            if note.name() == b"AMDGPU" && note.n_type(LE) == NT_AMDGPU_METADATA {
+                metadata.push(note.desc());
+            }
+        }
     }
-    if machine != elf::EM_AMDGPU || os_abi != ELFOSABI_AMDGPU_HSA {
-        return Err(CodeObjectError::ForeignElf { machine, os_abi });
+    Ok(metadata)
+}
+
+/// Assembly often gives a function no size. It then runs to the next one, or to its section's end.
+fn function_sizes<'a>(
+    sections: &Sections<'a>,
+    file: &'a [u8],
+) -> Result<HashMap<&'a [u8], u64>, CodeObjectError> {
+    let mut sizes = HashMap::new();
+    for kind in [elf::SHT_DYNSYM, elf::SHT_SYMTAB] {
+        let symbols = sections.symbols(LE, file, kind).map_err(CodeObjectError::malformed)?;
+        let functions = symbols.enumerate().filter(|(_, symbol)| match symbol.st_type() {
+            elf::STT_NOTYPE => !symbol.is_local() && !symbol.is_undefined(LE),
+            kind => kind == elf::STT_FUNC,
+        });
+        let mut functions: Vec<_> = functions.collect();
+        functions.sort_by_key(|(_, symbol)| symbol.st_value(LE));
+
+        let mut name_bytes = 0;
+        for &(index, symbol) in &functions {
+            let name = symbols.symbol_name(LE, symbol).map_err(CodeObjectError::malformed)?;
+            // Linkers let names share bytes, but never so many.
+            name_bytes += name.len();
+            if name_bytes > file.len() {
+                return Err(CodeObjectError::malformed("the names of its symbols overlap"));
+            }
+            let start = symbol.st_value(LE);
+            let room = || {
+                let section = symbols.symbol_section(LE, symbol, index).ok()??;
+                let section = sections.section(section).ok()?;
+                let end = section.sh_addr(LE).saturating_add(section.sh_size(LE));
+                let next = functions.partition_point(|(_, other)| other.st_value(LE) <= start);
+                let next = functions.get(next).map_or(end, |(_, next)| next.st_value(LE));
+                next.min(end).checked_sub(start)
+            };
+            let stated = Some(symbol.st_size(LE)).filter(|&size| size != 0);
+            sizes.extend(stated.or_else(room).map(|size| (name, size)));
+        }
     }
-    match u32::from(abi_version) + 2 {
-        3 => Ok(Version::V3),
-        4 => Ok(Version::V4),
-        5 => Ok(Version::V5),
-        6 => Ok(Version::V6),
-        version => Err(CodeObjectError::UnsupportedVersion { version }),
-    }
+    Ok(sizes)
 }

@@ -1,13 +1,17 @@
+use std::collections::HashSet;
 use std::fmt::Display;
 
 use super::Target;
+use crate::text::shortened_list;
 
 /// Why a file gave no code object.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum CodeObjectError {
     /// The file is of some other kind.
-    #[error("not a code object: it is neither an ELF file nor a clang offload bundle")]
+    #[error(
+        "not a code object: it is not an ELF file, a static library, an offload bundle or an offload binary"
+    )]
     UnknownFormat,
     /// The file holds HSAIL.
     #[error(
@@ -15,19 +19,20 @@ pub enum CodeObjectError {
          compile the source with clang for amdgcn-amd-amdhsa"
     )]
     Brig,
-    /// The file is a compressed offload bundle.
+    /// The file is an offload bundle whose compression is not a known one.
     #[error(
-        "this offload bundle is compressed; build with --no-offload-compress, \
+        "this offload bundle is compressed, but not with zlib or zstd in format 1 to 3; \
+         build with --no-offload-compress, \
          or unpack it with clang-offload-bundler --unbundle"
     )]
     CompressedBundle,
     /// The file is an offload bundle with nothing for an AMD GPU.
     #[error("this offload bundle has no entry for amdgcn-amd-amdhsa")]
     EmptyBundle,
-    /// The file is ELF for another machine or for another AMDGPU runtime.
+    /// The file is ELF for another AMDGPU runtime, or for a host and with no device code.
     #[error(
-        "this ELF file is not for amdgcn-amd-amdhsa (machine {machine}, OS ABI {os_abi}); \
-         hipcc writes a code object when given --genco"
+        "this ELF file is not for amdgcn-amd-amdhsa (machine {machine}, OS ABI {os_abi}), \
+         and has no device code in a .hip_fatbin or .llvm.offloading section"
     )]
     ForeignElf {
         /// The header's `e_machine`.
@@ -62,12 +67,79 @@ pub enum CodeObjectError {
         reason: String,
     },
     /// Nothing in the file runs on the agent.
-    #[error("the code was built for {}, but the agent is {isa}", list(built_for))]
+    #[error(
+        "the code was built for {}, but the agent is {isa}",
+        shortened_list(built_for, " and ")
+    )]
     WrongTarget {
         /// The agent's ISA.
         isa: String,
         /// What the file offers.
         built_for: Vec<Target>,
+    },
+    /// The file, or the entry, is LLVM bitcode.
+    #[error(
+        "this is LLVM bitcode, which is not machine code yet; \
+         link it first, or build without -fgpu-rdc, -flto and -emit-llvm"
+    )]
+    Bitcode,
+    /// The file, or the entry, is SPIR-V.
+    #[error(
+        "this is SPIR-V, which HIP compiles at run time and ROCr cannot load; \
+         build for a GPU, as with --offload-arch=gfx942 in place of amdgcnspirv"
+    )]
+    SpirV,
+    /// The entry is for a device that is no AMD GPU.
+    #[error("this entry is not for an AMD GPU")]
+    OtherDevice,
+    /// The file is one of ROCm's kpack archives.
+    #[error(
+        "this is a kpack archive, which is not read; extract its code objects with ROCm's kpack tools"
+    )]
+    KpackArchive,
+    /// The file is a library whose device code has been moved to kpack archives.
+    #[error(
+        "its device code was moved to kpack archives, which are not read; it looks for them at [{}]",
+        shortened_list(search_paths, ", ")
+    )]
+    KpackReference {
+        /// Where the library says that they are, relative to itself.
+        search_paths: Vec<String>,
+    },
+    /// The file is a static library with nothing for a device.
+    #[error("no member of this static library has device code")]
+    NoDeviceCode,
+    /// The file is an offload binary of a newer format.
+    #[error("offload binary version {version} is not supported, only 1 and 2")]
+    OffloadBinaryVersion {
+        /// The file's version.
+        version: u32,
+    },
+    /// The code names its processor only by a number that is newer than this crate.
+    #[error(
+        "the code is for the unknown processor {machine:#x}; state amdhsa.target in its metadata"
+    )]
+    UnknownProcessor {
+        /// The low byte of the header's `e_flags`.
+        machine: u8,
+    },
+    /// The file's compressed bundles expand past the [limit](super).
+    #[error(
+        "its compressed bundles expand to {size} bytes or more, above the limit of {limit} for a file of its size"
+    )]
+    TooLarge {
+        /// What they state, up to the first that is too much.
+        size: u64,
+        /// The limit for this file.
+        limit: u64,
+    },
+    /// One code object was asked for, but the file has several for the agent.
+    #[error(
+        "{count} bundles have code for the agent; read them with Bundles, or load them all with Agent::load"
+    )]
+    SeveralBundles {
+        /// How many bundles have one.
+        count: usize,
     },
 }
 
@@ -75,17 +147,16 @@ impl CodeObjectError {
     pub(super) fn malformed(reason: impl Display) -> Self {
         Self::Malformed { reason: reason.to_string() }
     }
-}
 
-fn list(targets: &[Target]) -> String {
-    targets.iter().map(Target::as_str).collect::<Vec<_>>().join(" and ")
-}
-
-/// The part of `file` that one of its headers points to.
-pub(super) fn part(file: &[u8], offset: u64, size: u64) -> Result<&[u8], CodeObjectError> {
-    let (length, needed) = (file.len() as u64, offset.saturating_add(size));
-    if needed > length {
-        return Err(CodeObjectError::Truncated { length, needed });
+    /// The error for code that is built only for `targets`, none of which runs on `isa`.
+    pub(crate) fn nothing_for(isa: &str, targets: impl IntoIterator<Item = Target>) -> Self {
+        let mut seen = HashSet::new();
+        let built_for: Vec<_> =
+            targets.into_iter().filter(|target| seen.insert(target.clone())).collect();
+        if built_for.is_empty() {
+            Self::EmptyBundle
+        } else {
+            Self::WrongTarget { isa: isa.to_owned(), built_for }
+        }
     }
-    Ok(&file[offset as usize..needed as usize])
 }

@@ -1,4 +1,8 @@
-use aql_core::kernarg::{ArgSpec, MIN_ALIGNMENT};
+use std::borrow::Cow;
+
+use aql_core::kernarg::{ArgSpec, Layout, LayoutError, MIN_ALIGNMENT};
+
+use super::demangle;
 
 /// What a code object's metadata says about a kernel. Sizes are in bytes unless stated.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,7 +14,7 @@ pub struct KernelInfo {
     pub symbol: String,
     /// Its arguments, the hidden ones included.
     pub args: Vec<ArgSpec>,
-    /// The size of its kernarg block.
+    /// The size that it declares for its kernarg block. See [`layout`](Self::layout).
     pub kernarg_size: u32,
     /// The alignment that it asks of that block, a power of two. HSA asks for at least 16 anyway.
     pub kernarg_align: u32,
@@ -28,7 +32,8 @@ pub struct KernelInfo {
     pub sgpr_spill_count: u32,
     /// How many vector registers are spilled.
     pub vgpr_spill_count: u32,
-    /// The size of its own machine code, without the functions that it calls. 0 if not known.
+    /// The size of its own machine code, without the functions that it calls. If its symbol has no
+    /// size, this runs to the next function. It is 0 if there is no symbol.
     pub code_size: u64,
     /// The work-items in a wavefront.
     pub wavefront_size: u32,
@@ -40,6 +45,8 @@ pub struct KernelInfo {
     pub uniform_workgroups: bool,
     /// Whether it needs stack beyond `private_size`, as it does if it recurses.
     pub dynamic_stack: bool,
+    /// The workgroups along each axis of a cluster, if it was compiled for one size.
+    pub cluster_dims: Option<[u32; 3]>,
 }
 
 impl KernelInfo {
@@ -66,6 +73,26 @@ impl KernelInfo {
             required_workgroup_size: None,
             uniform_workgroups: false,
             dynamic_stack: false,
+            cluster_dims: None,
         }
+    }
+
+    /// Its name as c++filt shows it, such as `void scale<float>(float*, int)`. A name that is not a
+    /// mangled one is given as it is.
+    pub fn demangled_name(&self) -> Cow<'_, str> {
+        demangle::full(&self.name).map_or(Cow::Borrowed(&self.name), Cow::Owned)
+    }
+
+    /// The writer of its kernarg block.
+    ///
+    /// The block is longer than `kernarg_size` if an explicit argument ends past that, as in some
+    /// of AMD's assembly kernels.
+    pub fn layout(&self) -> Result<Layout<'_>, LayoutError> {
+        Layout::new(&self.args, self.needed_kernarg_size(), self.group_size)
+    }
+
+    pub(crate) fn needed_kernarg_size(&self) -> u32 {
+        let explicit = self.args.iter().filter(|arg| !arg.kind.is_hidden());
+        explicit.map(|arg| arg.offset.saturating_add(arg.size)).fold(self.kernarg_size, u32::max)
     }
 }

@@ -1,34 +1,66 @@
-//! The MessagePack map in a code object's note.
+//! What a code object says of itself, in the MessagePack maps of its notes.
 
 use std::collections::HashMap;
 
 use aql_core::kernarg::ArgSpec;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use super::{CodeObjectError, KernelInfo};
+use super::elf::Elf;
+use super::{CodeObjectError, KernelInfo, Target, Version};
 
-/// Real metadata nests five deep. The limit keeps a crafted file from overflowing the stack.
-const MAX_DEPTH: usize = 16;
-
-#[derive(Deserialize)]
-pub(super) struct Metadata {
-    #[serde(rename = "amdhsa.target")]
-    pub target: Option<String>,
-    #[serde(rename = "amdhsa.kernels", default)]
-    pub kernels: Vec<Kernel>,
+/// What a code object says of itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Metadata {
+    /// What it was built for.
+    pub target: Target,
+    /// The version of its format.
+    pub version: Version,
+    /// Its kernels, in the order in which it lists them.
+    pub kernels: Vec<KernelInfo>,
 }
 
 impl Metadata {
-    pub(super) fn parse(note: &[u8]) -> Result<Self, CodeObjectError> {
-        let mut reader = rmp_serde::Deserializer::from_read_ref(note);
-        reader.set_max_depth(MAX_DEPTH);
-        Self::deserialize(&mut reader)
-            .map_err(|cause| CodeObjectError::malformed(format!("in its metadata, {cause}")))
+    pub(super) fn read(file: &[u8]) -> Result<Self, CodeObjectError> {
+        let elf = Elf::parse(file)?;
+        let mut stated_target = None;
+        let mut kernels = Vec::new();
+        // The linker leaves one note for each object file that went in.
+        for note in &elf.metadata {
+            let note: Note = from_message_pack(note)
+                .map_err(|cause| CodeObjectError::malformed(format!("in its metadata, {cause}")))?;
+            stated_target = stated_target.or(note.target);
+            for kernel in note.kernels {
+                kernels.push(kernel.into_info(&elf.function_sizes)?);
+            }
+        }
+        let target = Target::of_code_object(stated_target, elf.flags, elf.version)?;
+        Ok(Self { target, version: elf.version, kernels })
     }
 }
 
+pub(super) fn from_message_pack<T: DeserializeOwned>(
+    bytes: &[u8],
+) -> Result<T, rmp_serde::decode::Error> {
+    /// Real metadata nests five deep. The limit keeps a crafted file from overflowing the stack.
+    const MAX_DEPTH: usize = 16;
+
+    let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
+    reader.set_max_depth(MAX_DEPTH);
+    T::deserialize(&mut reader)
+}
+
 #[derive(Deserialize)]
-pub(super) struct Kernel {
+struct Note {
+    #[serde(rename = "amdhsa.target")]
+    target: Option<String>,
+    #[serde(rename = "amdhsa.kernels", default)]
+    kernels: Vec<Kernel>,
+}
+
+#[derive(Deserialize)]
+struct Kernel {
     #[serde(rename = ".name")]
     name: String,
     #[serde(rename = ".symbol")]
@@ -63,6 +95,8 @@ pub(super) struct Kernel {
     uniform_workgroups: Flag,
     #[serde(rename = ".uses_dynamic_stack", default)]
     dynamic_stack: bool,
+    #[serde(rename = ".cluster_dims")]
+    cluster_dims: Option<[u32; 3]>,
 }
 
 /// LLVM documents a Boolean and writes an integer.
@@ -92,7 +126,7 @@ struct Arg {
 }
 
 impl Kernel {
-    pub(super) fn into_info(
+    fn into_info(
         self,
         function_sizes: &HashMap<&[u8], u64>,
     ) -> Result<KernelInfo, CodeObjectError> {
@@ -130,6 +164,7 @@ impl Kernel {
                 Flag::Boolean(true) | Flag::Integer(1..)
             ),
             dynamic_stack: self.dynamic_stack,
+            cluster_dims: self.cluster_dims.filter(|size| *size != [0; 3]),
         })
     }
 }

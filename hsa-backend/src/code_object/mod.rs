@@ -1,101 +1,107 @@
-//! Reading AMDGPU code objects, versions 3 to 6, bare or in a clang offload bundle.
+//! Reading AMDGPU code objects, versions 3 to 6, and what compilers wrap around them.
+//!
+//! | File | From |
+//! |---|---|
+//! | A code object | clang, an assembler, Triton |
+//! | Offload bundles, plain or compressed | `hipcc --genco`; a `.hip_fatbin` section |
+//! | Offload binaries | OpenMP; `llvm-offload-binary` |
+//! | An ELF executable, shared library, object file or static library | a build with any of those |
 //!
 //! Nothing here needs a GPU or a runtime.
 //!
 //! ```no_run
-//! use hsa_backend::code_object::CodeObject;
+//! use hsa_backend::code_object::Bundles;
 //!
-//! let file = std::fs::read("kernels.hsaco")?;
-//! let code = CodeObject::select(&file, "amdgcn-amd-amdhsa--gfx942:sramecc+:xnack-")?;
-//! for kernel in code.kernels() {
-//!     println!("{} takes {} bytes of arguments", kernel.name, kernel.kernarg_size);
+//! let file = std::fs::read("libkernels.so")?;
+//! for bundle in Bundles::new(&file)? {
+//!     for kernel in &bundle?.select("gfx942")?.metadata()?.kernels {
+//!         println!("{} uses {} registers", kernel.demangled_name(), kernel.vgpr_count);
+//!     }
 //! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! Time and memory grow in line with the file. So its parts may not overlap, and its compressed
+//! bundles may together expand to at most 256 MiB plus 256 times its size.
 
+mod bounds;
 mod bundle;
+mod container;
+pub(crate) mod demangle;
 mod elf;
 mod error;
+mod format;
 mod kernel;
 mod metadata;
+mod selection;
 mod target;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub use bundle::{Bundle, Bundles, Entry};
 pub use error::CodeObjectError;
 pub use kernel::KernelInfo;
+pub use metadata::Metadata;
+pub(crate) use selection::Selection;
 pub use target::Target;
 
 /// The compiled kernels for one target: an ELF file and what its metadata says. Clones share it.
 #[derive(Clone)]
-pub struct CodeObject(Arc<Parsed>);
-
-struct Parsed {
-    bytes: Box<[u8]>,
-    target: Target,
-    version: Version,
-    kernels: Vec<KernelInfo>,
+pub struct CodeObject {
+    bytes: Arc<[u8]>,
+    metadata: Arc<Metadata>,
 }
 
 impl CodeObject {
-    /// Reads a bare code object, or every AMD GPU entry of an offload bundle. There is at least one.
-    pub fn parse(file: &[u8]) -> Result<Vec<Self>, CodeObjectError> {
-        bundle::unpack(file)?.into_iter().map(Self::from_elf).collect()
-    }
-
-    /// Reads the code object in `file` that runs on `isa`, a name such as
-    /// `amdgcn-amd-amdhsa--gfx942:sramecc+:xnack-` or just `gfx942`.
+    /// Reads every code object in `file`. There is at least one.
     ///
-    /// If several do, one built for that very processor wins over a generic one, and then the one
-    /// that fixes more features.
-    pub fn select(file: &[u8], isa: &str) -> Result<Self, CodeObjectError> {
-        let all = Self::parse(file)?;
-        let best = all.iter().filter(|code| code.target().runs_on(isa));
-        best.max_by_key(|code| code.target().specificity()).cloned().ok_or_else(|| {
-            CodeObjectError::WrongTarget {
-                isa: isa.to_owned(),
-                built_for: all.iter().map(|code| code.target().clone()).collect(),
-            }
-        })
-    }
-
-    fn from_elf(bytes: &[u8]) -> Result<Self, CodeObjectError> {
-        let elf = elf::Elf::parse(bytes)?;
-        let (mut stated_target, mut kernels) = (None, Vec::new());
-        // The linker leaves one note for each object file that went in.
-        for note in &elf.metadata {
-            let metadata = metadata::Metadata::parse(note)?;
-            stated_target = stated_target.or(metadata.target);
-            for kernel in metadata.kernels {
-                kernels.push(kernel.into_info(&elf.function_sizes)?);
+    /// Beside them may be entries for SPIR-V or for other makers' devices, which only [`Bundles`]
+    /// shows. That also suits a large library better, since it copies nothing.
+    pub fn parse(file: &[u8]) -> Result<Vec<Self>, CodeObjectError> {
+        let mut all = Vec::new();
+        let mut why_none = CodeObjectError::EmptyBundle;
+        for bundle in Bundles::new(file)? {
+            for entry in bundle?.entries() {
+                match entry.to_code_object() {
+                    Ok(code) => all.push(code),
+                    Err(CodeObjectError::OtherDevice) => {}
+                    Err(CodeObjectError::SpirV) => why_none = CodeObjectError::SpirV,
+                    Err(error) => return Err(error),
+                }
             }
         }
-        let target = match stated_target {
-            Some(name) => Target::new(name),
-            None => Target::from_elf_flags(elf.flags, elf.version)?,
-        };
-        Ok(Self(Arc::new(Parsed { bytes: bytes.into(), target, version: elf.version, kernels })))
+        if all.is_empty() { Err(why_none) } else { Ok(all) }
+    }
+
+    /// Reads the one code object in `file` that runs on `isa`, as [`Bundle::select`] chooses it.
+    ///
+    /// It is an error if several bundles have one.
+    pub fn select(file: &[u8], isa: &str) -> Result<Self, CodeObjectError> {
+        match Selection::new(file, isa, &[])?.code.as_slice() {
+            [only] => Ok(only.clone()),
+            several => Err(CodeObjectError::SeveralBundles { count: several.len() }),
+        }
     }
 
     /// The bare ELF file.
     pub fn bytes(&self) -> &[u8] {
-        &self.0.bytes
+        &self.bytes
     }
 
     /// What it was built for.
     pub fn target(&self) -> &Target {
-        &self.0.target
+        &self.metadata.target
     }
 
     /// The version of its format.
     pub fn version(&self) -> Version {
-        self.0.version
+        self.metadata.version
     }
 
     /// Its kernels, in the order of the metadata.
     pub fn kernels(&self) -> &[KernelInfo] {
-        &self.0.kernels
+        &self.metadata.kernels
     }
 
     /// The kernel of that name.

@@ -2,38 +2,69 @@
 
 use std::fmt;
 
+use aql_core::{GfxProcessor, TargetId};
+
 use super::{CodeObjectError, Version};
 
 const TRIPLE: &str = "amdgcn-amd-amdhsa--";
+/// Real names have fewer than 100 bytes. A listing repeats the name for each kernel.
+const MAX_LENGTH: usize = 256;
+/// The version of its generic processor in which every GPU so far has joined it.
+const FIRST_GENERIC_VERSION: u8 = 1;
 
 /// What a code object was built for, such as `amdgcn-amd-amdhsa--gfx90a:xnack-`.
 ///
 /// A feature that the name leaves out may have either setting on the agent.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Target(String);
 
 impl Target {
-    pub(super) fn new(name: String) -> Self {
+    /// The target that the metadata states. Assembly and version 3 state one only in `e_flags`.
+    pub(super) fn of_code_object(
+        stated: Option<String>,
+        flags: u32,
+        version: Version,
+    ) -> Result<Self, CodeObjectError> {
+        let [machine, features, _, generic_version] = flags.to_le_bytes();
+        let processor = GfxProcessor::from_elf_machine(machine);
+        if processor.is_some_and(|processor| is_generic(processor.name()))
+            && generic_version < FIRST_GENERIC_VERSION
+        {
+            return Err(CodeObjectError::malformed("its generic version is 0, which no GPU runs"));
+        }
+        match (stated, processor) {
+            (Some(name), _) if name.len() > MAX_LENGTH => Err(CodeObjectError::malformed(format!(
+                "the name of its target is longer than {MAX_LENGTH} bytes"
+            ))),
+            (Some(name), _) => Ok(Self(name)),
+            (None, Some(processor)) => Ok(Self::from_flags(processor, features, version)),
+            (None, None) => Err(CodeObjectError::UnknownProcessor { machine }),
+        }
+    }
+
+    fn from_flags(processor: GfxProcessor, bits: u8, version: Version) -> Self {
+        let mut name = format!("{TRIPLE}{}", processor.name());
+        for &feature in processor.features() {
+            // xnack has the first place in the flags, and sramecc the second.
+            let place = u8::from(feature == "sramecc");
+            let setting = match version {
+                Version::V3 => ["-", "+"][usize::from(bits >> place & 1)],
+                // 0 is "unsupported", and 1 is "either".
+                _ => ["", "", "-", "+"][usize::from(bits >> (2 * place) & 3)],
+            };
+            if !setting.is_empty() {
+                name.extend([":", feature, setting]);
+            }
+        }
         Self(name)
     }
 
-    /// Version 3 states its target only in the ELF header, and fixes every feature.
-    pub(super) fn from_elf_flags(flags: u32, version: Version) -> Result<Self, CodeObjectError> {
-        if version != Version::V3 {
-            return Err(CodeObjectError::malformed("its metadata names no target"));
-        }
-        let machine = flags & 0xff;
-        let (_, processor, features) =
-            V3_PROCESSORS.iter().find(|(known, ..)| *known == machine).ok_or_else(|| {
-                CodeObjectError::malformed(format!("version 3 has no processor {machine:#x}"))
-            })?;
-        let mut name = format!("{TRIPLE}{processor}");
-        for (bit, feature) in [(SRAMECC, ":sramecc"), (XNACK, ":xnack")] {
-            if features & bit != 0 {
-                name.extend([feature, if flags & bit != 0 { "+" } else { "-" }]);
-            }
-        }
-        Ok(Self(name))
+    /// The target in a container's id for an entry, if it is an AMD GPU.
+    pub(super) fn of_entry(id: &str) -> Option<Self> {
+        let id = TargetId::new(id);
+        let features: String = id.features().flat_map(|feature| [":", feature]).collect();
+        let name = format!("{TRIPLE}{}{features}", id.processor());
+        id.processor().starts_with("gfx").then_some(Self(name))
     }
 
     /// The whole name.
@@ -43,27 +74,36 @@ impl Target {
 
     /// The processor, such as `gfx90a` or `gfx11-generic`.
     pub fn processor(&self) -> &str {
-        split(&self.0).0
+        TargetId::new(&self.0).processor()
     }
 
-    /// Whether the code runs on `isa`, with or without its triple.
+    /// Whether the code runs on `isa`, with or without its triple, and in either case.
     ///
     /// Only a feature that both names state can disagree.
     pub fn runs_on(&self, isa: &str) -> bool {
-        let (processor, mut features) = split(&self.0);
-        let (agent, agent_features) = split(isa);
+        let isa = isa.to_ascii_lowercase();
+        let agent = TargetId::new(&isa);
+        let code = TargetId::new(&self.0);
+        let generic = GfxProcessor::from_name(agent.processor()).and_then(|gpu| gpu.generic());
         let opposite = |a: &str, b: &str| {
             a != b && a.trim_end_matches(['+', '-']) == b.trim_end_matches(['+', '-'])
         };
-        (processor == agent || generic_members(processor).contains(&agent))
-            && !features.any(|ours| agent_features.clone().any(|theirs| opposite(ours, theirs)))
+        (code.processor() == agent.processor() || Some(code.processor()) == generic)
+            && !code.features().any(|ours| agent.features().any(|theirs| opposite(ours, theirs)))
+    }
+
+    pub(crate) fn is_generic(&self) -> bool {
+        is_generic(self.processor())
     }
 
     /// Greater for the better of two targets that both run on an agent.
     pub(super) fn specificity(&self) -> impl Ord + use<> {
-        let (processor, features) = split(&self.0);
-        (generic_members(processor).is_empty(), features.count())
+        (!self.is_generic(), TargetId::new(&self.0).features().count())
     }
+}
+
+fn is_generic(processor: &str) -> bool {
+    processor.ends_with("-generic")
 }
 
 impl fmt::Display for Target {
@@ -72,55 +112,12 @@ impl fmt::Display for Target {
     }
 }
 
-/// A name's processor and features.
-fn split(name: &str) -> (&str, impl Iterator<Item = &str> + Clone) {
-    // The triple's last part, the environment, is empty or "unknown".
-    let rest = name.strip_prefix("amdgcn-amd-amdhsa-").and_then(|rest| rest.split_once('-'));
-    let mut parts = rest.map_or(name, |(_, target)| target).split(':');
-    (parts.next().unwrap_or_default(), parts)
-}
-
-#[rustfmt::skip]
-fn generic_members(processor: &str) -> &'static [&'static str] {
-    match processor {
-        "gfx9-generic" => &["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"],
-        "gfx9-4-generic" => &["gfx942", "gfx950"],
-        "gfx10-1-generic" => &["gfx1010", "gfx1011", "gfx1012", "gfx1013"],
-        "gfx10-3-generic" => &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"],
-        "gfx11-generic" => &["gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153"],
-        "gfx12-generic" => &["gfx1200", "gfx1201"],
-        _ => &[],
-    }
-}
-
-const XNACK: u32 = 0x100;
-const SRAMECC: u32 = 0x200;
-const BOTH: u32 = XNACK | SRAMECC;
-
-/// The machine number, name and features of each processor that LLVM 17, the last to write
-/// version 3, knew.
-#[rustfmt::skip]
-const V3_PROCESSORS: &[(u32, &str, u32)] = &[
-    (0x22, "gfx700", 0), (0x23, "gfx701", 0), (0x24, "gfx702", 0), (0x25, "gfx703", 0),
-    (0x26, "gfx704", 0), (0x3b, "gfx705", 0),
-    (0x28, "gfx801", XNACK), (0x29, "gfx802", 0), (0x2a, "gfx803", 0), (0x3c, "gfx805", 0),
-    (0x2b, "gfx810", XNACK),
-    (0x2c, "gfx900", XNACK), (0x2d, "gfx902", XNACK), (0x2e, "gfx904", XNACK), (0x2f, "gfx906", BOTH),
-    (0x30, "gfx908", BOTH), (0x31, "gfx909", XNACK), (0x3f, "gfx90a", BOTH), (0x32, "gfx90c", XNACK),
-    (0x40, "gfx940", BOTH), (0x4b, "gfx941", BOTH), (0x4c, "gfx942", BOTH),
-    (0x33, "gfx1010", XNACK), (0x34, "gfx1011", XNACK), (0x35, "gfx1012", XNACK), (0x42, "gfx1013", XNACK),
-    (0x36, "gfx1030", 0), (0x37, "gfx1031", 0), (0x38, "gfx1032", 0), (0x39, "gfx1033", 0),
-    (0x3e, "gfx1034", 0), (0x3d, "gfx1035", 0), (0x45, "gfx1036", 0),
-    (0x41, "gfx1100", 0), (0x46, "gfx1101", 0), (0x47, "gfx1102", 0), (0x44, "gfx1103", 0),
-    (0x43, "gfx1150", 0), (0x4a, "gfx1151", 0),
-];
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn runs(code: &str, isa: &str) -> bool {
-        Target::new(format!("{TRIPLE}{code}")).runs_on(&format!("{TRIPLE}{isa}"))
+        Target(format!("{TRIPLE}{code}")).runs_on(&format!("{TRIPLE}{isa}"))
     }
 
     #[test]
@@ -139,13 +136,36 @@ mod tests {
         assert!(runs("gfx9-generic:xnack-", "gfx906:sramecc+:xnack-"));
         assert!(!runs("gfx9-generic:xnack+", "gfx906:sramecc+:xnack-"));
         assert!(!runs("gfx9-generic", "gfx90a"));
+        assert!(runs("gfx11-generic", "gfx1154") && !runs("gfx11-generic", "gfx1170"));
+        assert!(runs("gfx11-7-generic", "gfx1172") && runs("gfx13-generic", "gfx1310"));
+        assert!(runs("gfx12-5-generic", "gfx1251") && !runs("gfx12-generic", "gfx1250"));
     }
 
     #[test]
-    fn version_3_fixes_the_features_that_the_processor_has() {
-        let name = |flags| Target::from_elf_flags(flags, Version::V3).map(|target| target.0);
-        assert_eq!(name(0x22f).unwrap(), "amdgcn-amd-amdhsa--gfx906:sramecc+:xnack-");
-        assert_eq!(name(0x2a).unwrap(), "amdgcn-amd-amdhsa--gfx803");
-        assert!(name(0xff).is_err());
+    fn either_name_may_have_the_new_triple() {
+        let new = "amdgpu9.50-amd-amdhsa-unknown-gfx950";
+        assert!(Target(new.into()).runs_on("amdgcn-amd-amdhsa--gfx950:xnack-"));
+        assert!(Target(format!("{TRIPLE}gfx9-4-generic")).runs_on(new));
+        assert!(!Target(new.into()).runs_on("gfx942"));
+    }
+
+    #[test]
+    fn the_flags_give_the_target_that_the_metadata_leaves_out() {
+        let name = |flags, version| Target::of_code_object(None, flags, version).map(|name| name.0);
+        for (flags, version, expected) in [
+            (0x22f, Version::V3, "gfx906:sramecc+:xnack-"),
+            (0x2a, Version::V3, "gfx803"),
+            (0x54c, Version::V5, "gfx942"),
+            (0xe4c, Version::V4, "gfx942:sramecc+:xnack-"),
+            (0x74f, Version::V5, "gfx950:xnack+"),
+            (0x0100_0054, Version::V6, "gfx11-generic"),
+        ] {
+            assert_eq!(name(flags, version), Ok(format!("{TRIPLE}{expected}")));
+        }
+        assert_eq!(
+            name(0xff, Version::V5),
+            Err(CodeObjectError::UnknownProcessor { machine: 0xff })
+        );
+        assert!(name(0x54, Version::V6).unwrap_err().to_string().contains("generic version is 0"));
     }
 }

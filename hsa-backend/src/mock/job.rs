@@ -108,7 +108,8 @@ impl Job {
                 format!("its kernargs at {} are not aligned to {align} bytes", request.kernargs);
             return Err(invalid(Status::INVALID_ARGUMENT, detail));
         }
-        let kernargs = read_kernargs(machine, request.kernargs, info.kernarg_size as usize)?;
+        let kernargs =
+            read_kernargs(machine, request.kernargs, info.needed_kernarg_size() as usize)?;
         let unit = machine.dispatches.lock().record(packet.completion_signal()) % cache::UNITS;
         let (group_size, private_size) = (group_size as usize, private_size as usize);
         Ok(Self {

@@ -38,7 +38,7 @@ pub(super) fn read(api: &Api, library: &Path, agent: sys::Agent, pools: &Pools) 
     limits.workgroup_max_dim = get!(HSA_AGENT_INFO_WORKGROUP_MAX_DIM);
     limits.workgroup_max_size = get!(HSA_AGENT_INFO_WORKGROUP_MAX_SIZE);
     // Every GPU takes 2^32 - 1 work-items on each axis. ROCm 7 reports HIP's limits here instead,
-    // which count workgroups.
+    // which count workgroups and are in `workgroup_max_count` already.
     if !is_gpu {
         limits.grid_max_dim = get!(HSA_AGENT_INFO_GRID_MAX_DIM);
     }
@@ -102,7 +102,13 @@ pub(super) fn read(api: &Api, library: &Path, agent: sys::Agent, pools: &Pools) 
         max_queue_size: get!(HSA_AGENT_INFO_QUEUE_MAX_SIZE),
         memory_kinds: pools.by_kind.iter().map(|&(kind, _)| kind).collect(),
         capabilities,
+        generic_isas: if is_gpu { generic_isas(api, agent) } else { Vec::new() },
     }
+}
+
+fn generic_isas(api: &Api, agent: sys::Agent) -> Vec<String> {
+    let names = api.isas(agent).into_iter().filter_map(|isa| api.get(isa, sys::HSA_ISA_INFO_NAME));
+    names.map(|name| text(&name)).filter(|name| name.contains("-generic")).collect()
 }
 
 fn text(bytes: &[u8]) -> String {

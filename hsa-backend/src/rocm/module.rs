@@ -10,7 +10,7 @@ use super::faults;
 use super::sys::{self, check};
 use crate::code_object::{CodeObject, KernelInfo, Version};
 use crate::driver::DriverModule;
-use crate::{Error, Profile};
+use crate::{AgentInfo, Error, Profile};
 
 /// A handle of 0 has not been created yet.
 #[derive(Debug)]
@@ -37,11 +37,13 @@ impl RocmModule {
         };
         let rounding = sys::HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT;
         let loading = || {
-            let hint = match code.version() {
-                Version::V6 => " (before ROCm 6.2, build with -mcode-object-version=5)",
-                _ => "",
-            };
-            format!("loading a version {} code object into {}{hint}", code.version(), info.runtime)
+            let advice =
+                advice(code, info).map(|advice| format!(" ({advice})")).unwrap_or_default();
+            format!(
+                "loading a version {} code object into {}{advice}",
+                code.version(),
+                info.runtime
+            )
         };
 
         let mut module = Self {
@@ -73,6 +75,23 @@ impl RocmModule {
             check((api.hsa_executable_freeze)(*executable, ptr::null()), loading)?;
         }
         Ok(module)
+    }
+}
+
+/// What the runtime may lack, for when its loader has refused `code`.
+fn advice(code: &CodeObject, agent: &AgentInfo) -> Option<String> {
+    let target = code.target();
+    if target.is_generic() && !agent.generic_isas.iter().any(|isa| target.runs_on(isa)) {
+        Some(format!(
+            "this runtime does not offer {}; build for {} itself, or use a newer ROCm",
+            target.processor(),
+            agent.name
+        ))
+    } else if code.version() == Version::V6 && agent.generic_isas.is_empty() {
+        // A runtime that lists a generic ISA certainly has version 6.
+        Some("if this runtime predates version 6, build with -mcode-object-version=5".into())
+    } else {
+        None
     }
 }
 

@@ -50,6 +50,7 @@ functions! {
 
     fn hsa_iterate_agents(visit: Visitor<Agent>, data: *mut c_void) -> Code;
     fn hsa_agent_get_info(agent: Agent, attribute: u32, value: *mut c_void) -> Code;
+    fn hsa_agent_iterate_isas(agent: Agent, visit: Visitor<Isa>, data: *mut c_void) -> Code;
     fn hsa_isa_get_info_alt(isa: Isa, attribute: u32, value: *mut c_void) -> Code;
 
     fn hsa_agent_iterate_regions(agent: Agent, visit: Visitor<Region>, data: *mut c_void) -> Code;

@@ -102,6 +102,11 @@ impl Api {
         collect(|visit, data| unsafe { (self.hsa_iterate_agents)(visit, data) })
     }
 
+    pub(in crate::rocm) fn isas(&self, agent: Agent) -> Vec<Isa> {
+        // SAFETY: the agent is the runtime's own, and the callback and its data belong together.
+        collect(|visit, data| unsafe { (self.hsa_agent_iterate_isas)(agent, visit, data) })
+    }
+
     pub(in crate::rocm) fn pools(&self, agent: Agent) -> Vec<Pool> {
         // SAFETY: the agent is the runtime's own, and the callback and its data belong together.
         collect(|visit, data| unsafe {
