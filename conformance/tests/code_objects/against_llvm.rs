@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use hsa_backend::code_object::{CodeObject, CodeObjectError};
+use aql_core::{AgentLimits, GfxProcessor, GfxTarget};
+use hsa_backend::code_object::CodeObject;
 use serde_json::{Value, json};
 
 use crate::aql_kernels;
@@ -153,7 +154,7 @@ fn every_field_equals_what_llvm_readelf_shows() {
 
 #[test]
 #[ignore = "needs clang and LLVM; `.ci/run rocr` runs it"]
-fn a_real_bundle_gives_its_most_specific_entry_unless_it_is_compressed() {
+fn a_real_bundle_gives_its_most_specific_entry() {
     let folder = tempfile::tempdir().unwrap();
     let targets = ["gfx9-generic", "gfx906", "gfx942:xnack+", "gfx942:xnack-"];
     let ids = targets.map(|target| format!("hipv4-amdgcn-amd-amdhsa--{target}")).join(",");
@@ -171,17 +172,69 @@ fn a_real_bundle_gives_its_most_specific_entry_unless_it_is_compressed() {
         std::fs::read(file).unwrap()
     };
 
-    let plain = bundle(&[]);
-    for (isa, chosen) in [
-        ("gfx906:xnack-", "gfx906"),
-        ("gfx900", "gfx9-generic"),
-        ("gfx942:sramecc+:xnack+", "gfx942:xnack+"),
-    ] {
-        let code = CodeObject::select(&plain, isa).unwrap();
-        assert_eq!(code.target().as_str(), format!("amdgcn-amd-amdhsa--{chosen}"));
+    for file in [bundle(&[]), bundle(&["--compress"])] {
+        for (isa, chosen) in [
+            ("gfx906:xnack-", "gfx906"),
+            ("gfx900", "gfx9-generic"),
+            ("gfx942:sramecc+:xnack+", "gfx942:xnack+"),
+        ] {
+            let code = CodeObject::select(&file, isa).unwrap();
+            assert_eq!(code.target().as_str(), format!("amdgcn-amd-amdhsa--{chosen}"));
+        }
     }
-    assert_eq!(
-        CodeObject::parse(&bundle(&["--compress"])).unwrap_err(),
-        CodeObjectError::CompressedBundle
-    );
+}
+
+#[test]
+#[ignore = "needs clang and LLVM; `.ci/run rocr` runs it"]
+fn the_table_of_gpus_equals_what_clang_emits_and_refuses() {
+    let folder = tempfile::tempdir().unwrap();
+    let compile = |processor: &str, source: &str| {
+        std::fs::write(folder.path().join("k.cl"), source).unwrap();
+        let mut clang = llvm("clang");
+        clang.current_dir(&folder).args([
+            "-c",
+            "-target",
+            "amdgcn-amd-amdhsa",
+            "-nogpulib",
+            "-O1",
+            "k.cl",
+        ]);
+        String::from_utf8(clang.arg(format!("-mcpu={processor}")).output().unwrap().stderr).unwrap()
+    };
+    let listing =
+        llvm("clang").args(["-target", "amdgcn-amd-amdhsa", "--print-supported-cpus"]).output();
+    let listing = String::from_utf8(listing.unwrap().stderr).unwrap();
+    let names: Vec<_> = listing.split_whitespace().filter(|word| word.starts_with("gfx")).collect();
+    assert!(names.len() > 50, "{listing}");
+
+    for name in names {
+        let row = GfxProcessor::from_name(name).unwrap_or_else(|| panic!("{name} has no row"));
+        assert_eq!(compile(name, "kernel void k(void) {}"), "");
+        let object = std::fs::read(folder.path().join("k.o")).unwrap();
+        // These are the first two bytes of e_flags. A feature that is there may be either on or off.
+        assert_eq!(GfxProcessor::from_elf_machine(object[48]), Some(row));
+        let features =
+            [("sramecc", 4), ("xnack", 1)].into_iter().filter(|(_, bit)| object[49] & bit != 0);
+        assert_eq!(row.features(), Vec::from_iter(features.map(|(feature, _)| feature)), "{name}");
+
+        let Ok(gpu) = name.parse::<GfxTarget>() else { continue };
+        assert!(
+            gpu.major() < 9 || aql_kernels::code_object(name).is_some(),
+            "no kernels for {name}"
+        );
+        let notes = tool(llvm("llvm-readelf").arg("--notes").arg(folder.path().join("k.o")));
+        assert!(notes.contains(&format!(".wavefront_size: {}", gpu.default_wave_size())), "{name}");
+        let refusals = compile(
+            name,
+            "kernel void in_group(global int *i) { local volatile char a[1 << 20]; a[*i] = 1; }
+             kernel void in_private(global int *i) { volatile char a[1 << 27]; a[*i] = 1; }",
+        );
+        let limits = AgentLimits::for_target(gpu);
+        for expected in [
+            format!("limit ({}) in 'in_group'", limits.group_segment_max_size),
+            format!("limit ({}) in function 'in_private'", limits.private_segment_max_size),
+        ] {
+            assert!(refusals.contains(&expected), "{name}: {refusals:?} lacks {expected:?}");
+        }
+    }
 }

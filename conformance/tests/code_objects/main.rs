@@ -1,7 +1,11 @@
 //! The code object reader, `aql kernels`, and the suite's prebuilt kernels.
 
 mod against_llvm;
-mod refusals;
+mod command;
+mod compiled;
+mod containers;
+mod files;
+mod loading;
 mod suite;
 
 use std::path::Path;
