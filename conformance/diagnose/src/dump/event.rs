@@ -60,7 +60,7 @@ impl Found {
 #[expect(missing_docs, reason = "the messages say it")]
 pub enum Doubt {
     #[error(
-        "the completion signal ends its line and is shorter than the other addresses, so it may be cut short"
+        "the completion signal ends its record and is shorter than the other addresses, so it may be cut short"
     )]
     ShortSignal,
     #[error(

@@ -114,6 +114,7 @@ fn damaged_log_lines() {
         (line.replace("e6c0", "..."), Cause::BadValue { field: "kernel_obj" }),
         (line.replace("[40960, 12, 1]", "[40960, 12]"), Cause::BadValue { field: "grid" }),
         (line.replace("bfec700", "bfec7"), Cause::BadValue { field: "completion_signal" }),
+        (line.replace("bfec700", "b step 3"), Cause::BadValue { field: "completion_signal" }),
         (
             line.replace("40960", "4294967296"),
             Cause::OutOfRange { field: "grid", value: 1 << 32, bits: 32 },

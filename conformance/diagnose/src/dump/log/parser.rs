@@ -156,12 +156,12 @@ impl Parser<'_, '_, '_> {
             .map_or(Ok(()), |key| self.element(key, Then::Key))
     }
 
-    /// If the completion signal ends its line, only its number of digits shows whether it was cut.
+    /// If the completion signal ends its record, only its number of digits shows whether it was cut.
     fn check_signal_is_whole(&mut self) -> Result<Option<Doubt>, Cause> {
         let &[signal @ 1..0x1000_0000_0000] = self.record.get(Field::Completion) else {
             return Ok(None);
         };
-        if self.cursor.peek() != Some(b'\n') || self.cursor.next_field().is_some() {
+        if self.cursor.next_field().is_some() {
             return Ok(None);
         }
         let digits = format!("{signal:x}");
@@ -173,7 +173,8 @@ impl Parser<'_, '_, '_> {
                 text[at + 3..].bytes().take_while(u8::is_ascii_hexdigit).count() == ADDRESS_DIGITS
             })
         });
-        let ends_input = self.cursor.line().is_some_and(|line| line.is_unterminated);
+        let ends_line = self.cursor.peek() == Some(b'\n');
+        let ends_input = ends_line && self.cursor.line().is_some_and(|line| line.is_unterminated);
         if !signal.is_multiple_of(64) && (has_longer_neighbour || ends_input) {
             return Err(Cause::BadValue { field: Field::Completion.name() });
         }
