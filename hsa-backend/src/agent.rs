@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use aql_core::{DeviceAddress, HsaQueue, SignalHandle};
+use aql_core::{DeviceAddress, GfxTarget, HsaQueue, SignalHandle};
 use parking_lot::Mutex;
 
 use crate::driver::Driver;
@@ -22,6 +22,7 @@ pub struct Agent(Arc<Shared>);
 
 struct Shared {
     driver: Box<dyn Driver>,
+    caches_fine_grained_memory: bool,
     /// `None` once the agent is shut down.
     queues: Mutex<Option<Vec<Listing>>>,
 }
@@ -29,7 +30,13 @@ struct Shared {
 impl Agent {
     /// The agent that `driver` implements.
     pub fn new(driver: impl Driver) -> Self {
-        Self(Arc::new(Shared { driver: Box::new(driver), queues: Mutex::new(Some(Vec::new())) }))
+        let caches_fine_grained_memory =
+            driver.info().isa.parse().is_ok_and(GfxTarget::caches_fine_grained_memory);
+        Self(Arc::new(Shared {
+            driver: Box::new(driver),
+            caches_fine_grained_memory,
+            queues: Mutex::new(Some(Vec::new())),
+        }))
     }
 
     /// What the agent is and can do.
@@ -128,13 +135,18 @@ impl Agent {
     ///
     /// Nothing new can be made afterwards. Signals and buffers can still be read.
     pub fn shut_down(&self) -> Result<(), Error> {
-        // Claimed under the lock, so that a queue's drop knows whether it has company.
+        // The queues are claimed under the lock. A handle that is dropped meanwhile then sees that
+        // we hold its queue too, and stops the queue itself.
         let mut queues = self.0.queues.lock();
         let claims: Vec<_> = queues.take().into_iter().flatten().map(Listing::claim).collect();
         drop(queues);
         let outcomes: Vec<_> = claims.into_iter().map(|inactivate| inactivate()).collect();
         self.0.driver.shut_down();
         outcomes.into_iter().collect()
+    }
+
+    pub(crate) fn caches_fine_grained_memory(&self) -> bool {
+        self.0.caches_fine_grained_memory
     }
 
     pub(crate) fn running(&self) -> Result<&dyn Driver, Error> {

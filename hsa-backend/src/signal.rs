@@ -1,5 +1,6 @@
 //! Signals, and waiting for them.
 
+use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,12 +39,20 @@ struct Shared {
     handle: SignalHandle,
     /// Why a batch that was to complete this signal never will.
     abandoned: Mutex<Option<WaitError>>,
+    /// The signal that the agent writes this one's dispatch times to, if that is another one.
+    timed_by: Mutex<Option<Signal>>,
     agent: Agent,
 }
 
 impl Signal {
     pub(crate) fn new(agent: Agent, driver: Box<dyn DriverSignal>) -> Self {
-        Self(Arc::new(Shared { handle: driver.handle(), driver, abandoned: None.into(), agent }))
+        Self(Arc::new(Shared {
+            handle: driver.handle(),
+            driver,
+            abandoned: None.into(),
+            timed_by: None.into(),
+            agent,
+        }))
     }
 
     /// What packets call it. On ROCm this is the `hsa_signal_t`.
@@ -70,6 +79,7 @@ impl Signal {
     /// Stores `value`, and forgets any failure of the queue that last used the signal.
     pub fn store(&self, value: i64) {
         *self.0.abandoned.lock() = None;
+        self.take_times_from(None);
         self.driver().store(value);
     }
 
@@ -131,8 +141,11 @@ impl Signal {
 
     /// When the last dispatch that completed this signal started and ended, on the system clock.
     /// Its queue must have been built with [`profiling`](crate::QueueBuilder::profiling).
+    ///
+    /// If a step has several signals, each gives the times that the first of them has.
     pub fn dispatch_time(&self) -> Result<Range<Duration>, Error> {
-        self.driver().dispatch_time()
+        let timed_by = self.0.timed_by.lock().clone();
+        timed_by.as_ref().unwrap_or(self).driver().dispatch_time()
     }
 
     /// Waits for as long as `healthy` has no error to give.
@@ -165,6 +178,10 @@ impl Signal {
 
     pub(crate) fn abandon(&self, why: &WaitError) {
         *self.0.abandoned.lock() = Some(why.clone());
+    }
+
+    pub(crate) fn take_times_from(&self, other: Option<Self>) {
+        let _replaced = mem::replace(&mut *self.0.timed_by.lock(), other);
     }
 
     pub(crate) fn has_clones(&self) -> bool {

@@ -1,10 +1,13 @@
 //! One run of a kernel.
 
-use aql_core::kernarg::{self, LayoutError, WriteError};
-use aql_core::{DeviceAddress, Dimensions, Finding, Geometry, GeometryError};
+use aql_core::kernarg::{self, Layout, LayoutError, WriteError};
+use aql_core::{
+    AgentLimits, DeviceAddress, Dimensions, ExtendedDispatch, Finding, Geometry, GeometryError,
+    KernelDispatch,
+};
 use zerocopy::{Immutable, IntoBytes};
 
-use crate::code_object::KernelInfo;
+use super::operation::{Access, Dispatch};
 use crate::{Buffer, Kernel};
 
 /// Keeps a corrupt code object from exhausting memory.
@@ -32,7 +35,11 @@ impl<'a> Arg<'a> {
         Self::Bytes(value.as_bytes())
     }
 
-    pub(super) fn buffer(self) -> Option<(&'a Buffer, usize)> {
+    pub(super) fn access(self) -> Access {
+        Access::Argument(self.buffer().map(|(buffer, _)| buffer.clone()))
+    }
+
+    fn buffer(self) -> Option<(&'a Buffer, usize)> {
         match self {
             Self::Buffer(buffer) => Some((buffer, 0)),
             Self::BufferAt(buffer, offset) => Some((buffer, offset)),
@@ -71,14 +78,15 @@ impl<'a> From<&'a Buffer> for Arg<'a> {
 /// A kernel with its grid and its arguments.
 ///
 /// Hidden arguments are filled in from these. Pointers to a language runtime's services, such as
-/// `printf` and `malloc`, are null.
+/// `printf` and `malloc`, are null. A kernel that was compiled for clusters gets an extended
+/// dispatch, and its grid must be a whole number of them.
 #[derive(Clone, Copy, Debug)]
 pub struct Launch<'a> {
     pub(super) kernel: &'a Kernel,
     pub(super) args: &'a [Arg<'a>],
-    pub(super) hidden: kernarg::LaunchArgs,
-    pub(super) extra_private_size: u32,
-    pub(super) packet_dimensions: Dimensions,
+    hidden: kernarg::LaunchArgs,
+    extra_private_size: u32,
+    packet_dimensions: Dimensions,
 }
 
 impl<'a> Launch<'a> {
@@ -132,12 +140,13 @@ impl<'a> Launch<'a> {
 
     /// Checks what the kernarg writer and the agent's limits do not.
     pub(super) fn check(&self) -> Result<(), LaunchError> {
-        let (info, geometry) = (self.kernel.info(), self.hidden.geometry);
+        let info = self.kernel.info();
         let size = info.needed_kernarg_size();
         if size.max(info.kernarg_align) > MAX_KERNARGS {
             return Err(LaunchError::KernargsTooLarge { size, align: info.kernarg_align });
         }
-        let (grid, workgroup) = (geometry.grid_size(), geometry.workgroup_size().map(u32::from));
+        let grid = self.hidden.geometry.grid_size();
+        let workgroup = self.hidden.geometry.workgroup_size().map(u32::from);
         let size = workgroup.iter().map(|&axis| u64::from(axis)).product();
         if size > u64::from(info.max_workgroup_size) {
             return Err(LaunchError::WorkgroupTooLarge { size, limit: info.max_workgroup_size });
@@ -152,10 +161,40 @@ impl<'a> Launch<'a> {
         }
         self.args.iter().enumerate().try_for_each(|(index, arg)| arg.check(index))
     }
-}
 
-pub(super) fn layout_of(info: &KernelInfo) -> Result<kernarg::Layout<'_>, LayoutError> {
-    info.layout()
+    /// Writes the arguments to the start of `kernargs`, and makes the packet.
+    pub(super) fn dispatch(
+        &self,
+        layout: &Layout<'_>,
+        kernargs: &mut [u8],
+        limits: &AgentLimits,
+    ) -> Result<Dispatch, LaunchError> {
+        let info = self.kernel.info();
+        let group_size =
+            layout.write(kernargs, self.args.iter().map(|arg| arg.lower()), &self.hidden)?;
+        let private_size = info.private_size.saturating_add(self.extra_private_size);
+        let geometry = Geometry::with_dimensions(
+            self.packet_dimensions,
+            self.hidden.geometry.grid_size().map(u64::from),
+            self.hidden.geometry.workgroup_size().map(u32::from),
+        )?;
+        let Some(cluster) = info.cluster_dims.filter(|&cluster| cluster != [1; 3]) else {
+            let dispatch = KernelDispatch::new(self.kernel.object(), geometry)
+                .with_barrier(true)
+                .with_group_segment_size(group_size)
+                .with_private_segment_size(private_size);
+            dispatch.build_for(limits)?;
+            return Ok(Dispatch::Plain(dispatch));
+        };
+        // A size that does not fit the packet becomes 0, which is refused.
+        let cluster = cluster.map(|size| u8::try_from(size).unwrap_or(0));
+        let dispatch = ExtendedDispatch::new(self.kernel.object(), geometry, cluster)?
+            .with_barrier(true)
+            .with_group_segment_size(group_size)
+            .with_private_segment_size(private_size);
+        dispatch.build_for(limits)?;
+        Ok(Dispatch::Clustered(dispatch))
+    }
 }
 
 /// Why a launch was not recorded or patched. The batch is as it was.

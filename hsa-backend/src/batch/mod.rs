@@ -1,66 +1,29 @@
 //! Work that is recorded once, and submitted any number of times.
+//!
+//! A batch records operations (`operation`, `recording`). Its first submission lowers them to packets
+//! and kernargs (`lowered`), in storage from the queue (`pool`). The batch keeps that until it is
+//! changed, so a replay only copies packets, and holds all that they name by one count.
 
 mod launch;
-mod render;
+mod lowered;
+mod operation;
+mod pool;
+mod recording;
 mod step;
 
-use aql_core::{
-    BarrierAnd, BarrierOr, Dialect, Geometry, KernelDispatch, Packet, PacketType,
-    Pm4IndirectBuffer, SignalHandle, kernarg,
-};
+use std::fmt;
+use std::sync::Arc;
 
-use self::launch::layout_of;
+use aql_core::kernarg::{self, QueueArgs};
+use aql_core::{DeviceAddress, Dialect, Packet, PacketType, Pm4IndirectBuffer};
+use parking_lot::Mutex;
+
 pub use self::launch::{Arg, Launch, LaunchError};
-use self::step::Recording;
+use self::operation::{Access, Kind, Operation, RecordedLaunch, RecorderId};
+pub(crate) use self::pool::{Pool, Pooled};
+use self::recording::Recording;
 pub use self::step::{Step, StepId};
-use crate::{Agent, Buffer, Error, Kernel, Signal};
-
-/// Something that must outlive the packets that name it.
-#[derive(Clone, Debug)]
-pub(crate) enum Resource {
-    Dependency(Signal),
-    Completion(Signal),
-    Buffer(Buffer),
-    Kernel(Kernel),
-}
-
-impl Resource {
-    pub(crate) fn as_completion(&self) -> Option<&Signal> {
-        if let Self::Completion(signal) = self { Some(signal) } else { None }
-    }
-
-    fn check_owner(&self, agent: &Agent) -> Result<(), Error> {
-        match self {
-            Self::Dependency(signal) | Self::Completion(signal) => {
-                agent.check_owns(signal.agent(), "signal")
-            }
-            Self::Buffer(buffer) => agent.check_owns(buffer.agent(), "buffer"),
-            Self::Kernel(kernel) => agent.check_owns(kernel.agent(), "kernel"),
-        }
-    }
-}
-
-/// What a resource is held for, if something else can take its place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Role {
-    Fixed,
-    Argument { step: usize, index: usize },
-}
-
-#[derive(Clone, Debug)]
-struct Recorded {
-    packet: Packet,
-    launch: Option<Kernargs>,
-}
-
-/// Where a launch's arguments are.
-#[derive(Clone, Copy, Debug)]
-struct Kernargs {
-    /// In `Batch::kernargs`.
-    offset: usize,
-    /// In `Batch::resources`.
-    kernel: usize,
-}
+use crate::{Agent, Signal, SubmitError};
 
 /// A sequence of steps for [`Queue::submit`](crate::Queue::submit), which copies it into the ring
 /// for one doorbell.
@@ -68,45 +31,48 @@ struct Kernargs {
 /// Each step waits for all earlier work in its queue and has system-scope fences, unless its
 /// [`Step`] says otherwise. A batch can be submitted again, with its arguments
 /// [patched](Self::set_arg), or [cleared](Self::clear) and used anew without allocating.
-#[derive(Clone, Debug)]
 pub struct Batch {
     agent: Agent,
+    id: RecorderId,
     recording: Recording,
-    steps: Vec<Recorded>,
-    kernargs: Vec<u8>,
-    kernarg_align: usize,
-    resources: Vec<(Role, Resource)>,
+    /// What the recording was lowered to, if it has not changed since.
+    lowered: Mutex<Option<Pooled>>,
 }
 
 impl Batch {
     pub(crate) fn new(agent: Agent) -> Self {
         Self {
             agent,
-            recording: Recording::new(),
-            steps: Vec::new(),
-            kernargs: Vec::new(),
-            kernarg_align: 1,
-            resources: Vec::new(),
+            id: RecorderId::new(),
+            recording: Recording::default(),
+            lowered: Mutex::default(),
         }
     }
 
-    /// The number of packets.
+    /// The number of packets that its steps take.
     pub fn len(&self) -> usize {
-        self.steps.len()
+        self.recording.packet_count()
     }
 
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.steps.is_empty()
+        self.recording.operations.is_empty()
+    }
+
+    /// The packets that a queue gets: those of the steps, and a closing marker if the last of them
+    /// cannot report the batch's end.
+    ///
+    /// The queue supplies the kernarg addresses and the last completion signal, so here they are null.
+    pub fn packets(&self) -> Vec<Packet> {
+        let mut packets = Vec::new();
+        self.recording.lower_packets(&self.agent, DeviceAddress::NULL, &mut packets);
+        packets
     }
 
     /// Removes every step.
     pub fn clear(&mut self) {
-        self.recording = self.recording.next();
-        self.steps.clear();
-        self.kernargs.clear();
-        self.kernarg_align = 1;
-        self.resources.clear();
+        self.id = self.id.after_clear();
+        self.edit().clear();
     }
 
     /// Adds a step that does nothing, to carry a signal or fences.
@@ -116,20 +82,14 @@ impl Batch {
 
     /// Holds back the queue until each of `signals` has been 0. It takes a packet for every five.
     pub fn wait_all(&mut self, signals: &[&Signal]) -> Step<'_> {
-        let first = self.len();
-        for group in signals.chunks(5).chain(signals.is_empty().then_some(signals)) {
-            let dependencies = self.depend_on(group);
-            self.push(BarrierAnd::new().with_dependencies(dependencies).with_barrier(true).build());
-        }
-        Step::new(self, first)
+        self.push(Kind::WaitAll, dependencies(signals))
     }
 
     /// Holds back the queue until any of `signals` is 0. There must be from 1 to 5 of them, or the
     /// program does not compile.
     pub fn wait_any<const N: usize>(&mut self, signals: [&Signal; N]) -> Step<'_> {
         const { assert!(1 <= N && N <= 5, "a barrier-OR waits for 1 to 5 signals") };
-        let dependencies = self.depend_on(&signals);
-        self.push(BarrierOr::new().with_dependencies(dependencies).with_barrier(true).build())
+        self.push(Kind::WaitAny, dependencies(&signals))
     }
 
     /// Adds a run of a kernel, after checking its geometry and its arguments.
@@ -142,23 +102,22 @@ impl Batch {
     pub unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Step<'_>, LaunchError> {
         launch.check()?;
         let info = launch.kernel.info();
+        let layout = info.layout()?;
         let align = info.kernarg_align.max(kernarg::MIN_ALIGNMENT).next_power_of_two() as usize;
-        let (before, offset) = (self.kernargs.len(), self.kernargs.len().next_multiple_of(align));
-        self.kernargs.resize(offset + info.needed_kernarg_size() as usize, 0);
-        let packet =
-            self.dispatch(launch, offset).inspect_err(|_| self.kernargs.truncate(before))?;
-        self.kernarg_align = self.kernarg_align.max(align);
+        let all_kernargs = &mut self.recording.kernargs;
+        let len_before = all_kernargs.len();
+        let start = len_before.next_multiple_of(align);
+        let kernargs = start..start + layout.segment_size() as usize;
+        all_kernargs.resize(kernargs.end, 0);
+        let dispatch = launch
+            .dispatch(&layout, &mut all_kernargs[start..], &self.agent.info().limits)
+            .inspect_err(|_| all_kernargs.truncate(len_before))?;
+        self.recording.kernarg_align = self.recording.kernarg_align.max(align);
 
-        let (first, kernel) = (self.len(), self.resources.len());
-        self.steps.push(Recorded { packet, launch: Some(Kernargs { offset, kernel }) });
-        self.resources.push((Role::Fixed, Resource::Kernel(launch.kernel.clone())));
-        for (index, arg) in launch.args.iter().enumerate() {
-            if let Some((buffer, _)) = arg.buffer() {
-                let role = Role::Argument { step: first, index };
-                self.resources.push((role, Resource::Buffer(buffer.clone())));
-            }
-        }
-        Ok(Step::new(self, first))
+        let kernel = launch.kernel.clone();
+        let recorded =
+            RecordedLaunch { kernel, dispatch, kernargs, needs_queue: layout.needs_queue() };
+        Ok(self.push(Kind::Launch(recorded), launch.args.iter().map(|arg| arg.access())))
     }
 
     /// Replaces explicit argument `index` of the launch `step`, for later submissions.
@@ -172,26 +131,15 @@ impl Batch {
         index: usize,
         arg: Arg<'_>,
     ) -> Result<(), LaunchError> {
-        let launch = self
-            .steps
-            .get(step.index)
-            .filter(|_| step.recording == self.recording)
-            .and_then(|step| step.launch);
-        let Some((at, (_, Resource::Kernel(kernel)))) =
-            launch.map(|at| (at, &self.resources[at.kernel]))
-        else {
+        let Recording { operations, accesses, kernargs, .. } = self.edit();
+        let operation = operations.get(step.index).filter(|found| found.recorder == step.recorder);
+        let Some(Operation { kind: Kind::Launch(launch), accesses: own, .. }) = operation else {
             return Err(LaunchError::NotALaunch);
         };
         arg.check(index)?;
-        layout_of(kernel.info())?.patch(&mut self.kernargs[at.offset..], index, arg.lower())?;
-        if let Some((buffer, _)) = arg.buffer() {
-            let held =
-                (Role::Argument { step: step.index, index }, Resource::Buffer(buffer.clone()));
-            match self.resources.iter_mut().find(|(role, _)| *role == held.0) {
-                Some(old) => *old = held,
-                None => self.resources.push(held),
-            }
-        }
+        let layout = launch.kernel.info().layout()?;
+        layout.patch(&mut kernargs[launch.kernargs.clone()], index, arg.lower())?;
+        accesses[own.start + index] = arg.access();
         Ok(())
     }
 
@@ -206,13 +154,11 @@ impl Batch {
     /// memory, and sound to run. They and the memory that they name must stay alive and unchanged
     /// while the batch is in flight, which [`Step::retain`] can see to.
     pub unsafe fn pm4(&mut self, commands: Pm4IndirectBuffer) -> Step<'_> {
-        let (first, commands) = (self.len(), commands.with_barrier(true));
-        if self.agent.info().limits.dialect == Dialect::Gfx8 {
-            self.steps.extend(commands.to_gfx8().map(|packet| Recorded { packet, launch: None }));
-        } else {
-            self.push(commands.build());
+        let commands = commands.with_barrier(true);
+        match self.agent.info().limits.dialect {
+            Dialect::Gfx8 => self.push(Kind::Gfx8Pm4(commands), []),
+            _ => self.push(Kind::Pm4(commands), []),
         }
-        Step::new(self, first)
     }
 
     /// Adds any packet as it is, such as an agent dispatch.
@@ -229,41 +175,60 @@ impl Batch {
         if packet.header().packet_type() == PacketType::Invalid {
             return Err(aql_queue::WriteError::InvalidPacket { index: self.len() });
         }
-        Ok(self.push(packet))
+        Ok(self.push(Kind::Packet(packet), []))
     }
 
-    /// Writes the arguments of `launch` at `offset`, and makes its packet.
-    fn dispatch(&mut self, launch: &Launch<'_>, offset: usize) -> Result<Packet, LaunchError> {
-        let info = launch.kernel.info();
-        let args = launch.args.iter().map(|arg| arg.lower());
-        let group_size =
-            layout_of(info)?.write(&mut self.kernargs[offset..], args, &launch.hidden)?;
-        let given = launch.hidden.geometry;
-        let workgroup = given.workgroup_size().map(u32::from);
-        let geometry = Geometry::with_dimensions(
-            launch.packet_dimensions,
-            given.grid_size().map(u64::from),
-            workgroup,
-        )?;
-        let dispatch = KernelDispatch::new(launch.kernel.object(), geometry)
-            .with_barrier(true)
-            .with_group_segment_size(group_size)
-            .with_private_segment_size(info.private_size.saturating_add(launch.extra_private_size));
-        Ok(dispatch.build_for(&self.agent.info().limits)?)
+    /// The batch as a queue of `agent` takes it. `queue` describes that queue.
+    pub(crate) fn lowered(
+        &self,
+        agent: &Agent,
+        pool: &Arc<Pool>,
+        queue: impl Fn() -> QueueArgs,
+    ) -> Result<Pooled, SubmitError> {
+        agent.check_owns(&self.agent, "batch")?;
+        let kept = self.lowered.lock().clone();
+        if let Some(kept) = kept.filter(|kept| kept.queue.is_none_or(|other| other == queue())) {
+            return Ok(kept);
+        }
+        let Recording { kernargs, kernarg_align, .. } = &self.recording;
+        let lowered = pool.lower(agent, kernargs.len(), *kernarg_align, |lowered| {
+            self.recording.lower(agent, &queue, lowered)
+        })?;
+        // What was lowered for another queue is dropped after the lock.
+        let _replaced = self.lowered.lock().replace(lowered.clone());
+        Ok(lowered)
     }
 
-    fn depend_on(&mut self, signals: &[&Signal]) -> [SignalHandle; 5] {
-        let held =
-            signals.iter().map(|&signal| (Role::Fixed, Resource::Dependency(signal.clone())));
-        self.resources.extend(held);
-        std::array::from_fn(|index| {
-            signals.get(index).map(|signal| signal.handle()).unwrap_or_default()
-        })
+    /// Every change goes through here, so that what was lowered is never stale.
+    fn edit(&mut self) -> &mut Recording {
+        *self.lowered.get_mut() = None;
+        &mut self.recording
     }
 
-    fn push(&mut self, packet: Packet) -> Step<'_> {
-        let first = self.len();
-        self.steps.push(Recorded { packet, launch: None });
-        Step::new(self, first)
+    fn push(&mut self, kind: Kind, accesses: impl IntoIterator<Item = Access>) -> Step<'_> {
+        let id = StepId { recorder: self.id, index: self.recording.operations.len() };
+        let recording = self.edit();
+        recording.push(id.recorder, kind, accesses);
+        Step::new(recording, id)
+    }
+}
+
+fn dependencies(signals: &[&Signal]) -> impl Iterator<Item = Access> {
+    signals.iter().map(|&signal| Access::WaitsFor(signal.clone()))
+}
+
+impl Clone for Batch {
+    fn clone(&self) -> Self {
+        Self { recording: self.recording.clone(), ..Self::new(self.agent.clone()) }
+    }
+}
+
+impl fmt::Debug for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let steps = self.recording.operations.iter().map(|operation| operation.kind.label());
+        f.debug_struct("Batch")
+            .field("agent", &self.agent)
+            .field("steps", &Vec::from_iter(steps))
+            .finish_non_exhaustive()
     }
 }

@@ -1,105 +1,82 @@
 //! Adjusting the step that was just recorded.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::fmt;
 
-use aql_core::{FenceScope, Header};
+use aql_core::FenceScope;
 
-use super::{Batch, Resource, Role};
+use super::operation::{Access, Operation, RecorderId};
+use super::recording::Recording;
 use crate::{Buffer, Signal};
 
-/// Names a step of a [`Batch`] until the batch is cleared.
+/// Names a step of a [`Batch`](crate::Batch) until the batch is cleared. It also names that step
+/// in the clones that are made after it was recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StepId {
-    pub(super) recording: Recording,
+    pub(super) recorder: RecorderId,
     pub(super) index: usize,
 }
 
-/// One batch, between two clears.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Recording {
-    batch: u64,
-    clears: u64,
-}
-
-impl Recording {
-    pub(super) fn new() -> Self {
-        static BATCHES: AtomicU64 = AtomicU64::new(0);
-        Self { batch: BATCHES.fetch_add(1, Relaxed), clears: 0 }
-    }
-
-    pub(super) fn next(self) -> Self {
-        Self { clears: self.clears + 1, ..self }
-    }
-}
-
-/// The last step of a [`Batch`], to be adjusted or ignored.
-#[derive(Debug)]
+/// The last step of a [`Batch`](crate::Batch), to be adjusted in any order or ignored.
 pub struct Step<'a> {
-    batch: &'a mut Batch,
-    /// The step's packets run from here to the end of the batch. There is at least one.
-    first: usize,
+    recording: &'a mut Recording,
+    id: StepId,
 }
 
 impl<'a> Step<'a> {
-    pub(super) fn new(batch: &'a mut Batch, first: usize) -> Self {
-        Self { batch, first }
+    pub(super) fn new(recording: &'a mut Recording, id: StepId) -> Self {
+        Self { recording, id }
     }
 
-    /// Its name, for [`Batch::set_arg`].
+    /// Its name, for [`Batch::set_arg`](crate::Batch::set_arg).
     pub fn id(&self) -> StepId {
-        StepId { recording: self.batch.recording, index: self.first }
+        self.id
     }
 
     /// Subtracts 1 from `signal` when the step has completed. Each signal after the first takes a
     /// packet of its own.
     pub fn signal(self, signal: &Signal) -> Self {
-        if !self.batch.steps[self.last()].packet.completion_signal().is_null() {
-            self.batch.marker();
-        }
-        let last = self.last();
-        let packet = &mut self.batch.steps[last].packet;
-        *packet = packet.with_completion_signal(signal.handle());
-        self.hold(Resource::Completion(signal.clone()))
+        self.access(Access::Completes(signal.clone()))
     }
 
     /// Keeps `buffer` alive while the batch is in flight.
     pub fn retain(self, buffer: &Buffer) -> Self {
-        self.hold(Resource::Buffer(buffer.clone()))
+        self.access(Access::Retains(buffer.clone()))
     }
 
     /// Lets the step start before earlier work has completed, by clearing its barrier bit.
-    pub fn concurrent(self) -> Self {
-        let first = self.first;
-        self.edit(first, |header| header.with_barrier(false))
+    pub fn concurrent(mut self) -> Self {
+        self.operation().order.concurrent = true;
+        self
     }
 
     /// Sets the scope of the fence before the step.
-    pub fn acquire(self, scope: FenceScope) -> Self {
-        // A wait acquires in its last packet; the PM4 form of gfx8 does so in its first.
-        let (first, last) = (self.first, self.last());
-        let acquire = |header: Header| header.with_acquire(scope);
-        self.edit(first, acquire).edit(last, acquire)
+    ///
+    /// A launch gets more where it could not read its own arguments otherwise: the first in a batch
+    /// that has any gets at least agent scope, and on gfx1200 and gfx1201 all get system scope.
+    pub fn acquire(mut self, scope: FenceScope) -> Self {
+        self.operation().order.acquire = Some(scope);
+        self
     }
 
     /// Sets the scope of the fence after the step.
-    pub fn release(self, scope: FenceScope) -> Self {
-        let last = self.last();
-        self.edit(last, |header| header.with_release(scope))
-    }
-
-    fn last(&self) -> usize {
-        self.batch.len() - 1
-    }
-
-    fn edit(self, index: usize, change: impl Fn(Header) -> Header) -> Self {
-        let packet = &mut self.batch.steps[index].packet;
-        *packet = packet.with_header(change(packet.header()));
+    pub fn release(mut self, scope: FenceScope) -> Self {
+        self.operation().order.release = Some(scope);
         self
     }
 
-    fn hold(self, resource: Resource) -> Self {
-        self.batch.resources.push((Role::Fixed, resource));
+    fn operation(&mut self) -> &mut Operation {
+        &mut self.recording.operations[self.id.index]
+    }
+
+    fn access(mut self, access: Access) -> Self {
+        self.recording.accesses.push(access);
+        self.operation().accesses.end += 1;
         self
+    }
+}
+
+impl fmt::Debug for Step<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Step").field(&self.id).finish()
     }
 }

@@ -1,4 +1,16 @@
 //! A queue's life: how it stops, and what is freed when.
+//!
+//! A queue runs until it stops, once and for good: by an error, or by being inactivated, dropped or
+//! shut down with its agent.
+//!
+//! | Part | Holds | Owned by |
+//! |---|---|---|
+//! | [`Core`] | the driver's queue; dropping it destroys that | the handle, and a shutdown while it runs |
+//! | [`State`] | why the queue stopped, and the batches in flight | the core, the listing, each submission |
+//! | [`Listing`] | what a shutdown needs to stop the queue | the agent, until the handle is dropped |
+//!
+//! Locks are taken in this order: `State::in_flight`, then the agent's list or a signal's lock,
+//! then the driver's own. `State::callback` is taken alone.
 
 use std::sync::{Arc, OnceLock, Weak};
 use std::{fmt, mem, thread};
@@ -6,7 +18,7 @@ use std::{fmt, mem, thread};
 use aql_core::HsaQueue;
 use parking_lot::Mutex;
 
-use super::flight::Flight;
+use super::in_flight::InFlight;
 use super::soft::Server;
 use crate::driver::{DriverQueue, ErrorSink};
 use crate::{Agent, Error, QueueError, WaitError};
@@ -18,7 +30,7 @@ pub(super) type Callback = Box<dyn FnOnce(Arc<QueueError>) + Send>;
 #[derive(Default)]
 pub(super) struct State {
     stopped: OnceLock<WaitError>,
-    pub(super) flight: Mutex<Flight>,
+    pub(super) in_flight: Mutex<InFlight>,
     callback: Mutex<Option<Callback>>,
 }
 
@@ -37,12 +49,18 @@ impl State {
         self.stopped.get().map_or(Ok(()), |why| Err(why.clone()))
     }
 
-    /// Ends every wait with `why`, unless the queue had already stopped. Says which it was.
+    /// Lets go of the batches that have finished, up to the first that has not.
+    pub(super) fn release_finished(&self) {
+        // Each is dropped outside the lock, since dropping a kernel can run a user's code.
+        std::iter::from_fn(|| self.in_flight.lock().pop_finished()).for_each(drop);
+    }
+
+    /// Ends every wait with `why`. Gives `false` if the queue had already stopped.
     fn stop(&self, why: WaitError) -> bool {
-        let flight = self.flight.lock();
+        let in_flight = self.in_flight.lock();
         let is_first = self.stopped.set(why.clone()).is_ok();
         if is_first {
-            flight.abandon(&why);
+            in_flight.abandon(&why);
         }
         is_first
     }
@@ -112,7 +130,8 @@ impl Drop for Core {
         let is_halted = outcome.is_ok() && is_owned;
         let callback = self.state.callback.lock().take();
         drop(callback);
-        let retained = self.state.flight.lock().close();
+        self.state.release_finished();
+        let retained = self.state.in_flight.lock().close();
         if !is_halted && !retained.is_idle() {
             // The agent may yet follow these addresses.
             mem::forget(retained);

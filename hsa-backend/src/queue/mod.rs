@@ -1,15 +1,15 @@
 //! Queues, and putting raw packets into them.
 
 mod builder;
-mod flight;
 mod handle;
-mod kernargs;
+mod in_flight;
 mod lifecycle;
 mod protocol;
 mod ring;
 mod soft;
 mod submission;
 
+use std::fmt;
 use std::ops::{ControlFlow, Deref};
 use std::sync::Arc;
 
@@ -25,6 +25,7 @@ pub use self::protocol::{Ordered, Protocol};
 pub use self::ring::{Access, QueueRing};
 pub use self::soft::Handlers;
 pub use self::submission::Submission;
+use crate::batch::Pool;
 use crate::deadline::Patience;
 use crate::driver::DriverQueue;
 use crate::{Agent, Batch, Deadline, Error, SubmitError, WaitError};
@@ -36,11 +37,11 @@ use crate::{Agent, Batch, Deadline, Error, SubmitError, WaitError};
 /// nothing alive. Both kinds can be mixed.
 ///
 /// Dropping the queue abandons its unfinished work, so wait for that first.
-#[derive(Debug)]
 pub struct Queue<P = Ordered> {
     producer: Producer<QueueRing, P>,
     /// Empty batches for `launch` to record in.
     scratch: Mutex<Vec<Batch>>,
+    pool: Arc<Pool>,
     handle: QueueHandle,
 }
 
@@ -70,6 +71,7 @@ impl<P: Protocol> Queue<P> {
             // SAFETY: the caller's promise is passed on.
             producer: unsafe { P::attach(ring) }?,
             scratch: Mutex::default(),
+            pool: Arc::default(),
             handle,
         })
     }
@@ -107,7 +109,7 @@ impl<P: Protocol> Queue<P> {
             return Ok(first);
         }
         // SAFETY: as above. The failed attempt submitted nothing.
-        unsafe { self.submit_patiently(packets, deadline.into()) }
+        unsafe { self.submit_with_wait(packets, deadline.into()) }
     }
 
     /// # Safety
@@ -115,7 +117,7 @@ impl<P: Protocol> Queue<P> {
     /// As for [`submit_packets`](Self::submit_packets).
     #[cold]
     #[inline(never)]
-    unsafe fn submit_patiently(
+    unsafe fn submit_with_wait(
         &self,
         packets: &[Packet],
         deadline: Deadline,
@@ -147,6 +149,12 @@ impl<P: Protocol> Queue<P> {
         } else {
             SubmitError::Ring(error)
         }
+    }
+}
+
+impl<P: fmt::Debug> fmt::Debug for Queue<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Queue").field("handle", &self.handle).finish_non_exhaustive()
     }
 }
 

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use aql_core::PacketId;
+use aql_core::kernarg::QueueArgs;
 use aql_queue::ReserveError;
 
-use super::flight::BatchNumber;
+use super::in_flight::BatchNumber;
 use super::lifecycle::State;
 use super::{Protocol, Queue};
+use crate::batch::Pooled;
 use crate::deadline::Patience;
 use crate::{Batch, Deadline, Launch, SubmitError, Until, WaitError, WaitMode};
 
@@ -32,12 +34,12 @@ impl Submission {
 
     /// [Waits](Self::wait), spinning or sleeping.
     pub fn wait_as(&self, mode: WaitMode, deadline: impl Into<Deadline>) -> Result<(), WaitError> {
-        let flight = self.state.flight.lock();
-        let Some(done) = flight.signal_of(self.number).cloned() else {
+        let in_flight = self.state.in_flight.lock();
+        let Some(done) = in_flight.signal_of(self.number).cloned() else {
             // Either it finished, or the queue was dropped first.
-            return if flight.has_reclaimed(self.number) { Ok(()) } else { self.state.check() };
+            return if in_flight.has_released(self.number) { Ok(()) } else { self.state.check() };
         };
-        drop(flight);
+        drop(in_flight);
         let waited = done.wait_while(|| self.state.check(), mode, Until::ZERO, deadline.into());
         waited.map_err(|error| match error {
             // The private signal means nothing to the caller.
@@ -45,7 +47,7 @@ impl Submission {
             other => other,
         })?;
         drop(done);
-        self.state.flight.lock().reclaim();
+        self.state.release_finished();
         Ok(())
     }
 }
@@ -62,10 +64,12 @@ impl<P: Protocol> Queue<P> {
         batch: &Batch,
         deadline: impl Into<Deadline>,
     ) -> Result<Submission, SubmitError> {
-        batch.check_owner(self.agent())?;
+        self.check()?;
+        self.core.state.release_finished();
+        let lowered = batch.lowered(self.agent(), &self.pool, || self.queue_args())?;
         let mut patience = Patience::new(deadline.into());
         loop {
-            if let Some(submission) = self.try_submit(batch)? {
+            if let Some(submission) = self.try_submit(batch, &lowered)? {
                 return Ok(submission);
             }
             if patience.pause().is_break() {
@@ -94,24 +98,31 @@ impl<P: Protocol> Queue<P> {
         outcome
     }
 
+    /// What hidden arguments say about this queue.
+    fn queue_args(&self) -> QueueArgs {
+        let address = self.address();
+        match self.driver().amd_queue() {
+            Some(descriptor) => QueueArgs::new(address, &descriptor),
+            None => QueueArgs { address, ..QueueArgs::default() },
+        }
+    }
+
     /// Gives `None` if the ring is full. The lock is never held while waiting.
-    fn try_submit(&self, batch: &Batch) -> Result<Option<Submission>, SubmitError> {
-        let state = &self.handle.core.state;
-        let mut flight = state.flight.lock();
+    fn try_submit(
+        &self,
+        batch: &Batch,
+        lowered: &Pooled,
+    ) -> Result<Option<Submission>, SubmitError> {
+        let state = &self.core.state;
+        let mut in_flight = state.in_flight.lock();
         state.check()?;
-        flight.reclaim();
 
         // Slots cannot be handed back, so they are claimed when nothing else can fail.
-        let room = flight.find_room(self.agent(), batch)?;
-        let (done, kernargs) = (room.done.handle(), flight.kernargs(&room));
-        let base = kernargs.map(|(_, block)| block.address).unwrap_or_default();
-        if let Some((buffer, block)) = kernargs {
-            batch.write_kernargs(buffer, block.offset, &self.handle)?;
-        }
-        let mut slots = match self.producer.try_reserve(batch.slots_needed()) {
+        let done = in_flight.take_signal(self.agent())?;
+        let mut slots = match self.producer.try_reserve(lowered.packets.len()) {
             Ok(slots) => slots,
             Err(error) => {
-                flight.cancel(room);
+                in_flight.return_signal(done);
                 return match error {
                     ReserveError::Full => Ok(None),
                     ReserveError::NeverFits { requested: slots, size } => {
@@ -122,16 +133,16 @@ impl<P: Protocol> Queue<P> {
             }
         };
 
-        let (first, number) = (slots.next_id(), flight.launch(room, batch));
-        for packet in batch.packets(base, done) {
-            // SAFETY: the flight now holds all that the safe steps name until `done` reads 0, and
+        let first = slots.next_id();
+        let (last, earlier) = lowered.packets.split_last().expect("a lowered batch has a packet");
+        let last = last.with_completion_signal(done.handle());
+        let number = in_flight.push(done, lowered.clone());
+        // Each call fences a write-combined ring once, however many packets it is given.
+        for packets in [earlier, &[last]].into_iter().filter(|packets| !packets.is_empty()) {
+            // SAFETY: `in_flight` now holds all that the safe steps name until `done` reads 0, and
             // whoever recorded an unsafe step vouched for the rest.
-            let written = unsafe { slots.push(&packet) };
-            debug_assert_eq!(
-                written,
-                Ok(()),
-                "a batch counts its slots and holds no INVALID packet"
-            );
+            let written = unsafe { slots.extend(packets) };
+            debug_assert_eq!(written, Ok(()), "the packets fit, and none is INVALID");
         }
         slots.commit();
         Ok(Some(Submission { state: Arc::clone(state), number, first }))

@@ -6,6 +6,7 @@ mod failures;
 mod golden;
 mod launches;
 mod lifetimes;
+mod lowering;
 mod mistakes;
 mod soft_queues;
 mod support;
