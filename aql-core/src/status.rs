@@ -3,17 +3,25 @@
 use core::fmt;
 
 macro_rules! statuses {
-    ($($name:ident = $code:literal, $explanation:literal;)*) => {
+    ($($name:ident = $code:literal, $meaning:literal $(, from_a_queue $queue:literal)?;)*) => {
         open_set! {
             /// An `hsa_status_t`, AMD's additions included.
-            pub struct Status(u32) { $(#[doc = concat!("Means that ", $explanation, ".")] $name = $code,)* }
+            pub struct Status(u32) { $(#[doc = concat!("Means that ", $meaning, $("; from a queue, ", $queue,)? ".")] $name = $code,)* }
         }
 
         impl Status {
             /// What the status means, as a clause without a full stop.
             pub const fn explanation(self) -> &'static str {
                 match self {
-                    $(Self::$name => $explanation,)*
+                    $(Self::$name => concat!($meaning $(, "; from a queue, ", $queue)?),)*
+                    _ => self.explanation_for_a_call(),
+                }
+            }
+
+            /// The same, without what it means when a queue stops with it.
+            pub const fn explanation_for_a_call(self) -> &'static str {
+                match self {
+                    $(Self::$name => $meaning,)*
                     _ => "this library does not know the status; a newer runtime may have added it",
                 }
             }
@@ -36,22 +44,22 @@ statuses! {
     INVALID_DISPATCH_PARAMETERS = 49, "a dispatch is beyond the limits of the hardware";
     RESOURCE_NOT_READY = 50, "the resource is not ready yet";
     ERROR = 0x1000, "something failed, and the runtime does not say what";
-    INVALID_ARGUMENT = 0x1001, "an argument is out of range; from a queue, a dispatch's workgroup or grid has a bad size";
+    INVALID_ARGUMENT = 0x1001, "an argument is out of range", from_a_queue "a dispatch's workgroup or grid has a bad size";
     INVALID_QUEUE_CREATION = 0x1002, "the agent does not offer this kind of queue";
-    INVALID_ALLOCATION = 0x1003, "the allocation is not allowed; from a queue, a dispatch asks for too much group memory";
+    INVALID_ALLOCATION = 0x1003, "the allocation is not allowed", from_a_queue "a dispatch asks for too much group memory";
     INVALID_AGENT = 0x1004, "the agent is not valid";
     INVALID_REGION = 0x1005, "the memory region is not valid";
     INVALID_SIGNAL = 0x1006, "the signal is not valid";
     INVALID_QUEUE = 0x1007, "the queue is not valid";
-    OUT_OF_RESOURCES = 0x1008, "memory or another resource ran out; from a queue, usually scratch for a dispatch's private segment";
+    OUT_OF_RESOURCES = 0x1008, "memory or another resource ran out", from_a_queue "usually scratch for a dispatch's private segment";
     INVALID_PACKET_FORMAT = 0x1009, "a packet is malformed, or of a type or vendor format that the agent does not run";
     RESOURCE_FREE = 0x100a, "a resource could not be released";
     NOT_INITIALIZED = 0x100b, "the runtime has not been initialised, or has been shut down";
     REFCOUNT_OVERFLOW = 0x100c, "an object has too many references";
-    INCOMPATIBLE_ARGUMENTS = 0x100d, "the arguments do not go together; from a queue, a dispatch's number of dimensions is wrong";
+    INCOMPATIBLE_ARGUMENTS = 0x100d, "the arguments do not go together", from_a_queue "a dispatch's number of dimensions is wrong";
     INVALID_INDEX = 0x100e, "the index is out of range";
-    INVALID_ISA = 0x100f, "the instruction set is not valid; from a queue, the kernel needs too many registers for its workgroup";
-    INVALID_CODE_OBJECT = 0x1010, "the code object is not valid; from a queue, a dispatch's kernel object is null or bad";
+    INVALID_ISA = 0x100f, "the instruction set is not valid", from_a_queue "the kernel needs too many registers for its workgroup";
+    INVALID_CODE_OBJECT = 0x1010, "the code object is not valid", from_a_queue "a dispatch's kernel object is null or bad";
     INVALID_EXECUTABLE = 0x1011, "the executable is not valid";
     FROZEN_EXECUTABLE = 0x1012, "the executable is frozen and can no longer change";
     INVALID_SYMBOL_NAME = 0x1013, "no symbol has this name; a kernel's symbol ends in .kd";

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 use std::{fmt, io};
 
 use aql_core::{DeviceAddress, Dialect, Packet, PacketId, PacketType, Status};
@@ -16,7 +17,7 @@ use crate::text::shortened_list;
 #[non_exhaustive]
 pub enum Error {
     /// The runtime refused.
-    #[error("{operation} failed with {status:?} ({:#x}): {}", status.get(), meaning_for_a_call(*status))]
+    #[error("{operation} failed with {status:?} ({:#x}): {}", status.get(), status.explanation_for_a_call())]
     Runtime {
         /// What was asked of it, with the values that matter.
         operation: Cow<'static, str>,
@@ -78,15 +79,81 @@ pub enum Error {
         /// The whole names of the overloads.
         candidates: Vec<String>,
     },
+    /// A copy did not complete.
+    #[error(transparent)]
+    Copy(#[from] CopyError),
 }
 
-/// An explanation's second clause is about errors that queues raise.
-fn meaning_for_a_call(status: Status) -> &'static str {
-    let explanation = status.explanation();
-    explanation.split_once("; from a queue").map_or(explanation, |(general, _)| general)
+/// Why a copy to or from device memory did not complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CopyError {
+    /// The agent reported a failure.
+    #[error("the GPU failed to copy {len} bytes")]
+    Failed {
+        /// The length of the part that failed.
+        len: usize,
+    },
+    /// The agent gave no answer. The memory at both ends is never freed.
+    #[error("the GPU did not finish a copy in {0:?}")]
+    TimedOut(Duration),
+    /// An earlier copy may still be using the staging memory.
+    #[error("an earlier copy on this GPU never finished")]
+    EarlierCopyUnfinished,
+}
+
+/// What sort of thing went wrong, for a caller that handles errors by sort.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The call, or the code or packets given to it, cannot be right.
+    InvalidInput,
+    /// A file or a kernel is not there.
+    NotFound,
+    /// The agent cannot do this.
+    Unsupported,
+    /// Memory or another resource ran out.
+    OutOfResources,
+    /// A deadline passed.
+    TimedOut,
+    /// The queue or the agent was stopped on purpose.
+    Stopped,
+    /// The agent failed at its work.
+    Failed,
+    /// None of these. A later version may give such an error a kind of its own.
+    Other,
 }
 
 impl Error {
+    /// What sort of error it is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Runtime { status, .. } => match *status {
+                Status::OUT_OF_RESOURCES => ErrorKind::OutOfResources,
+                Status::NOT_SUPPORTED | Status::INVALID_QUEUE_CREATION => ErrorKind::Unsupported,
+                Status::INVALID_ARGUMENT
+                | Status::INCOMPATIBLE_ARGUMENTS
+                | Status::INVALID_ALLOCATION
+                | Status::INVALID_CODE_OBJECT => ErrorKind::InvalidInput,
+                Status::MEMORY_FAULT => ErrorKind::Failed,
+                _ => ErrorKind::Other,
+            },
+            Self::Unsupported(_) => ErrorKind::Unsupported,
+            Self::ShutDown => ErrorKind::Stopped,
+            Self::ForeignHandle(_)
+            | Self::OutOfBounds { .. }
+            | Self::CodeObject(_)
+            | Self::AmbiguousKernel { .. } => ErrorKind::InvalidInput,
+            Self::NoSuchKernel { .. } => ErrorKind::NotFound,
+            Self::File { cause, .. } if cause.kind() == io::ErrorKind::NotFound => {
+                ErrorKind::NotFound
+            }
+            Self::Copy(CopyError::TimedOut(_)) => ErrorKind::TimedOut,
+            Self::Copy(_) => ErrorKind::Failed,
+            Self::File { .. } | Self::Driver(_) => ErrorKind::Other,
+        }
+    }
+
     /// The runtime's status, if it was the runtime that refused.
     pub fn status(&self) -> Option<Status> {
         match self {
@@ -112,6 +179,17 @@ pub enum WaitError {
     /// The queue was inactivated or dropped, or its agent was shut down.
     #[error("the queue is no longer active")]
     Inactive,
+}
+
+impl WaitError {
+    /// What sort of error it is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::TimedOut { .. } => ErrorKind::TimedOut,
+            Self::Failed(_) => ErrorKind::Failed,
+            Self::Inactive => ErrorKind::Stopped,
+        }
+    }
 }
 
 fn describe_signal(signal: Option<i64>) -> String {
@@ -150,6 +228,17 @@ pub enum SubmitError {
     /// Something that the batch needs is another agent's, or could not be allocated.
     #[error(transparent)]
     Resource(#[from] Error),
+}
+
+impl SubmitError {
+    /// What sort of error it is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Wait(error) => error.kind(),
+            Self::Resource(error) => error.kind(),
+            Self::Ring(_) | Self::BatchTooLong { .. } | Self::Launch(_) => ErrorKind::InvalidInput,
+        }
+    }
 }
 
 /// What stopped a queue: a bad packet, a trap or a memory fault.

@@ -47,7 +47,7 @@ pub use agent::Agent;
 pub use aql_queue::{Single, Standard};
 pub use batch::{Arg, Batch, Launch, LaunchError, Step, StepId};
 pub use deadline::{Deadline, WaitMode};
-pub use error::{Error, QueueError, SubmitError, WaitError};
+pub use error::{CopyError, Error, ErrorKind, QueueError, SubmitError, WaitError};
 pub use info::{AgentInfo, Capabilities, DeviceKind, MachineModel, Profile, Rounding};
 pub use memory::{Buffer, MemoryKind};
 pub use module::{Kernel, Module};

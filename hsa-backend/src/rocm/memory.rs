@@ -15,7 +15,7 @@ use super::signal::RocmSignal;
 use super::sys::check;
 use super::vram::Purpose;
 use crate::driver::{DriverMemory, DriverSignal};
-use crate::{Error, MemoryKind, Until, WaitMode, words};
+use crate::{CopyError, Error, MemoryKind, Until, WaitMode, words};
 
 const STAGING_BYTES: usize = 4 << 20;
 /// How often a copy looks whether the GPU has stopped.
@@ -128,7 +128,7 @@ impl Staging {
         faults::check("copying")?;
         work(match &mut *buffer {
             Some(buffer) if buffer.memory.0.must_leak.load(Relaxed) => {
-                return Err(Error::Driver("an earlier copy on this GPU never finished".into()));
+                return Err(CopyError::EarlierCopyUnfinished.into());
             }
             Some(buffer) => buffer,
             empty => empty.insert(StagingBuffer {
@@ -192,7 +192,7 @@ impl StagingBuffer {
         check(code, || format!("copying {len} bytes"))?;
         match self.finish() {
             Ok(0) => Ok(()),
-            Ok(_) => Err(Error::Driver(format!("the GPU failed to copy {len} bytes").into())),
+            Ok(_) => Err(CopyError::Failed { len }.into()),
             Err(error) => {
                 blocks.iter().for_each(|block| block.must_leak.store(true, Relaxed));
                 Err(error)
@@ -211,9 +211,7 @@ impl StagingBuffer {
             }
             faults::check("copying")?;
             if is_late {
-                return Err(Error::Driver(
-                    format!("the GPU did not finish a copy in {COPY_TIMEOUT:?}").into(),
-                ));
+                return Err(CopyError::TimedOut(COPY_TIMEOUT).into());
             }
         }
     }

@@ -5,7 +5,7 @@ use std::thread;
 
 use aql_core::{DeviceAddress, Packet, SignalKind, Status};
 use hsa_backend::mock::{Interrupt, Mock, Quirks};
-use hsa_backend::{Access, Arg, Error, MemoryKind, SubmitError, Until, WaitError};
+use hsa_backend::{Access, Arg, Error, ErrorKind, MemoryKind, SubmitError, Until, WaitError};
 
 use crate::support::*;
 
@@ -16,7 +16,8 @@ fn a_queue_error_frees_blocked_producers_and_waiters() {
     let mock = Mock::new();
     let agent = mock.agent();
     let [open, never] = [1; 2].map(|value| agent.signal(value).unwrap());
-    let (queue, mut batch) = (agent.queue().size(4).build().unwrap(), agent.batch());
+    let queue = agent.queue().size(4).build().unwrap();
+    let mut batch = agent.batch();
     batch.marker().signal(&never);
     // SAFETY: the signals outlive the queue.
     unsafe { queue.submit_packets(&[gate(&open), UNDEFINED], NOW) }.unwrap();
@@ -53,8 +54,8 @@ fn a_queue_error_frees_blocked_producers_and_waiters() {
 fn a_kernel_that_panics_traps_or_strays_fails_its_queue_alone() {
     let mock = Mock::new();
     let agent = mock.agent();
-    let (healthy, buffer) =
-        (agent.queue().build().unwrap(), agent.allocate(MemoryKind::Device, 8).unwrap());
+    let healthy = agent.queue().build().unwrap();
+    let buffer = agent.allocate(MemoryKind::Device, 8).unwrap();
     let freed = agent.allocate(MemoryKind::Device, 8).unwrap().address();
     let kernel =
         mock.kernel(describe("bad", &[POINTER, WORD]), |group| match group.arg::<u32>(1)? {
@@ -72,7 +73,8 @@ fn a_kernel_that_panics_traps_or_strays_fails_its_queue_alone() {
         (DeviceAddress::new(0x1000), 3, Status::MEMORY_FAULT, "never allocated"),
     ];
     for (address, case, status, words) in cases {
-        let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
+        let queue = agent.queue().build().unwrap();
+        let mut batch = agent.batch();
         record(&mut batch, &kernel, &[Arg::Address(address), Arg::of(&case)]);
         let error = failure(queue.submit(&batch, NOW).unwrap().wait(LONG));
         assert_eq!(error.status, status);
@@ -85,7 +87,8 @@ fn a_kernel_that_panics_traps_or_strays_fails_its_queue_alone() {
 #[test]
 fn the_error_callback_may_drop_its_queue() {
     let agent = Mock::new().agent();
-    let (slot, (sender, receiver)) = (Arc::new(Mutex::new(None)), mpsc::channel());
+    let slot = Arc::new(Mutex::new(None));
+    let (sender, receiver) = mpsc::channel();
     let held = Arc::clone(&slot);
     let builder = agent.queue().on_error(move |error| {
         *held.lock().unwrap() = None;
@@ -117,8 +120,9 @@ fn work_that_finished_before_a_failure_counts_as_finished() {
 #[test]
 fn a_shutdown_ends_waits_and_refuses_new_work() {
     let agent = Mock::new().agent();
-    let (queue, closed, mut batch) =
-        (agent.queue().build().unwrap(), agent.signal(1).unwrap(), agent.batch());
+    let queue = agent.queue().build().unwrap();
+    let closed = agent.signal(1).unwrap();
+    let mut batch = agent.batch();
     batch.wait_all(&[&closed]);
     let submission = queue.submit(&batch, NOW).unwrap();
     assert_eq!(agent.live_queues(), [queue.descriptor()]);
@@ -168,4 +172,21 @@ fn buffers_of_every_kind_copy_to_each_other() {
         last = next;
     }
     assert_eq!(&last.read::<[u8; 10]>(0).unwrap(), b"\0\0\0\0\0hello");
+}
+
+#[test]
+fn an_error_has_a_kind_and_a_failed_call_is_not_explained_as_a_failed_queue() {
+    let (_mock, agent) = stepped(Quirks::empty());
+    let too_much = agent.allocate(MemoryKind::Device, usize::MAX).unwrap_err();
+    assert_eq!(too_much.kind(), ErrorKind::OutOfResources);
+    assert!(too_much.to_string().ends_with("memory or another resource ran out"), "{too_much}");
+    assert_eq!(agent.queue().size(3).build().unwrap_err().kind(), ErrorKind::InvalidInput);
+    // SAFETY: there is no such file.
+    assert_eq!(unsafe { agent.load_file("no-such-file") }.unwrap_err().kind(), ErrorKind::NotFound);
+
+    let queue = agent.queue().build().unwrap();
+    let submission = queue.submit(&agent.batch(), NOW).unwrap();
+    assert_eq!(submission.wait(NOW).unwrap_err().kind(), ErrorKind::TimedOut);
+    queue.inactivate().unwrap();
+    assert_eq!(queue.submit(&agent.batch(), NOW).unwrap_err().kind(), ErrorKind::Stopped);
 }
