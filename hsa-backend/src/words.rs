@@ -25,7 +25,8 @@ fn pieces(
 ) -> impl Iterator<Item = (&AtomicU32, Range<usize>, Range<usize>)> {
     let end = offset + len;
     (offset / 4..end.div_ceil(4)).map(move |index| {
-        let (from, to) = (offset.max(index * 4), end.min(index * 4 + 4));
+        let from = offset.max(index * 4);
+        let to = end.min(index * 4 + 4);
         (&words[index], from - index * 4..to - index * 4, from - offset..to - offset)
     })
 }
@@ -74,7 +75,9 @@ mod tests {
                 let bytes: Vec<u8> = (0..len as u8).collect();
                 write(&words, offset, &bytes).unwrap();
 
-                let (mut expected, mut all, mut back) = ([0xFF; 12], [0; 12], vec![0; len]);
+                let mut expected = [0xFF; 12];
+                let mut all = [0; 12];
+                let mut back = vec![0; len];
                 expected[offset..offset + len].copy_from_slice(&bytes);
                 read(&words, 0, &mut all).unwrap();
                 read(&words, offset, &mut back).unwrap();

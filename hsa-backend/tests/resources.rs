@@ -38,11 +38,13 @@ static ALLOCATOR: Counting = Counting;
 
 fn create_use_and_drop(seed: u64) {
     let mock = Mock::builder().awkward(seed).build().unwrap();
-    let (agent, kernel) = (mock.agent(), mock.kernel(KernelInfo::new("k"), |_| Ok(())));
-    let (queue, mut batch) = (agent.queue().size(4).build().unwrap(), agent.batch());
+    let agent = mock.agent();
+    let kernel = mock.kernel(KernelInfo::new("k"), |_| Ok(()));
+    let queue = agent.queue().size(4).build().unwrap();
+    let mut batch = agent.batch();
     let _soft = agent.queue().size(4).serve(Handlers::new()).build().unwrap();
-    let (buffer, done) =
-        (agent.allocate(MemoryKind::Device, 64).unwrap(), agent.signal(1).unwrap());
+    let buffer = agent.allocate(MemoryKind::Device, 64).unwrap();
+    let done = agent.signal(1).unwrap();
     // SAFETY: the kernel does nothing.
     unsafe { batch.launch(&Launch::new(&kernel, Geometry::SINGLE, &[])) }
         .unwrap()
@@ -81,7 +83,8 @@ fn eventually(what: &str, holds: impl Fn() -> bool) {
 
 #[test]
 fn nothing_leaks_and_an_idle_mock_sleeps() {
-    let (threads, descriptors) = (entries("/proc/self/task"), entries("/proc/self/fd"));
+    let threads = entries("/proc/self/task");
+    let descriptors = entries("/proc/self/fd");
     // Locks make their global tables when first contended.
     (0..100).for_each(create_use_and_drop);
     let blocks = LIVE_BLOCKS.load(Relaxed);
@@ -93,8 +96,9 @@ fn nothing_leaks_and_an_idle_mock_sleeps() {
     eventually("a thread is left", || entries("/proc/self/task") == threads);
 
     let agent = Mock::new().agent();
-    let (queue, closed, mut batch) =
-        (agent.queue().build().unwrap(), agent.signal(1).unwrap(), agent.batch());
+    let queue = agent.queue().build().unwrap();
+    let closed = agent.signal(1).unwrap();
+    let mut batch = agent.batch();
     batch.wait_all(&[&closed]);
     queue.submit(&batch, LONG).unwrap();
     eventually("the mock's thread keeps running", || {

@@ -12,11 +12,11 @@ use aql_queue::{
     SharedIndex, SharedRing, Slot,
 };
 
-use crate::bench::{Bench, drain, packets, submit};
+use crate::fixture::{Fixture, drain, packets, submit};
 
 fn refusal(change: impl FnOnce(&mut RingPointers)) -> AttachError {
-    let bench = Bench::new(4, 0);
-    let mut pointers = bench.pointers();
+    let fixture = Fixture::new(4, 0);
+    let mut pointers = fixture.pointers();
     change(&mut pointers);
     // SAFETY: the view is never used.
     unsafe { SharedRing::attach(pointers, NoDoorbell) }.unwrap_err()
@@ -67,21 +67,23 @@ fn a_bad_pointer_is_named() {
 
 #[test]
 fn zeroed_memory_is_full_of_packets_until_it_is_initialised() {
-    let (bench, zeros) = (Bench::new(2, 0), [Packet::from_bytes([0; 64]); 2]);
-    submit(&bench.single(), &zeros).unwrap();
-    // SAFETY: the bench outlives the view, and its producer is gone.
+    let fixture = Fixture::new(2, 0);
+    let zeros = [Packet::from_bytes([0; 64]); 2];
+    submit(&fixture.single(), &zeros).unwrap();
+    // SAFETY: the fixture outlives the view, and its producer is gone.
     let ring = unsafe {
-        let ring = SharedRing::attach(bench.pointers(), NoDoorbell).unwrap();
+        let ring = SharedRing::attach(fixture.pointers(), NoDoorbell).unwrap();
         ring.initialize(PacketId::new(5));
         ring
     };
-    assert_eq!(bench.contents(), [Packet::INVALID; 2]);
+    assert_eq!(fixture.contents(), [Packet::INVALID; 2]);
     assert_eq!([ring.read_index(), ring.write_index()], [PacketId::new(5); 2]);
 }
 
 #[test]
 fn an_amd_queue_gives_its_slots_indices_and_doorbell_register() {
-    let (slots, register) = ([const { Slot::new() }; 4], SharedIndex::default());
+    let slots = [const { Slot::new() }; 4];
+    let register = SharedIndex::default();
     let doorbell = AmdSignal::doorbell(DeviceAddress::new(address(&register)), DeviceAddress::NULL);
     let queue = queue(&slots, &doorbell);
     // SAFETY: the memory outlives both ends, and there is one of each.
@@ -115,9 +117,9 @@ fn only_a_hardware_doorbell_is_stored_through() {
 
 #[test]
 fn a_new_producer_and_consumer_go_on_where_the_last_stopped() {
-    let bench = Bench::new(4, 0);
-    submit(&bench.single(), &packets(0..3)).unwrap();
-    bench.consumer().drain(2, |_, _| ());
-    assert_eq!(submit(&bench.ordered(), &packets(3..6)), Ok(3));
-    assert_eq!(drain(&mut bench.consumer()), packets(2..6));
+    let fixture = Fixture::new(4, 0);
+    submit(&fixture.single(), &packets(0..3)).unwrap();
+    fixture.consumer().drain(2, |_, _| ());
+    assert_eq!(submit(&fixture.ordered(), &packets(3..6)), Ok(3));
+    assert_eq!(drain(&mut fixture.consumer()), packets(2..6));
 }

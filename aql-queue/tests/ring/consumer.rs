@@ -3,67 +3,68 @@
 use aql_core::{PacketId, UnknownVendor, VendorFormat};
 use aql_queue::{PacketSource, Ring, Wakeup, WordByWord};
 
-use crate::bench::{Bench, drain, packets, submit};
+use crate::fixture::{Fixture, drain, packets, submit};
 use crate::halves::Halves;
 
 #[test]
 fn a_recycled_slot_keeps_nothing_of_its_first_32_bits() {
-    let bench = Bench::new(1, 0);
+    let fixture = Fixture::new(1, 0);
     let vendor = UnknownVendor::new(VendorFormat::new(3)).with_body([0xFF; 61]).build();
-    submit(&bench.single(), &[vendor]).unwrap();
-    let mut consumer = bench.consumer();
+    submit(&fixture.single(), &[vendor]).unwrap();
+    let mut consumer = fixture.consumer();
     assert_eq!(drain(&mut consumer), [vendor]);
-    assert_eq!(bench.contents()[0].dwords()[0], 1);
+    assert_eq!(fixture.contents()[0].dwords()[0], 1);
     assert_eq!(consumer.fetch(), None);
 }
 
 #[test]
 fn a_slot_that_is_not_retired_is_not_fetched_again() {
-    let bench = Bench::new(2, 0);
-    submit(&bench.single(), &packets(0..2)).unwrap();
-    let mut consumer = bench.consumer();
+    let fixture = Fixture::new(2, 0);
+    submit(&fixture.single(), &packets(0..2)).unwrap();
+    let mut consumer = fixture.consumer();
     assert_eq!(std::iter::from_fn(|| consumer.fetch()).take(3).count(), 2);
-    assert_eq!(bench.read_index().get(), 0);
+    assert_eq!(fixture.read_index().get(), 0);
 }
 
 #[test]
 fn it_stops_at_an_unpublished_slot_whatever_the_write_index_says() {
-    let bench = Bench::new(4, 0);
-    let (producer, mut consumer) = (bench.standard(), bench.consumer());
+    let fixture = Fixture::new(4, 0);
+    let producer = fixture.standard();
+    let mut consumer = fixture.consumer();
     submit(&producer, &packets(0..1)).unwrap();
     let _gap = producer.try_reserve(1).unwrap();
     submit(&producer, &packets(2..3)).unwrap();
     assert_eq!(drain(&mut consumer), packets(0..1));
     for write_index in [0, 1000, u64::MAX] {
-        bench.write.store(PacketId::new(write_index));
+        fixture.write.store(PacketId::new(write_index));
         assert_eq!(consumer.fetch(), None);
     }
 }
 
 #[test]
 fn the_read_index_neither_passes_what_was_fetched_nor_goes_back() {
-    let bench = Bench::new(4, 0);
-    submit(&bench.single(), &packets(0..4)).unwrap();
-    let mut consumer = bench.consumer();
+    let fixture = Fixture::new(4, 0);
+    submit(&fixture.single(), &packets(0..4)).unwrap();
+    let mut consumer = fixture.consumer();
     consumer.fetch().and(consumer.fetch()).unwrap();
     for end in [4, 1] {
         consumer.retire(PacketId::new(end));
-        assert_eq!(bench.read_index().get(), 2);
+        assert_eq!(fixture.read_index().get(), 2);
     }
-    bench.read.store(PacketId::new(77));
+    fixture.read.store(PacketId::new(77));
     assert_eq!(drain(&mut consumer), packets(2..4));
-    assert_eq!(bench.read_index().get(), 4);
+    assert_eq!(fixture.read_index().get(), 4);
 }
 
 #[test]
 fn reading_ahead_retires_only_what_was_handed_over() {
-    let bench = Bench::new(4, 3);
-    submit(&bench.single(), &packets(0..4)).unwrap();
-    let mut source = bench.consumer().read_ahead::<_, 8>(WordByWord);
+    let fixture = Fixture::new(4, 3);
+    submit(&fixture.single(), &packets(0..4)).unwrap();
+    let mut source = fixture.consumer().read_ahead::<_, 8>(WordByWord);
     for (id, packet) in (3..).zip(packets(0..4)) {
         assert_eq!(source.fetch(), Some((PacketId::new(id), packet)));
         source.retire(PacketId::new(100));
-        assert_eq!(bench.read_index().get(), id + 1);
+        assert_eq!(fixture.read_index().get(), id + 1);
     }
     assert_eq!(source.fetch(), None);
 }
@@ -79,7 +80,9 @@ fn a_doorbell_between_the_last_look_and_the_sleep_is_not_lost() {
 
 #[test]
 fn a_spurious_wake_up_goes_back_to_sleep() {
-    let (wakeup, mut blocks, mut wakes) = (Wakeup::new(), 0, 0);
+    let wakeup = Wakeup::new();
+    let mut blocks = 0;
+    let mut wakes = 0;
     wakeup.sleep(|| {
         blocks += 1;
         if blocks == 3 {

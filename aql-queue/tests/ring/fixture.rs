@@ -20,24 +20,24 @@ pub(crate) enum Call {
     Doorbell(u64),
 }
 
-pub(crate) struct Bench {
+pub(crate) struct Fixture {
     slots: Vec<Slot>,
     pub(crate) write: SharedIndex,
     pub(crate) read: SharedIndex,
     calls: RefCell<Vec<Call>>,
 }
 
-impl Bench {
+impl Fixture {
     pub(crate) fn new(size: u32, first: u64) -> Self {
-        let bench = Self {
+        let fixture = Self {
             slots: (0..size).map(|_| Slot::new()).collect(),
             write: SharedIndex::default(),
             read: SharedIndex::default(),
             calls: RefCell::default(),
         };
         // SAFETY: there is no producer or consumer yet.
-        unsafe { bench.view().initialize(PacketId::new(first)) };
-        bench
+        unsafe { fixture.view().initialize(PacketId::new(first)) };
+        fixture
     }
 
     pub(crate) fn pointers(&self) -> RingPointers {
@@ -50,7 +50,7 @@ impl Bench {
     }
 
     fn view(&self) -> SharedRing {
-        // SAFETY: no test moves or drops its bench while it uses a view.
+        // SAFETY: no test moves or drops its fixture while it uses a view.
         unsafe { SharedRing::attach(self.pointers(), NoDoorbell) }.unwrap()
     }
 
@@ -95,7 +95,7 @@ impl Bench {
 }
 
 // SAFETY: every call goes to a `SharedRing`.
-unsafe impl Ring for Bench {
+unsafe impl Ring for Fixture {
     fn slots(&self) -> Slots<'_> {
         Slots::new(&self.slots).unwrap()
     }
@@ -110,7 +110,7 @@ unsafe impl Ring for Bench {
 }
 
 // SAFETY: as for `Ring`. The doorbell reaches no agent.
-unsafe impl ProducerRing for Bench {
+unsafe impl ProducerRing for Fixture {
     unsafe fn set_write_index(&self, end: PacketId) {
         self.calls.borrow_mut().push(Call::WriteIndex(end.get()));
         // SAFETY: the caller's promise is passed on.
@@ -127,7 +127,7 @@ unsafe impl ProducerRing for Bench {
 }
 
 // SAFETY: as for `Ring`.
-unsafe impl SharedWriteIndex for Bench {
+unsafe impl SharedWriteIndex for Fixture {
     unsafe fn compare_exchange_write_index(
         &self,
         current: PacketId,

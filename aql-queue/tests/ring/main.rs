@@ -2,8 +2,8 @@
 #![cfg(not(loom))]
 
 mod attach;
-mod bench;
 mod consumer;
+mod fixture;
 mod numbered;
 mod processor;
 mod producer;

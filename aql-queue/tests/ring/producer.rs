@@ -10,12 +10,12 @@ use aql_queue::{
     StaticRing, SubmitError, WriteError,
 };
 
-use crate::bench::{Bench, Call, drain, packets, submit};
+use crate::fixture::{Call, Fixture, drain, packets, submit};
 use crate::numbered::{FILLER, numbered};
 
 const FULL: SubmitError = SubmitError::Reserve(ReserveError::Full);
 
-/// Makes a test for each protocol. The macro argument `producer` opens one on a bench.
+/// Makes a test for each protocol. The macro argument `producer` opens one on a fixture.
 macro_rules! under {
     ($protocols:tt as $producer:ident; $(fn $name:ident() $body:block)*) => {
         $(under!(@test $protocols $producer $name $body);)*
@@ -25,7 +25,7 @@ macro_rules! under {
             use super::*;
             $(#[test]
             fn $protocol() {
-                let $producer = Bench::$protocol;
+                let $producer = Fixture::$protocol;
                 $body
             })*
         }
@@ -36,9 +36,9 @@ under! {
     [single, ordered, standard] as open;
 
     fn bodies_are_fenced_before_headers_and_headers_before_the_doorbell() {
-        let bench = Bench::new(2, 0);
+        let fixture = Fixture::new(2, 0);
         let batch = packets(1..3);
-        submit(&open(&bench), &batch).unwrap();
+        submit(&open(&fixture), &batch).unwrap();
 
         let without_header = |packet: &Packet| {
             let mut dwords = packet.dwords();
@@ -46,65 +46,68 @@ under! {
             Packet::from_dwords(dwords)
         };
         let bodies = batch.iter().map(without_header).collect();
-        let calls = bench.calls();
+        let calls = fixture.calls();
         assert_eq!(calls[..2], [Call::Fence(bodies), Call::Fence(batch)]);
         assert_eq!(calls.last(), Some(&Call::Doorbell(1)));
     }
 
     fn a_reserved_slot_stays_invalid_until_it_is_written() {
-        let bench = Bench::new(2, 0);
-        let producer = open(&bench);
+        let fixture = Fixture::new(2, 0);
+        let producer = open(&fixture);
         let _slots = producer.try_reserve(2).unwrap();
-        assert_eq!(bench.contents(), [Packet::INVALID; 2]);
+        assert_eq!(fixture.contents(), [Packet::INVALID; 2]);
     }
 
     fn the_space_check_covers_the_last_slot_of_a_batch() {
         for size in [1, 2, 4, 8] {
             for (first, used, length) in offsets_and_lengths(size) {
-                let bench = Bench::new(size, first.into());
-                let producer = open(&bench);
+                let fixture = Fixture::new(size, first.into());
+                let producer = open(&fixture);
                 submit(&producer, &packets(0..used)).unwrap();
                 let outcome = submit(&producer, &packets(used..used + length));
                 let fits = used + length <= size;
                 assert_eq!(outcome, if fits { Ok((first + used).into()) } else { Err(FULL) });
                 let accepted = if fits { used + length } else { used };
-                assert_eq!(drain(&mut bench.consumer()), packets(0..accepted));
+                assert_eq!(drain(&mut fixture.consumer()), packets(0..accepted));
             }
         }
     }
 
     fn a_batch_rings_once_with_its_last_id_unmasked_on_every_lap() {
-        let bench = Bench::new(4, 0);
-        let (producer, mut consumer) = (open(&bench), bench.consumer());
+        let fixture = Fixture::new(4, 0);
+        let producer = open(&fixture);
+        let mut consumer = fixture.consumer();
         for first in (0..300).step_by(3) {
             let batch = packets(first..first + 3);
             assert_eq!(submit(&producer, &batch), Ok(first.into()));
-            assert_eq!(bench.doorbells(), [u64::from(first) + 2]);
-            assert_eq!(bench.write_index().get(), u64::from(first) + 3);
+            assert_eq!(fixture.doorbells(), [u64::from(first) + 2]);
+            assert_eq!(fixture.write_index().get(), u64::from(first) + 3);
             assert_eq!(drain(&mut consumer), batch);
         }
     }
 
     fn a_batch_that_wraps_goes_on_at_the_first_slot() {
-        let bench = Bench::new(4, 3);
-        submit(&open(&bench), &packets(0..3)).unwrap();
-        assert_eq!(bench.contents(), [numbered(1), numbered(2), Packet::INVALID, numbered(0)]);
+        let fixture = Fixture::new(4, 3);
+        submit(&open(&fixture), &packets(0..3)).unwrap();
+        assert_eq!(fixture.contents(), [numbered(1), numbered(2), Packet::INVALID, numbered(0)]);
     }
 
     fn a_batch_larger_than_the_ring_fails_without_waiting() {
-        let bench = Bench::new(4, 0);
+        let fixture = Fixture::new(4, 0);
         let size = QueueSize::new(4).unwrap();
         for requested in [5, usize::MAX / 2 + 2, usize::MAX] {
-            let error = open(&bench).reserve(requested, || panic!("it waited")).err();
+            let error = open(&fixture).reserve(requested, || panic!("it waited")).err();
             assert_eq!(error, Some(ReserveError::NeverFits { requested, size }));
         }
-        assert_eq!(bench.calls(), []);
+        assert_eq!(fixture.calls(), []);
     }
 
     fn a_long_sequence_goes_in_chunks_and_can_be_resumed() {
-        let bench = Bench::new(4, 0);
-        let (producer, mut consumer) = (open(&bench), bench.consumer());
-        let (all, mut seen) = (packets(0..23), Vec::new());
+        let fixture = Fixture::new(4, 0);
+        let producer = open(&fixture);
+        let mut consumer = fixture.consumer();
+        let all = packets(0..23);
+        let mut seen = Vec::new();
 
         // SAFETY: the consumer follows no address.
         let error = unsafe { producer.submit_chunked(&all, || Break(())) }.unwrap_err();
@@ -120,8 +123,9 @@ under! {
     }
 
     fn a_wait_looks_again_after_each_wake_up() {
-        let bench = Bench::new(1, 0);
-        let (producer, mut consumer) = (open(&bench), bench.consumer());
+        let fixture = Fixture::new(1, 0);
+        let producer = open(&fixture);
+        let mut consumer = fixture.consumer();
         submit(&producer, &packets(0..1)).unwrap();
         let mut waits = 0;
         let spurious_twice = || {
@@ -136,35 +140,37 @@ under! {
     }
 
     fn a_wait_on_a_dead_agent_can_give_up_and_claims_nothing() {
-        let bench = Bench::new(2, 0);
-        let producer = open(&bench);
+        let fixture = Fixture::new(2, 0);
+        let producer = open(&fixture);
         submit(&producer, &packets(0..1)).unwrap();
         assert_eq!(producer.reserve(2, || Break(())).err(), Some(ReserveError::Full));
         assert_eq!(submit(&producer, &packets(1..2)), Ok(1));
     }
 
     fn an_impossible_read_index_is_an_error_and_not_a_spin() {
-        let bench = Bench::new(4, 0);
-        let (producer, read) = (open(&bench), PacketId::new(9));
-        bench.read.store(read);
+        let fixture = Fixture::new(4, 0);
+        let producer = open(&fixture);
+        let read = PacketId::new(9);
+        fixture.read.store(read);
         let error = producer.reserve(1, || panic!("it waited")).err();
         assert_eq!(error, Some(ReserveError::ReadIndexAhead { read, reserved: PacketId::new(0) }));
     }
 
     fn a_read_index_caught_between_its_halves_only_delays() {
-        let bench = Bench::new(1, 0xFFFF_FFFF);
-        let producer = open(&bench);
+        let fixture = Fixture::new(1, 0xFFFF_FFFF);
+        let producer = open(&fixture);
         submit(&producer, &packets(0..1)).unwrap();
-        drain(&mut bench.consumer());
-        bench.read.store(PacketId::new(0));
+        drain(&mut fixture.consumer());
+        fixture.read.store(PacketId::new(0));
         assert_eq!(submit(&producer, &packets(1..2)), Err(FULL));
-        bench.read.store(PacketId::new(1 << 32));
+        fixture.read.store(PacketId::new(1 << 32));
         assert_eq!(submit(&producer, &packets(1..2)), Ok(1 << 32));
     }
 
     fn an_invalid_packet_is_refused_with_its_whole_batch() {
-        let bench = Bench::new(4, 0);
-        let (producer, batch) = (open(&bench), [numbered(0), numbered(1), Packet::INVALID]);
+        let fixture = Fixture::new(4, 0);
+        let producer = open(&fixture);
+        let batch = [numbered(0), numbered(1), Packet::INVALID];
         let refusal = SubmitError::InvalidPacket { index: 2 };
         assert_eq!(submit(&producer, &batch), Err(refusal));
         // SAFETY: there is no consumer.
@@ -178,18 +184,18 @@ under! {
         let overflow = unsafe { slots.extend(&packets(0..4)) };
         assert_eq!(overflow, Err(WriteError::Overflow { given: 4, remaining: 3 }));
         assert_eq!((slots.next_id().get(), slots.remaining()), (0, 3));
-        assert_eq!(bench.contents(), [Packet::INVALID; 4]);
+        assert_eq!(fixture.contents(), [Packet::INVALID; 4]);
     }
 
     fn an_empty_batch_rings_nothing() {
-        let bench = Bench::new(1, 7);
-        assert_eq!(submit(&open(&bench), &[]), Ok(7));
-        assert_eq!((bench.doorbells(), bench.write_index().get()), (vec![], 7));
+        let fixture = Fixture::new(1, 7);
+        assert_eq!(submit(&open(&fixture), &[]), Ok(7));
+        assert_eq!((fixture.doorbells(), fixture.write_index().get()), (vec![], 7));
     }
 
     fn a_panic_submits_what_was_written_and_fills_the_rest() {
-        let bench = Bench::new(4, 0);
-        let producer = open(&bench);
+        let fixture = Fixture::new(4, 0);
+        let producer = open(&fixture);
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             let mut slots = producer.try_reserve(3).unwrap();
             // SAFETY: the consumer follows no address.
@@ -197,17 +203,17 @@ under! {
             resume_unwind(Box::new(()));
         }));
         assert!(outcome.is_err());
-        assert_eq!(bench.doorbells(), [2]);
-        assert_eq!(drain(&mut bench.consumer()), [numbered(0), FILLER, FILLER]);
+        assert_eq!(fixture.doorbells(), [2]);
+        assert_eq!(drain(&mut fixture.consumer()), [numbered(0), FILLER, FILLER]);
     }
 
     fn publishing_leaves_the_doorbell_for_later() {
-        let bench = Bench::new(2, 0);
-        let producer = open(&bench);
+        let fixture = Fixture::new(2, 0);
+        let producer = open(&fixture);
         let published = producer.try_reserve(2).unwrap().publish();
-        assert_eq!((bench.contents(), bench.doorbells()), (vec![FILLER; 2], vec![]));
+        assert_eq!((fixture.contents(), fixture.doorbells()), (vec![FILLER; 2], vec![]));
         published.ring();
-        assert_eq!(bench.doorbells(), [1]);
+        assert_eq!(fixture.doorbells(), [1]);
     }
 }
 
@@ -215,29 +221,31 @@ under! {
     [single, ordered] as open;
 
     fn one_thread_may_commit_its_later_reservation_first() {
-        let bench = Bench::new(4, 0);
-        let producer = open(&bench);
-        let (earlier, later) = (producer.try_reserve(1).unwrap(), producer.try_reserve(2).unwrap());
+        let fixture = Fixture::new(4, 0);
+        let producer = open(&fixture);
+        let earlier = producer.try_reserve(1).unwrap();
+        let later = producer.try_reserve(2).unwrap();
         later.commit();
-        assert_eq!((bench.doorbells(), bench.write_index().get()), (vec![], 0));
+        assert_eq!((fixture.doorbells(), fixture.write_index().get()), (vec![], 0));
         earlier.commit();
-        assert_eq!((bench.doorbells(), bench.write_index().get()), (vec![2], 3));
+        assert_eq!((fixture.doorbells(), fixture.write_index().get()), (vec![2], 3));
     }
 
     fn the_write_index_never_covers_an_open_reservation() {
-        let bench = Bench::new(4, 0);
-        let producer = open(&bench);
-        let (earlier, _later) = (producer.try_reserve(2).unwrap(), producer.try_reserve(2).unwrap());
+        let fixture = Fixture::new(4, 0);
+        let producer = open(&fixture);
+        let earlier = producer.try_reserve(2).unwrap();
+        let _later = producer.try_reserve(2).unwrap();
         earlier.commit();
-        assert_eq!(bench.calls().last_chunk(), Some(&[Call::WriteIndex(2), Call::Doorbell(1)]));
+        assert_eq!(fixture.calls().last_chunk(), Some(&[Call::WriteIndex(2), Call::Doorbell(1)]));
     }
 
     fn a_read_index_past_the_write_index_does_not_look_like_a_full_ring() {
-        let bench = Bench::new(4, 0);
-        let producer = open(&bench);
+        let fixture = Fixture::new(4, 0);
+        let producer = open(&fixture);
         let _unrung = producer.try_reserve(1).unwrap().publish();
-        drain(&mut bench.consumer());
-        assert!(bench.read_index() > bench.write_index());
+        drain(&mut fixture.consumer());
+        assert!(fixture.read_index() > fixture.write_index());
         assert_eq!(submit(&producer, &packets(0..3)), Ok(1));
     }
 }
@@ -251,21 +259,22 @@ fn offsets_and_lengths(size: u32) -> impl Iterator<Item = (u32, u32, u32)> {
 
 #[test]
 fn standard_producers_share_a_ring_with_one_that_has_run_ahead() {
-    let bench = Bench::new(4, 0);
-    let (ours, theirs) = (bench.standard(), bench.standard());
+    let fixture = Fixture::new(4, 0);
+    let ours = fixture.standard();
+    let theirs = fixture.standard();
     assert_eq!(submit(&theirs, &packets(0..1)), Ok(0));
     assert_eq!(submit(&ours, &packets(1..2)), Ok(1));
     // A producer that adds first and waits later can be any distance ahead.
-    bench.write.store(PacketId::new(100));
+    fixture.write.store(PacketId::new(100));
     assert_eq!(submit(&ours, &packets(2..3)), Err(FULL));
 }
 
 #[test]
 fn only_memory_that_is_known_to_be_coherent_goes_unfenced() {
-    let bench = Bench::new(1, 0);
-    // SAFETY: the bench is ordinary memory, and outlives the views.
+    let fixture = Fixture::new(1, 0);
+    // SAFETY: the fixture is ordinary memory, and outlives the views.
     let [unknown, coherent] = unsafe {
-        let ring = SharedRing::attach(bench.pointers(), NoDoorbell).unwrap();
+        let ring = SharedRing::attach(fixture.pointers(), NoDoorbell).unwrap();
         [ring, ring.with_memory(RingMemory::Coherent)]
     };
     assert!(unknown.needs_fence() && !coherent.needs_fence());
@@ -273,9 +282,9 @@ fn only_memory_that_is_known_to_be_coherent_goes_unfenced() {
 
 #[test]
 fn the_ordered_protocol_needs_a_mark_for_each_slot() {
-    let bench = Bench::new(4, 0);
+    let fixture = Fixture::new(4, 0);
     // SAFETY: there is no other producer.
-    let error = unsafe { Producer::ordered(&bench, [Mark::new(), Mark::new()]) }.err().unwrap();
+    let error = unsafe { Producer::ordered(&fixture, [Mark::new(), Mark::new()]) }.err().unwrap();
     assert_eq!(error.to_string(), "a ring of 4 slots needs as many marks, but got 2");
 }
 
@@ -292,12 +301,13 @@ fn a_static_ring_rings_for_packet_zero() {
 
 #[test]
 fn a_raw_view_writes_body_and_header_apart() {
-    let bench = Bench::new(1, 0);
-    let (raw, id) = (bench.single().into_raw(), PacketId::new(0));
+    let fixture = Fixture::new(1, 0);
+    let raw = fixture.single().into_raw();
+    let id = PacketId::new(0);
     // SAFETY: the slot is free, and nothing else submits.
     unsafe { raw.write_body(id, &numbered(5)) };
-    assert_eq!(bench.contents()[0].header().packet_type(), PacketType::Invalid);
+    assert_eq!(fixture.contents()[0].header().packet_type(), PacketType::Invalid);
     // SAFETY: as above, and there is no consumer.
     unsafe { raw.publish(id, &numbered(5)) };
-    assert_eq!((bench.contents(), bench.doorbells()), (packets(5..6), vec![]));
+    assert_eq!((fixture.contents(), fixture.doorbells()), (packets(5..6), vec![]));
 }

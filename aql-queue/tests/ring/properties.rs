@@ -12,7 +12,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 use crate::numbered::{FILLER, numbered};
 
 #[derive(Clone, Debug)]
@@ -106,9 +106,11 @@ fn compare<R: ProducerRing, P: Protocol<R>>(
     operations: &[Operation],
 ) {
     let ring = producer.ring();
-    let (size, start) = (ring.slots().size(), ring.read_index());
+    let size = ring.slots().size();
+    let start = ring.read_index();
     let id = |position: usize| start.wrapping_add(position as u64);
-    let (mut model, mut claims) = (Reference::default(), Vec::new());
+    let mut model = Reference::default();
+    let mut claims = Vec::new();
 
     for operation in operations {
         let mut rung = None;
@@ -116,7 +118,8 @@ fn compare<R: ProducerRing, P: Protocol<R>>(
             Operation::Reserve(count) => match producer.try_reserve(count) {
                 Ok(slots) => {
                     assert!(model.has_room(kind, size.get() as usize, count));
-                    let (first, end) = (model.packets.len(), model.packets.len() + count);
+                    let first = model.packets.len();
+                    let end = model.packets.len() + count;
                     assert_eq!(slots.next_id(), id(first));
                     model.packets.resize(end, None);
                     model.open.push_back(first);
@@ -203,12 +206,12 @@ fn compare_static<const N: usize>(first: u64, operations: &[Operation]) {
 fn compare_shared(size: u32, first: u64, operations: &[Operation]) {
     macro_rules! run {
         ($kind:ident, $constructor:ident) => {
-            let bench = Bench::new(size, first);
+            let fixture = Fixture::new(size, first);
             compare(
                 Kind::$kind,
-                &bench.$constructor(),
-                bench.consumer(),
-                || bench.doorbells(),
+                &fixture.$constructor(),
+                fixture.consumer(),
+                || fixture.doorbells(),
                 operations,
             );
         };

@@ -90,7 +90,8 @@ impl Traffic {
     ) {
         let _tripwire = Tripwire(&self.failed);
         let total = self.each * self.producers;
-        let (mut expected, mut seen) = (Vec::from_iter(0..self.producers), 0);
+        let mut expected = Vec::from_iter(0..self.producers);
+        let mut seen = 0;
         while seen < total {
             let count = consumer.drain(100, |id, packet| {
                 assert_eq!(id, FIRST.wrapping_add(seen.into()));
@@ -140,7 +141,8 @@ fn eight_standard_producers() {
 
 #[test]
 fn a_single_producer() {
-    let (traffic, ring) = (Traffic::new(1), StaticRing::single(FIRST));
+    let traffic = Traffic::new(1);
+    let ring = StaticRing::single(FIRST);
     let consumer = ring.consumer().unwrap();
     thread::scope(|scope| {
         scope.spawn(|| traffic.consume(consumer, || traffic.pause()));

@@ -123,7 +123,8 @@ impl<M: Machine + ?Sized> Twin<'_, M> {
     fn vector_add(&mut self) -> Result<(), M::Error> {
         let args: VectorAdd = self.kernargs(0)?;
         for (first, length) in runs(below(self.ids(0), args.count.get().into())) {
-            let (a, b) = (&mut [F32::ZERO; RUN][..length], &mut [F32::ZERO; RUN][..length]);
+            let a = &mut [F32::ZERO; RUN][..length];
+            let b = &mut [F32::ZERO; RUN][..length];
             self.machine.read(word(args.a, first), a.as_mut_bytes())?;
             self.machine.read(word(args.b, first), b.as_mut_bytes())?;
             a.iter_mut().zip(b).for_each(|(a, b)| *a += *b);

@@ -166,7 +166,8 @@ fn spin_is_pending_until_released_or_out_of_time() {
         (5, 0, Outcome::Done, WaitStatus::TimedOut),
         (9, 1, Outcome::Done, WaitStatus::Released),
     ] {
-        (machine.elapsed, machine.memory[0]) = (Duration::from_millis(ms), flag);
+        machine.elapsed = Duration::from_millis(ms);
+        machine.memory[0] = flag;
         assert_eq!(machine.run(Kernel::Spin, [1], [1]), Ok(outcome));
         assert_eq!(machine.words()[1], status as u32);
     }

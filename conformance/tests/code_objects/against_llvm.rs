@@ -41,8 +41,8 @@ fn llvm(name: &str) -> Command {
 }
 
 fn build(folder: &Path, version: u32, target: &str) -> PathBuf {
-    let (object, file) =
-        (folder.join("object"), folder.join(format!("{version}-{target}").replace(':', "_")));
+    let object = folder.join("object");
+    let file = folder.join(format!("{version}-{target}").replace(':', "_"));
     // Version 3 is gone from later compilers.
     tool(
         (if version == 3 { Command::new("clang-15") } else { llvm("clang") })
@@ -60,11 +60,13 @@ type Map = BTreeMap<String, String>;
 
 /// Each kernel's fields and arguments in the YAML of `--notes`. A list of numbers is joined by commas.
 fn noted_kernels(notes: &str) -> Vec<(Map, Vec<Map>)> {
-    let (mut kernels, mut last_key) = (Vec::<(Map, Vec<Map>)>::new(), "");
+    let mut kernels = Vec::<(Map, Vec<Map>)>::new();
+    let mut last_key = "";
     let body = notes.lines().skip_while(|line| *line != "amdhsa.kernels:").skip(1);
     for line in body.take_while(|line| line.starts_with(' ')) {
         let text = line.trim_start_matches([' ', '-']);
-        let (depth, opens) = (line.len() - text.len(), line.trim_start().starts_with('-'));
+        let depth = line.len() - text.len();
+        let opens = line.trim_start().starts_with('-');
         if opens && depth == 4 {
             kernels.push(Default::default());
         }

@@ -170,7 +170,7 @@ pub(crate) fn offload_binary(version: u8, images: &[(&str, &str, &[u8])]) -> Vec
 pub(crate) fn static_library(members: &[&[u8]]) -> Vec<u8> {
     let mut file = b"!<arch>\n".to_vec();
     for member in members {
-        write!(file, "{:48}{:<10}`\n", "member.o/", member.len()).unwrap();
+        writeln!(file, "{:48}{:<10}`", "member.o/", member.len()).unwrap();
         file.extend(*member);
         file.resize(file.len().next_multiple_of(2), b'\n');
     }

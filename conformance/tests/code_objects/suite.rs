@@ -88,7 +88,8 @@ fn the_compiler_kept_the_segments_and_allows_partial_workgroups() {
     for code in processors().map(parsed) {
         assert!(!code.target().as_str().contains(':'), "{} fixes a feature", code.target());
         for &kernel in Kernel::ALL {
-            let (info, private) = (code.kernel(kernel.name()).unwrap(), 4 * kernel.scratch_words());
+            let info = code.kernel(kernel.name()).unwrap();
+            let private = 4 * kernel.scratch_words();
             assert!((private..=private + 16).contains(&info.private_size), "{info:?}");
             assert_eq!(
                 info.group_size,

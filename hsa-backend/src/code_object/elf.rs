@@ -17,6 +17,7 @@ type Sections<'a> = SectionTable<'a, FileHeader64<LE>>;
 pub(super) struct Elf<'a> {
     pub version: Version,
     pub flags: u32,
+    pub loaded_size: u64,
     /// The MessagePack of each metadata note.
     pub metadata: Vec<&'a [u8]>,
     pub function_sizes: HashMap<&'a [u8], u64>,
@@ -30,14 +31,14 @@ impl<'a> Elf<'a> {
             return Err(CodeObjectError::NotLinked);
         }
         let sections = sections(header, file)?;
-        check_segments(header, file)?;
+        let loaded_size = loaded_size(header, file)?;
 
         let metadata = metadata_notes(&sections, file).map_err(CodeObjectError::malformed)?;
         if metadata.is_empty() {
             return Err(CodeObjectError::malformed("it has no AMDGPU metadata note"));
         }
         let function_sizes = function_sizes(&sections, file)?;
-        Ok(Self { version, flags: header.e_flags(LE), metadata, function_sizes })
+        Ok(Self { version, flags: header.e_flags(LE), loaded_size, metadata, function_sizes })
     }
 }
 
@@ -115,7 +116,7 @@ pub(super) fn sections<'a>(
 }
 
 /// The runtime's loader sizes its memory by the last segment, and copies each without checking.
-fn check_segments(header: &FileHeader64<LE>, file: &[u8]) -> Result<(), CodeObjectError> {
+fn loaded_size(header: &FileHeader64<LE>, file: &[u8]) -> Result<u64, CodeObjectError> {
     let mut loaded = 0;
     for segment in header.program_headers(LE, file).map_err(CodeObjectError::malformed)? {
         let start = segment.p_vaddr.get(LE);
@@ -130,7 +131,7 @@ fn check_segments(header: &FileHeader64<LE>, file: &[u8]) -> Result<(), CodeObje
             })?;
         }
     }
-    Ok(())
+    Ok(loaded)
 }
 
 fn metadata_notes<'a>(sections: &Sections<'a>, file: &'a [u8]) -> object::Result<Vec<&'a [u8]>> {

@@ -19,6 +19,7 @@ pub struct Metadata {
     pub version: Version,
     /// Its kernels, in the order in which it lists them.
     pub kernels: Vec<KernelInfo>,
+    pub(super) loaded_size: u64,
 }
 
 impl Metadata {
@@ -36,7 +37,7 @@ impl Metadata {
             }
         }
         let target = Target::of_code_object(stated_target, elf.flags, elf.version)?;
-        Ok(Self { target, version: elf.version, kernels })
+        Ok(Self { target, version: elf.version, kernels, loaded_size: elf.loaded_size })
     }
 }
 

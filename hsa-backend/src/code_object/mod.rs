@@ -108,6 +108,11 @@ impl CodeObject {
     pub fn kernel(&self, name: &str) -> Option<&KernelInfo> {
         self.kernels().iter().find(|kernel| kernel.name == name)
     }
+
+    /// The memory that a loader gives it: all from address 0 to its last segment's end.
+    pub(crate) fn loaded_size(&self) -> u64 {
+        self.metadata.loaded_size
+    }
 }
 
 impl fmt::Debug for CodeObject {

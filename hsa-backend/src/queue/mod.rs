@@ -55,7 +55,8 @@ impl Queue<Standard> {
         let driver: Arc<dyn DriverQueue> =
             unsafe { agent.running()?.borrow_queue(address, state.sink()) }?.into();
         let ring = QueueRing::new(Arc::clone(&driver), Access::Runtime)?;
-        let (ownership, agent) = (Ownership::Borrowed, agent.clone());
+        let ownership = Ownership::Borrowed;
+        let agent = agent.clone();
         let handle = QueueHandle::new(Core { driver, state, server: None, ownership, agent })?;
         // SAFETY: the caller vouches for the other producers.
         unsafe { Self::attach(ring, handle) }

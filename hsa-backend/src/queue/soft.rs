@@ -72,7 +72,8 @@ impl Server {
         errors: ErrorSink,
     ) -> Result<Self, Error> {
         let stopping = Arc::new(AtomicBool::new(false));
-        let (agent, bell) = (doorbell.agent().clone(), doorbell.clone());
+        let agent = doorbell.agent().clone();
+        let bell = doorbell.clone();
         let host = Host { agent, handlers, stopping: Arc::clone(&stopping), detail: None };
         let thread = thread::Builder::new()
             .name("hsa-soft-queue".into())
@@ -88,7 +89,9 @@ impl Server {
         errors: &ErrorSink,
     ) {
         let mut limits = AgentLimits::DEFAULT;
-        (limits.kernel_dispatch, limits.agent_dispatch, limits.pm4) = (false, true, false);
+        limits.kernel_dispatch = false;
+        limits.agent_dispatch = true;
+        limits.pm4 = false;
         let mut processor = Processor::<_, Infallible, 1>::new(consumer, limits);
         loop {
             // While nobody rings, the doorbell holds a value that no packet near this one has.
@@ -108,7 +111,8 @@ impl Server {
                 Err(_) if host.stopping.load(Acquire) => return,
                 Err(fault) => {
                     let mut error = QueueError::new(fault.status);
-                    (error.packet, error.detail) = (Some((fault.id, fault.packet)), host.detail);
+                    error.packet = Some((fault.id, fault.packet));
+                    error.detail = host.detail;
                     return errors.report(error);
                 }
             };

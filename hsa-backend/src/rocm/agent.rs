@@ -1,9 +1,6 @@
 //! A ROCr agent as a [`Driver`].
 
 use aql_core::{DeviceAddress, SignalHandle};
-use object::LittleEndian as LE;
-use object::elf::{FileHeader64, PT_LOAD};
-use object::read::elf::{FileHeader, ProgramHeader};
 
 use super::device::Device;
 use super::memory::{DeviceMemory, HostMemory, Staging};
@@ -60,7 +57,7 @@ unsafe impl Driver for RocmAgent {
     }
 
     unsafe fn load(&self, code: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
-        let _guard = self.device.vram.lock_to_allocate(Purpose::Code, loaded_size(code)?)?;
+        let _guard = self.device.vram.lock_to_allocate(Purpose::Code, code.loaded_size())?;
         // SAFETY: the caller's promise is passed on.
         Ok(Box::new(unsafe { RocmModule::load(self.device, code) }?))
     }
@@ -96,14 +93,4 @@ unsafe impl Driver for RocmAgent {
     fn raw_handle(&self) -> u64 {
         self.device.handle.0
     }
-}
-
-/// The memory that the loader gives a code object: all from address 0 to its last segment's end.
-fn loaded_size(code: &CodeObject) -> Result<u64, Error> {
-    let segments = FileHeader64::<LE>::parse(code.bytes())
-        .and_then(|header| header.program_headers(LE, code.bytes()))
-        .map_err(|error| Error::Driver(error.to_string().into()))?;
-    let loaded = segments.iter().filter(|segment| segment.p_type(LE) == PT_LOAD);
-    let ends = loaded.map(|segment| segment.p_vaddr(LE).saturating_add(segment.p_memsz(LE)));
-    Ok(ends.max().unwrap_or(0))
 }

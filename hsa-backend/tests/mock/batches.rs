@@ -18,7 +18,8 @@ fn a_wait_for_twelve_signals_needs_each_of_them() {
         let (mock, agent) = stepped(Quirks::empty());
         let signals: Vec<_> =
             (0..12).map(|at| agent.signal((at == last).into()).unwrap()).collect();
-        let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
+        let queue = agent.queue().build().unwrap();
+        let mut batch = agent.batch();
         batch.wait_all(&signals.iter().collect::<Vec<_>>());
         let submission = queue.submit(&batch, NOW).unwrap();
         settle(&mock);
@@ -33,7 +34,8 @@ fn a_wait_for_twelve_signals_needs_each_of_them() {
 fn a_wait_for_any_needs_one_and_a_step_can_complete_several_signals() {
     let (mock, agent) = stepped(Quirks::empty());
     let [a, b, first, second] = [1; 4].map(|value| agent.signal(value).unwrap());
-    let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
+    let queue = agent.queue().build().unwrap();
+    let mut batch = agent.batch();
     batch.wait_any([&a, &b]).signal(&first).signal(&second);
     queue.submit(&batch, NOW).unwrap();
     settle(&mock);
@@ -47,7 +49,8 @@ fn a_wait_for_any_needs_one_and_a_step_can_complete_several_signals() {
 fn a_submission_ends_only_when_its_concurrent_steps_have() {
     let (mock, agent) = stepped(Quirks::EARLY_RETIREMENT);
     let flag = agent.allocate(MemoryKind::FineGrained, 4).unwrap();
-    let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
+    let queue = agent.queue().build().unwrap();
+    let mut batch = agent.batch();
     record(&mut batch, &spinner(&mock), &[(&flag).into()]);
     batch.marker().concurrent();
     let submission = queue.submit(&batch, NOW).unwrap();
@@ -62,7 +65,8 @@ fn a_submission_ends_only_when_its_concurrent_steps_have() {
 fn replays_in_flight_keep_the_arguments_they_were_submitted_with() {
     let (mock, agent) = stepped(Quirks::all());
     let [zero, out] = [4, 4000].map(|len| agent.allocate(MemoryKind::Device, len).unwrap());
-    let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
+    let queue = agent.queue().build().unwrap();
+    let mut batch = agent.batch();
     let step =
         record(&mut batch, &adder(&mock), &[(&zero).into(), (&out).into(), Arg::of(&0_u32)]).id();
     // Enough to outgrow the kernarg ring with work in flight, and then to wrap around the new one.
@@ -98,7 +102,8 @@ fn replays_in_flight_keep_the_arguments_they_were_submitted_with() {
 #[test]
 fn a_batch_that_cannot_go_in_claims_nothing() {
     let (mock, agent) = stepped(Quirks::empty());
-    let (queue, mut batch) = (agent.queue().size(4).build().unwrap(), agent.batch());
+    let queue = agent.queue().size(4).build().unwrap();
+    let mut batch = agent.batch();
     for _ in 0..3 {
         batch.marker();
     }
@@ -122,7 +127,8 @@ fn a_batch_that_cannot_go_in_claims_nothing() {
 
 #[test]
 fn another_agents_handles_are_refused() {
-    let ((mock, agent), (other_mock, other)) = (stepped(Quirks::empty()), stepped(Quirks::empty()));
+    let (mock, agent) = stepped(Quirks::empty());
+    let (other_mock, other) = stepped(Quirks::empty());
     let queue = agent.queue().build().unwrap();
     let refusal = |batch: &_| match queue.submit(batch, NOW) {
         Err(SubmitError::Resource(Error::ForeignHandle(what))) => what,
@@ -144,7 +150,8 @@ fn pm4_brackets_a_launch_in_either_form() {
         let mock = Mock::builder().stepped().target(target.parse().unwrap()).build().unwrap();
         let agent = mock.agent();
         let [cell, seen] = [4; 2].map(|len| agent.allocate(MemoryKind::FineGrained, len).unwrap());
-        let (queue, mut batch) = (agent.queue().size(8).build().unwrap(), agent.batch());
+        let queue = agent.queue().size(8).build().unwrap();
+        let mut batch = agent.batch();
         for value in [10, 20] {
             let commands = agent.allocate(MemoryKind::Executable, 20).unwrap();
             commands.write(0, &WriteData::encode(cell.address(), value).unwrap()).unwrap();
@@ -175,7 +182,8 @@ fn a_stolen_signal_is_the_kernels_own() {
     let (mock, agent) = stepped(Quirks::empty());
     let [flag, stolen] = [8; 2].map(|len| agent.allocate(MemoryKind::FineGrained, len).unwrap());
     let [kernel_done, theft_done] = [1; 2].map(|value| agent.signal(value).unwrap());
-    let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
+    let queue = agent.queue().build().unwrap();
+    let mut batch = agent.batch();
     batch.marker();
     record(&mut batch, &spinner(&mock), &[(&flag).into()]).signal(&kernel_done);
     let steal = gem5::Function::StealKernelSignal { kernel_id: 0, destination: stolen.address() };
@@ -202,7 +210,8 @@ fn produce<P: Protocol>(queue: &Queue<P>, left: &Signal, count: i64) {
 fn every_protocol_and_route_delivers_each_packet_once_under_every_quirk() {
     for seed in 0..32 {
         let mock = Mock::builder().awkward(seed).build().unwrap();
-        let (agent, access) = (mock.agent(), [Access::Runtime, Access::Direct][seed as usize / 16]);
+        let agent = mock.agent();
+        let access = [Access::Runtime, Access::Direct][seed as usize / 16];
         let left = agent.signal(6 * 200).unwrap();
         let builder = || agent.queue().size(8).access(access);
         let ordered = builder().build().unwrap();
@@ -226,11 +235,13 @@ fn every_protocol_and_route_delivers_each_packet_once_under_every_quirk() {
 
 #[test]
 fn a_wait_for_any_signal_names_the_one_that_ended_it() {
-    let (agent, other) = (Mock::new().agent(), Mock::new().agent());
+    let agent = Mock::new().agent();
+    let other = Mock::new().agent();
     for (mode, second) in
         [(WaitMode::Sleep, &agent), (WaitMode::Spin, &agent), (WaitMode::Sleep, &other)]
     {
-        let (a, b) = (agent.signal(1).unwrap(), second.signal(1).unwrap());
+        let a = agent.signal(1).unwrap();
+        let b = second.signal(1).unwrap();
         let wanted = [(&a, Until::ZERO), (&b, Until(Condition::Lt, 0))];
         assert_eq!(Signal::wait_any(mode, &wanted, NOW), Err(WaitError::TimedOut { signal: None }));
         thread::scope(|scope| {

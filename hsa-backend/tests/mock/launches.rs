@@ -21,7 +21,9 @@ fn hidden_arguments_and_segments_follow_the_launch() {
     let kinds: Vec<_> =
         [POINTER].into_iter().chain(hidden.map(|kind| (kind, kind.size().unwrap()))).collect();
     let mut info = describe("echo", &kinds);
-    (info.group_size, info.private_size, info.dynamic_stack) = (100, 8, true);
+    info.group_size = 100;
+    info.private_size = 8;
+    info.dynamic_stack = true;
     let kernel = mock.kernel(info, |group| {
         let out = group.pointer(0)?;
         let sizes = [group.group_memory().len() as u32, group.private_memory(0).len() as u32];
@@ -29,8 +31,8 @@ fn hidden_arguments_and_segments_follow_the_launch() {
         group.store(out, 3, sizes)
     });
 
-    let (queue, out) =
-        (agent.queue().build().unwrap(), agent.allocate(MemoryKind::Device, 32).unwrap());
+    let queue = agent.queue().build().unwrap();
+    let out = agent.allocate(MemoryKind::Device, 32).unwrap();
     let args = [(&out).into()];
     let launch = Launch::new(&kernel, Geometry::from_work_items([100, 2], [64, 1]).unwrap(), &args)
         .with_dynamic_group_size(28)
@@ -50,7 +52,8 @@ fn a_grid_too_large_for_one_poll_runs_each_item_once() {
     let mock = Mock::new();
     let agent = mock.agent();
     let cells = agent.allocate(MemoryKind::FineGrained, 4 * (ITEMS + 1)).unwrap();
-    let (kernel, args) = (adder(&mock), [(&cells).into(), (&cells).into(), Arg::of(&1_u32)]);
+    let kernel = adder(&mock);
+    let args = [(&cells).into(), (&cells).into(), Arg::of(&1_u32)];
     let launch =
         Launch::new(&kernel, Geometry::from_work_items([ITEMS as u64], [256]).unwrap(), &args);
     let queue = agent.queue().build().unwrap();
@@ -69,7 +72,8 @@ fn a_bad_launch_is_refused_and_leaves_the_batch_alone() {
     let refusal = |edit: fn(&mut KernelInfo), args: &[Arg<'_>]| {
         let mut info = describe("k", &[POINTER]);
         edit(&mut info);
-        let (kernel, mut batch) = (mock.kernel(info, |_| Ok(())), agent.batch());
+        let kernel = mock.kernel(info, |_| Ok(()));
+        let mut batch = agent.batch();
         let launch = Launch::new(&kernel, Geometry::from_work_items([100], [64]).unwrap(), args);
         // SAFETY: the kernel does nothing.
         let error = unsafe { batch.launch(&launch) }.unwrap_err();
@@ -115,11 +119,10 @@ fn a_bad_launch_is_refused_and_leaves_the_batch_alone() {
 #[test]
 fn timestamps_follow_the_barrier_bit() {
     let (mock, agent) = stepped(Quirks::all());
-    let (queue, mut batch) = (agent.queue().profiling().build().unwrap(), agent.batch());
-    let (kernel, signals) = (
-        mock.kernel(describe("k", &[]), |_| Ok(())),
-        [1; 2].map(|value| agent.signal(value).unwrap()),
-    );
+    let queue = agent.queue().profiling().build().unwrap();
+    let mut batch = agent.batch();
+    let kernel = mock.kernel(describe("k", &[]), |_| Ok(()));
+    let signals = [1; 2].map(|value| agent.signal(value).unwrap());
     for signal in &signals {
         record(&mut batch, &kernel, &[]).signal(signal);
     }
@@ -142,7 +145,8 @@ fn a_seed_decides_the_order_of_completion() {
             sender.send(group.packet_id().get()).unwrap();
             Ok(())
         });
-        let (queue, mut batch) = (mock.agent().queue().build().unwrap(), mock.agent().batch());
+        let queue = mock.agent().queue().build().unwrap();
+        let mut batch = mock.agent().batch();
         for _ in 0..16 {
             record(&mut batch, &kernel, &[]).concurrent();
         }

@@ -152,7 +152,8 @@ fn ringing_over_a_gap_and_then_backward() {
 fn freeing_or_reusing_kernargs_on_the_read_index() {
     for is_freed in [true, false] {
         let seen = mistakes(Quirks::EARLY_RETIREMENT, |rogue| {
-            let (agent, kernel) = (rogue.queue.agent(), spinner(rogue.mock));
+            let agent = rogue.queue.agent();
+            let kernel = spinner(rogue.mock);
             let [flag, kernargs] = [MemoryKind::FineGrained, MemoryKind::Kernarg]
                 .map(|kind| agent.allocate(kind, 8).unwrap());
             kernargs.write(0, &flag.address().get()).unwrap();
@@ -189,8 +190,8 @@ fn waiting_for_space_in_a_failed_queue() {
 #[test]
 fn a_write_combined_ring_needs_its_fences() {
     let mock = Mock::builder().stepped().ring_memory(RingMemory::WriteCombined).build().unwrap();
-    let (queue, done) =
-        (mock.agent().queue().size(4).build().unwrap(), mock.agent().signal(2).unwrap());
+    let queue = mock.agent().queue().size(4).build().unwrap();
+    let done = mock.agent().signal(2).unwrap();
     // SAFETY: the signal outlives the queue.
     unsafe { queue.submit_packets(&[marker(&done)], NOW) }.unwrap();
     settle(&mock);

@@ -41,7 +41,9 @@ pub(crate) const WORD: (ArgKind, u32) = (ArgKind::ByValue, 4);
 /// `add(from, to, amount)`: `to[x] = from[x] + amount`.
 pub(crate) fn adder(mock: &Mock) -> Kernel {
     mock.kernel(describe("add", &[POINTER, POINTER, WORD]), |group| {
-        let (from, to, amount) = (group.pointer(0)?, group.pointer(1)?, group.arg::<u32>(2)?);
+        let from = group.pointer(0)?;
+        let to = group.pointer(1)?;
+        let amount = group.arg::<u32>(2)?;
         group.work_items().try_for_each(|item| {
             let x = item.global_id()[0].into();
             group.store(to, x, group.load::<u32>(from, x)? + amount)

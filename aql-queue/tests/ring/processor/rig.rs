@@ -11,7 +11,7 @@ use aql_queue::{
     Activity, Consumer, Device, Fault, LaunchOutcome, Processor, Retirement, Ring, SharedRing,
 };
 
-use crate::bench::{Bench, submit};
+use crate::fixture::{Fixture, submit};
 
 pub(super) const IN_FLIGHT: usize = 3;
 /// The format that the device claims.
@@ -80,7 +80,7 @@ impl Device for Puppet {
 pub(super) struct Rig {
     pub(super) device: Puppet,
     processor: Processor<Consumer<SharedRing>, u64, IN_FLIGHT>,
-    bench: Box<Bench>,
+    fixture: Box<Fixture>,
 }
 
 /// One of the 8 signals that every rig has. They start at 1.
@@ -96,24 +96,25 @@ impl Rig {
 
     pub(super) fn retiring(retirement: Retirement, packets: &[Packet]) -> Self {
         let mut limits = AgentLimits::for_target("gfx1250".parse().unwrap());
-        (limits.agent_dispatch, limits.barrier_value) = (true, true);
+        limits.agent_dispatch = true;
+        limits.barrier_value = true;
         Self::with(limits, retirement, packets)
     }
 
     pub(super) fn with(limits: AgentLimits, retirement: Retirement, packets: &[Packet]) -> Self {
-        let bench = Box::new(Bench::new(128, 0));
+        let fixture = Box::new(Fixture::new(128, 0));
         let signals = (0..8).map(|number| (signal(number), 1)).collect();
         let rig = Self {
             device: Puppet { signals, ..Puppet::default() },
-            processor: Processor::new(bench.consumer(), limits).with_retirement(retirement),
-            bench,
+            processor: Processor::new(fixture.consumer(), limits).with_retirement(retirement),
+            fixture,
         };
         rig.submit(packets);
         rig
     }
 
     pub(super) fn submit(&self, packets: &[Packet]) {
-        submit(&self.bench.single(), packets).unwrap();
+        submit(&self.fixture.single(), packets).unwrap();
     }
 
     pub(super) fn set(&mut self, number: u64, value: i64) {
@@ -139,6 +140,6 @@ impl Rig {
     }
 
     pub(super) fn read_index(&self) -> u64 {
-        self.bench.read_index().get()
+        self.fixture.read_index().get()
     }
 }
