@@ -3,7 +3,8 @@ cd conformance/firmware
 # PTX 8.6 has an acquire fence that does not wait for the bus.
 export CARGO_TARGET_NVPTX64_NVIDIA_CUDA_RUSTFLAGS="-Ctarget-cpu=sm_90 -Ctarget-feature=+ptx86"
 gpu=(-q --locked --profile gpu -Zbuild-std=core -p aql-firmware-gpu --target nvptx64-nvidia-cuda)
-ptx=$(realpath -m "${CARGO_TARGET_DIR:-target}/agent.ptx")
+mkdir -p "$UNSTABLE"
+ptx=$UNSTABLE/agent.ptx
 cargo_build_std rustc "${gpu[@]}" -- --emit "asm=$ptx"
 cargo_build_std clippy "${gpu[@]}" -- -Dwarnings
 grep -q '^\.visible \.entry serve' "$ptx" || fail "$ptx has no kernel"

@@ -29,6 +29,19 @@ impl PacketId {
     pub const fn wrapping_add(self, packets: u64) -> Self {
         Self(self.0.wrapping_add(packets))
     }
+
+    /// Whether it comes later than `other`. Unlike `>`, this holds across the wrap at 2^64.
+    ///
+    /// ```
+    /// use aql_core::PacketId;
+    ///
+    /// let last = PacketId::new(u64::MAX);
+    /// assert!(last.wrapping_add(1).is_after(last) && !last.is_after(last));
+    /// ```
+    #[inline]
+    pub const fn is_after(self, other: Self) -> bool {
+        self.0.wrapping_sub(other.0).cast_signed() > 0
+    }
 }
 
 /// A place in a ring, below the [`QueueSize`] that [made it](QueueSize::slot).

@@ -6,7 +6,6 @@ use aql_core::{Packet, PacketId};
 
 pub use self::read_ahead::{Burst, ReadAhead, WordByWord};
 use crate::ConsumerRing;
-use crate::ring::is_after;
 
 /// Where a [`Processor`](crate::Processor) gets its packets.
 ///
@@ -96,8 +95,8 @@ impl<R: ConsumerRing> PacketSource for Consumer<R> {
 
     #[inline]
     fn retire(&mut self, end: PacketId) {
-        let end = if is_after(end, self.fetched) { self.fetched } else { end };
-        if !is_after(end, self.retired) {
+        let end = if end.is_after(self.fetched) { self.fetched } else { end };
+        if !end.is_after(self.retired) {
             return;
         }
         let slots = self.ring.slots();

@@ -65,8 +65,13 @@ mod ring;
 mod shared;
 mod slot;
 
+#[doc(hidden)]
+pub use aql_core::PacketId as __PacketId;
 pub use consumer::{Burst, Consumer, PacketSource, ReadAhead, WordByWord};
-pub use processor::{Activity, Device, Fault, LaunchOutcome, Processor, Retirement};
+pub use processor::{
+    Activity, Device, Dispatch, DispatchError, Fault, KernelNeeds, LaunchOutcome, Processor,
+    Retirement,
+};
 pub use producer::{
     ChunkError, Producer, Protocol, Published, Reservation, ReserveError, Single, SubmitError,
     WriteError, spin,

@@ -131,82 +131,72 @@ unsafe impl Doorbell for NoDoorbell {
     unsafe fn ring(&self, _: PacketId) {}
 }
 
-// SAFETY: every call goes to `R`, which makes the same promises.
-unsafe impl<R: Ring + ?Sized> Ring for &R {
-    #[inline]
-    fn slots(&self) -> Slots<'_> {
-        R::slots(self)
-    }
-
-    #[inline]
-    fn read_index(&self) -> PacketId {
-        R::read_index(self)
-    }
-
-    #[inline]
-    fn write_index(&self) -> PacketId {
-        R::write_index(self)
-    }
+/// Implements one of the ring traits for a wrapper, by passing every call to the ring inside it.
+///
+/// The expression must give the same ring each time.
+///
+/// ```
+/// use aql_queue::{SharedRing, forward_ring};
+///
+/// struct Named(SharedRing, &'static str);
+///
+/// // SAFETY: the ring is never replaced.
+/// forward_ring!(unsafe impl Ring for Named, |named| named.0);
+/// // SAFETY: as for `Ring`.
+/// forward_ring!(unsafe impl ProducerRing for Named, |named| named.0);
+/// ```
+#[macro_export]
+macro_rules! forward_ring {
+    (unsafe impl $([$($generics:tt)*])? $trait:ident for $type:ty, |$this:ident| $ring:expr) => {
+        // SAFETY: every call goes to one ring, which makes the same promises.
+        unsafe impl<$($($generics)*)?> $crate::$trait for $type {
+            $crate::forward_ring!(@$trait, $this, $ring);
+        }
+    };
+    (@Ring, $($to:tt)*) => {
+        $crate::forward_ring!(@fn slots() -> $crate::Slots<'_>, $($to)*);
+        $crate::forward_ring!(@fn read_index() -> $crate::__PacketId, $($to)*);
+        $crate::forward_ring!(@fn write_index() -> $crate::__PacketId, $($to)*);
+    };
+    (@ProducerRing, $($to:tt)*) => {
+        $crate::forward_ring!(@unsafe fn set_write_index(end) -> (), $($to)*);
+        $crate::forward_ring!(@unsafe fn ring_doorbell(last) -> (), $($to)*);
+        $crate::forward_ring!(@unsafe fn announce(end) -> (), $($to)*);
+        $crate::forward_ring!(@fn fence() -> (), $($to)*);
+        $crate::forward_ring!(@fn needs_fence() -> bool, $($to)*);
+    };
+    (@SharedWriteIndex, $($to:tt)*) => {
+        $crate::forward_ring!(
+            @unsafe fn compare_exchange_write_index(current, new)
+                -> ::core::result::Result<(), $crate::__PacketId>,
+            $($to)*
+        );
+    };
+    (@ConsumerRing, $($to:tt)*) => {
+        $crate::forward_ring!(@unsafe fn set_read_index(end) -> (), $($to)*);
+    };
+    (@fn $name:ident() -> $result:ty, $this:ident, $ring:expr) => {
+        #[inline]
+        fn $name(&self) -> $result {
+            let $this = self;
+            $ring.$name()
+        }
+    };
+    (@unsafe fn $name:ident($($id:ident),*) -> $result:ty, $this:ident, $ring:expr) => {
+        #[inline]
+        unsafe fn $name(&self, $($id: $crate::__PacketId),*) -> $result {
+            let $this = self;
+            let ring = &$ring;
+            // SAFETY: the caller's promise is passed on.
+            unsafe { (*ring).$name($($id),*) }
+        }
+    };
 }
 
-// SAFETY: every call goes to `R`, which makes the same promises.
-unsafe impl<R: ProducerRing + ?Sized> ProducerRing for &R {
-    #[inline]
-    unsafe fn set_write_index(&self, end: PacketId) {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { R::set_write_index(self, end) }
-    }
-
-    #[inline]
-    unsafe fn ring_doorbell(&self, last: PacketId) {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { R::ring_doorbell(self, last) }
-    }
-
-    #[inline]
-    unsafe fn announce(&self, end: PacketId) {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { R::announce(self, end) }
-    }
-
-    #[inline]
-    fn fence(&self) {
-        R::fence(self);
-    }
-
-    #[inline]
-    fn needs_fence(&self) -> bool {
-        R::needs_fence(self)
-    }
-}
-
-// SAFETY: every call goes to `R`, which makes the same promises.
-unsafe impl<R: SharedWriteIndex + ?Sized> SharedWriteIndex for &R {
-    #[inline]
-    unsafe fn compare_exchange_write_index(
-        &self,
-        current: PacketId,
-        new: PacketId,
-    ) -> Result<(), PacketId> {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { R::compare_exchange_write_index(self, current, new) }
-    }
-}
-
-// SAFETY: every call goes to `R`, which makes the same promises.
-unsafe impl<R: ConsumerRing + ?Sized> ConsumerRing for &R {
-    #[inline]
-    unsafe fn set_read_index(&self, end: PacketId) {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { R::set_read_index(self, end) }
-    }
-}
-
-/// Whether `a` comes after `b`. Ids are compared by distance, so they may wrap.
-#[inline]
-pub(crate) fn is_after(a: PacketId, b: PacketId) -> bool {
-    a.get().wrapping_sub(b.get()).cast_signed() > 0
-}
+forward_ring!(unsafe impl[R: Ring + ?Sized] Ring for &R, |ring| **ring);
+forward_ring!(unsafe impl[R: ProducerRing + ?Sized] ProducerRing for &R, |ring| **ring);
+forward_ring!(unsafe impl[R: SharedWriteIndex + ?Sized] SharedWriteIndex for &R, |ring| **ring);
+forward_ring!(unsafe impl[R: ConsumerRing + ?Sized] ConsumerRing for &R, |ring| **ring);
 
 /// The id before `end`: a doorbell takes the last packet's id, not the write index.
 #[inline]

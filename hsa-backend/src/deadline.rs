@@ -41,17 +41,32 @@ pub enum WaitMode {
     Spin,
 }
 
-/// One wait in progress.
+/// Calls `attempt` until it gives something or the time is up. Between calls it spins, then yields,
+/// and then sleeps for up to half a millisecond.
+///
+/// The last call starts after the deadline, so a thread that was descheduled misses nothing.
+pub fn poll<T>(deadline: impl Into<Deadline>, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    let mut backoff = Backoff::new(deadline.into());
+    loop {
+        match attempt() {
+            None if backoff.pause().is_continue() => {}
+            None => return attempt(),
+            found => return found,
+        }
+    }
+}
+
+/// One wait in progress, whose pauses grow.
 #[derive(Debug)]
-pub(crate) struct Patience {
+pub(crate) struct Backoff {
     limit: Limit,
     pauses: u32,
 }
 
-impl Patience {
+impl Backoff {
     const SPINS: u32 = 16;
     const YIELDS: u32 = 256;
-    const LONGEST_NAP: Duration = Duration::from_micros(500);
+    const LONGEST_SLEEP: Duration = Duration::from_micros(500);
     /// The longest that a sleeping wait goes without looking for a queue error.
     const SLICE: Duration = Duration::from_millis(20);
 
@@ -74,6 +89,11 @@ impl Patience {
         (!left.is_zero()).then(|| left.min(Self::SLICE))
     }
 
+    /// Whether the wait has lasted so long that its next pause is a sleep.
+    pub(crate) fn would_sleep(&self) -> bool {
+        self.pauses >= Self::YIELDS
+    }
+
     /// Pauses between two polls, for longer each time, or breaks if the time is up.
     pub(crate) fn pause(&mut self) -> ControlFlow<()> {
         self.pause_as(WaitMode::Sleep)
@@ -89,8 +109,8 @@ impl Patience {
         } else if self.pauses <= Self::YIELDS || mode == WaitMode::Spin {
             thread::yield_now();
         } else {
-            let nap = Duration::from_micros(10) * (self.pauses - Self::YIELDS);
-            thread::sleep(nap.min(Self::LONGEST_NAP).min(left));
+            let sleep = Duration::from_micros(10) * (self.pauses - Self::YIELDS);
+            thread::sleep(sleep.min(Self::LONGEST_SLEEP).min(left));
         }
         ControlFlow::Continue(())
     }

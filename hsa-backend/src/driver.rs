@@ -14,13 +14,14 @@ use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
 use aql_core::{
-    AmdQueue, AmdSignal, DeviceAddress, HsaQueue, KernelObject, PacketId, QueueFeatures, QueueType,
-    SignalHandle, SignalKind,
+    AmdQueue, AmdSignal, DeviceAddress, HsaQueue, KernelObject, PacketId, QueueFeatures, QueueSize,
+    QueueType, SignalHandle, SignalKind, Status,
 };
 use aql_queue::{ConsumerRing, HardwareDoorbell, RingMemory, SharedRing, SharedWriteIndex};
 
 use crate::code_object::{CodeObject, KernelInfo};
-use crate::deadline::Patience;
+use crate::deadline::Backoff;
+pub use crate::deadline::poll;
 use crate::{AgentInfo, Error, MemoryKind, QueueError, Until, WaitMode, words};
 
 /// An agent.
@@ -114,9 +115,9 @@ pub unsafe trait Driver: Any + Debug + Send + Sync {
 }
 
 pub(crate) fn poll_any(signals: &[(&dyn DriverSignal, Until)], timeout: Duration, mode: WaitMode) {
-    let mut patience = Patience::new(timeout.into());
+    let mut backoff = Backoff::new(timeout.into());
     let is_ready = || signals.iter().any(|(signal, until)| until.holds(signal.load()));
-    while !is_ready() && patience.pause_as(mode).is_continue() {}
+    while !is_ready() && backoff.pause_as(mode).is_continue() {}
 }
 
 /// A queue. Dropping it destroys it.
@@ -211,10 +212,10 @@ pub trait DriverSignal: Any + Debug + Send + Sync {
     /// Waits until `until` holds or about `timeout` has passed, and gives the value last seen. It
     /// may return early.
     fn wait(&self, until: Until, timeout: Duration, mode: WaitMode) -> i64 {
-        let mut patience = Patience::new(timeout.into());
+        let mut backoff = Backoff::new(timeout.into());
         loop {
             let value = self.load();
-            if until.holds(value) || patience.pause_as(mode).is_break() {
+            if until.holds(value) || backoff.pause_as(mode).is_break() {
                 return value;
             }
         }
@@ -275,6 +276,35 @@ pub struct QueueRequest {
     pub first_id: PacketId,
     /// Present if the application, not the agent, will consume the queue.
     pub soft: Option<SoftQueue>,
+}
+
+impl QueueRequest {
+    /// The size of the queue that an agent with these limits makes: that asked for, or its least.
+    /// A soft queue has no least size.
+    ///
+    /// # Errors
+    ///
+    /// `INVALID_ARGUMENT` for a size that is no power of two or an unknown type, as HSA says, and
+    /// `OUT_OF_RESOURCES` for too great a size, as ROCr has it.
+    pub fn checked_size(&self, agent: &AgentInfo) -> Result<QueueSize, Error> {
+        let refuse = |what: String, status| Error::Runtime {
+            operation: format!("creating a queue {what}").into(),
+            status,
+        };
+        let most = agent.max_queue_size;
+        let bad_size = |status| {
+            refuse(format!("of {} slots (sizes are powers of two up to {most})", self.size), status)
+        };
+        let size = QueueSize::new(self.size).map_err(|_| bad_size(Status::INVALID_ARGUMENT))?;
+        if !matches!(self.queue_type, QueueType::MULTI | QueueType::SINGLE) {
+            return Err(refuse(format!("of type {:?}", self.queue_type), Status::INVALID_ARGUMENT));
+        }
+        if self.size > most {
+            return Err(bad_size(Status::OUT_OF_RESOURCES));
+        }
+        let least = QueueSize::new(agent.min_queue_size).ok().filter(|_| self.soft.is_none());
+        Ok(least.map_or(size, |least| size.max(least)))
+    }
 }
 
 /// What only a soft queue has.

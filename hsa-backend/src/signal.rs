@@ -8,7 +8,7 @@ use std::time::Duration;
 use aql_core::{Condition, SignalHandle};
 use parking_lot::Mutex;
 
-use crate::deadline::Patience;
+use crate::deadline::Backoff;
 use crate::driver::DriverSignal;
 use crate::{Agent, Deadline, Error, WaitError, WaitMode};
 
@@ -119,7 +119,7 @@ impl Signal {
         signals: &[(&Self, Until)],
         deadline: impl Into<Deadline>,
     ) -> Result<(usize, i64), WaitError> {
-        let mut patience = Patience::new(deadline.into());
+        let mut backoff = Backoff::new(deadline.into());
         let drivers: Vec<_> = signals.iter().map(|(s, until)| (s.driver(), *until)).collect();
         let agent = signals.first().map(|(signal, _)| signal.agent());
         let common = agent.filter(|agent| signals.iter().all(|(s, _)| s.agent() == *agent));
@@ -130,11 +130,11 @@ impl Signal {
                 return Ok(met);
             }
             health?;
-            let slice = patience.slice().ok_or(WaitError::TimedOut { signal: None })?;
+            let slice = backoff.slice().ok_or(WaitError::TimedOut { signal: None })?;
             match common {
                 Some(agent) => agent.driver().wait_any(&drivers, slice, mode),
                 // No one driver can sleep on the signals of several agents.
-                None => drop(patience.pause_as(mode)),
+                None => drop(backoff.pause_as(mode)),
             }
         }
     }
@@ -156,7 +156,7 @@ impl Signal {
         until: Until,
         deadline: Deadline,
     ) -> Result<i64, WaitError> {
-        let mut patience = Patience::new(deadline);
+        let mut backoff = Backoff::new(deadline);
         loop {
             // Health is read first, so that work that finished before a failure counts as finished.
             let health = healthy();
@@ -167,7 +167,7 @@ impl Signal {
             health?;
             let value = self.driver().wait(
                 until,
-                patience.slice().ok_or(WaitError::TimedOut { signal: Some(value) })?,
+                backoff.slice().ok_or(WaitError::TimedOut { signal: Some(value) })?,
                 mode,
             );
             if until.holds(value) {

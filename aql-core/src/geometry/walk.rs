@@ -2,6 +2,7 @@
 
 use core::array::from_fn;
 use core::iter::FusedIterator;
+use core::task::Poll;
 
 use super::Geometry;
 
@@ -53,6 +54,46 @@ impl Workgroups {
     #[inline]
     pub(super) const fn new(geometry: Geometry) -> Self {
         Self { geometry, ids: Odometer::new(geometry.workgroup_count()) }
+    }
+
+    /// Calls `run` for the next workgroups, until they hold `work_items` or more, and says whether
+    /// the grid is done. A workgroup that is pending ends the call, and comes first in the next.
+    ///
+    /// ```
+    /// use core::task::Poll::{Pending, Ready};
+    ///
+    /// let mut grid = aql_core::Geometry::from_workgroups([3], [64])?.workgroups();
+    /// let mut ids = Vec::new();
+    /// let mut turn = |outcome| {
+    ///     grid.run_some(128, |group| {
+    ///         ids.push(group.id()[0]);
+    ///         Ok::<_, ()>(outcome)
+    ///     })
+    /// };
+    /// assert_eq!(turn(Pending), Ok(Pending));
+    /// assert_eq!(turn(Ready(())), Ok(Pending));
+    /// assert_eq!(turn(Ready(())), Ok(Ready(())));
+    /// assert_eq!(ids, [0, 0, 1, 2]);
+    /// # Ok::<(), aql_core::GeometryError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The first that `run` gives.
+    #[inline]
+    pub fn run_some<E>(
+        &mut self,
+        work_items: u64,
+        mut run: impl FnMut(Workgroup) -> Result<Poll<()>, E>,
+    ) -> Result<Poll<()>, E> {
+        let mut left = work_items;
+        while let Some(workgroup) = self.clone().next() {
+            if left == 0 || run(workgroup)?.is_pending() {
+                return Ok(Poll::Pending);
+            }
+            self.ids.advance();
+            left = left.saturating_sub(workgroup.size.into_iter().map(u64::from).product());
+        }
+        Ok(Poll::Ready(()))
     }
 }
 

@@ -5,7 +5,6 @@ use core::sync::atomic::Ordering::Acquire;
 use aql_core::{Packet, PacketId, PacketType};
 
 use super::{Consumer, PacketSource};
-use crate::ring::is_after;
 use crate::sync::bus;
 use crate::{ConsumerRing, Slot, Slots};
 
@@ -127,6 +126,6 @@ impl<R: ConsumerRing, B: Burst, const N: usize> PacketSource for ReadAhead<R, B,
     #[inline]
     fn retire(&mut self, end: PacketId) {
         let next = self.next_id();
-        self.consumer.retire(if is_after(end, next) { next } else { end });
+        self.consumer.retire(if end.is_after(next) { next } else { end });
     }
 }

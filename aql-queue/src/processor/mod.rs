@@ -2,11 +2,13 @@
 
 mod dependencies;
 mod device;
+mod dispatch;
 
 use aql_core::{AgentLimits, Decoded, FenceScope, Packet, PacketId, SignalHandle, Status};
 
 use self::dependencies::Dependencies;
 pub use self::device::{Device, LaunchOutcome};
+pub use self::dispatch::{Dispatch, DispatchError, KernelNeeds};
 use crate::PacketSource;
 
 /// The most packets that one poll launches, so that a busy queue cannot starve its neighbours.

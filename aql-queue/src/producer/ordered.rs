@@ -15,7 +15,6 @@ use aql_core::{PacketId, QueueSize};
 use super::protocol::{Miss, Protocol, Steps, check_read_index, limit};
 use super::{Producer, ReserveError};
 use crate::ProducerRing;
-use crate::ring::is_after;
 use crate::sync::Padded;
 use crate::sync::chip::{AtomicU32, AtomicU64};
 
@@ -127,7 +126,7 @@ impl<R: ProducerRing, M: AsRef<[Mark]>> Steps<R> for Ordered<M> {
         let first = PacketId::new(claims.next.load(Relaxed));
         let end = first.wrapping_add(count.into());
         // Pairs with the release in `raise_limit`, and passes on what its loads ordered.
-        if is_after(end, PacketId::new(claims.limit.load(Acquire))) {
+        if end.is_after(PacketId::new(claims.limit.load(Acquire))) {
             return Err(Miss::Limit);
         }
         let exchange = claims.next.compare_exchange(first.get(), end.get(), Relaxed, Relaxed);
@@ -141,7 +140,7 @@ impl<R: ProducerRing, M: AsRef<[Mark]>> Steps<R> for Ordered<M> {
         // Pairs with the release in `finish`: a mark is emptied before its next lap uses it.
         let visible = PacketId::new(self.visible.0.load(Acquire));
         // An eager agent can retire a slot whose mark is still in use.
-        let oldest = if is_after(read, visible) { visible } else { read };
+        let oldest = if read.is_after(visible) { visible } else { read };
         let fresh = limit(ring, oldest, next.wrapping_add(count.into()))?;
         // Pairs with the acquire in `claim`. A stale store only makes the bound too small.
         claims.limit.store(fresh.get(), Release);

@@ -3,7 +3,6 @@
 use aql_core::PacketId;
 
 use super::ReserveError;
-use crate::ring::is_after;
 use crate::{ProducerRing, Ring};
 
 /// How producers share the ring `R`: [`Ordered`](crate::Ordered), [`Single`](crate::Single) or
@@ -53,7 +52,7 @@ pub(super) fn limit(
     end: PacketId,
 ) -> Result<PacketId, ReserveError> {
     let limit = oldest.wrapping_add(ring.slots().size().get().into());
-    if is_after(end, limit) {
+    if end.is_after(limit) {
         return Err(ReserveError::Full);
     }
     Ok(limit)
@@ -62,7 +61,7 @@ pub(super) fn limit(
 /// Checks a read index against the count of claims. `reserved` must have been loaded after `read`.
 #[inline]
 pub(super) fn check_read_index(read: PacketId, reserved: PacketId) -> Result<(), ReserveError> {
-    if is_after(read, reserved) {
+    if read.is_after(reserved) {
         return Err(ReserveError::ReadIndexAhead { read, reserved });
     }
     Ok(())

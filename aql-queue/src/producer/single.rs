@@ -7,7 +7,6 @@ use aql_core::PacketId;
 use super::protocol::{Miss, Protocol, Steps, check_read_index, limit};
 use super::{Producer, ReserveError};
 use crate::ProducerRing;
-use crate::ring::is_after;
 
 /// One producer, and no atomic read-modify-write at all.
 ///
@@ -71,7 +70,7 @@ impl<R: ProducerRing> Steps<R> for Single {
     unsafe fn claim(&self, _: &R, count: u32) -> Result<PacketId, Miss> {
         let first = self.next.get();
         let end = first.wrapping_add(count.into());
-        if is_after(end, self.limit.get()) {
+        if end.is_after(self.limit.get()) {
             return Err(Miss::Limit);
         }
         self.next.set(end);

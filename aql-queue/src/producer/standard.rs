@@ -7,7 +7,7 @@ use aql_core::PacketId;
 use super::protocol::{Miss, Protocol, Steps, check_read_index, limit};
 use super::{Producer, ReserveError};
 use crate::SharedWriteIndex;
-use crate::ring::{is_after, last_before};
+use crate::ring::last_before;
 use crate::sync::chip::AtomicU64;
 
 /// Producers claim slots on the shared write index, as HSA specifies, so foreign ones can join in.
@@ -48,7 +48,7 @@ impl<R: SharedWriteIndex> Steps<R> for Standard {
         let first = ring.write_index();
         let end = first.wrapping_add(count.into());
         // Pairs with the release in `raise_limit`, and passes on what its read index ordered.
-        if is_after(end, PacketId::new(self.limit.load(Acquire))) {
+        if end.is_after(PacketId::new(self.limit.load(Acquire))) {
             return Err(Miss::Limit);
         }
         // SAFETY: `end` is after `first`.

@@ -4,18 +4,22 @@
 //! their twins. A port implements [`Board`] and calls [`Agent::poll`] in a loop.
 #![no_std]
 
+mod board;
 mod device;
 mod kernel;
+mod memory;
 
 use core::time::Duration;
 
 use aql_core::{AgentLimits, DeviceAddress, Status};
-use aql_queue::{Activity, Burst, Consumer, NoDoorbell, Processor, ReadAhead, SharedRing};
-use aql_window::{Capabilities, Command, Description, Operation, Signal, Window, Word};
+use aql_queue::{Activity, Consumer, NoDoorbell, Processor, ReadAhead, SharedRing};
+use aql_window::{Capabilities, Command, Description, Operation, Window};
 
+pub use crate::board::Board;
 use crate::device::Device;
-use crate::kernel::Dispatch;
-pub use crate::kernel::Segments;
+use crate::kernel::Job;
+use crate::memory::Memory;
+pub use crate::memory::Segments;
 
 const MAX_QUEUES: usize = 12;
 /// The dispatches that one queue can have running.
@@ -25,46 +29,19 @@ const READ_AHEAD: usize = 32;
 /// The time from one look at the mailbox to the next, since a look is a trip across the bus.
 const MAILBOX_INTERVAL: Duration = Duration::from_micros(200);
 
-/// What differs from one chip to the next.
-pub trait Board {
-    /// The agent's name in reports.
-    const NAME: &str;
-    /// What the board adds to the agent's own capabilities.
-    const CAPABILITIES: Capabilities;
-
-    /// How slots are copied from a ring.
-    type Burst: Burst + Default;
-
-    /// The time since some fixed moment.
-    fn now() -> Duration;
-
-    /// Copies a kernel's input from the window.
-    fn read(words: &[Word], bytes: &mut [u8]) {
-        Word::read_all(words, bytes);
-    }
-
-    /// Adds to a signal with release order. Additions may take effect later, but in order.
-    fn add(signal: &'static Signal, amount: i64) {
-        signal.add(amount);
-    }
-
-    /// Waits until every addition has taken effect.
-    fn drain() {}
-}
-
 /// The agent.
 pub struct Agent<B: Board> {
     window: Window<'static>,
     limits: AgentLimits,
     segments: &'static mut Segments,
     queues: heapless::Vec<Queue<B>, MAX_QUEUES>,
-    last_look: Duration,
+    mailbox_checked: Duration,
 }
 
 struct Queue<B: Board> {
     address: DeviceAddress,
     shared: &'static aql_window::Queue,
-    processor: Processor<ReadAhead<SharedRing, B::Burst, READ_AHEAD>, Dispatch, IN_FLIGHT>,
+    processor: Processor<ReadAhead<SharedRing, B::Burst, READ_AHEAD>, Job, IN_FLIGHT>,
     checksum: u64,
 }
 
@@ -99,24 +76,26 @@ impl<B: Board> Agent<B> {
             limits: description.limits(),
             segments,
             queues: heapless::Vec::new(),
-            last_look: Duration::ZERO,
+            mailbox_checked: Duration::ZERO,
         }
     }
 
-    /// Gives each queue a turn. Unless the result is `Running` or `Progressed`, the caller may nap.
+    /// Gives each queue a turn. Unless the result is `Running` or `Progressed`, the caller may sleep.
     pub fn poll(&mut self) -> Activity {
-        let (now, mut activity) = (B::now(), Activity::Idle);
-        if now.abs_diff(self.last_look) >= MAILBOX_INTERVAL {
-            self.last_look = now;
+        let now = B::now();
+        let mut activity = Activity::Idle;
+        if now.abs_diff(self.mailbox_checked) >= MAILBOX_INTERVAL {
+            self.mailbox_checked = now;
             let header = self.window.header();
             header.heartbeat.store(now.subsec_micros());
             header.serve(|command| {
                 activity = Activity::Progressed;
-                self.carry_out(command)
+                self.execute(command)
             });
         }
         self.queues.retain_mut(|queue| {
-            let mut device = Device::<B>::new(self.window, self.segments, &mut queue.checksum);
+            let memory = Memory::<B>::new(self.window, self.segments);
+            let mut device = Device { memory, checksum: &mut queue.checksum };
             let outcome = queue.processor.poll(&mut device);
             match &outcome {
                 Ok(seen) => activity = activity.max(*seen),
@@ -130,7 +109,7 @@ impl<B: Board> Agent<B> {
         activity
     }
 
-    fn carry_out(&mut self, command: Command) -> Result<(), Status> {
+    fn execute(&mut self, command: Command) -> Result<(), Status> {
         B::drain();
         match command.operation() {
             Operation::RESET => self.queues.clear(),

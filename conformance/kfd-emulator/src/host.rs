@@ -12,8 +12,6 @@ use memmap2::{MmapOptions, MmapRaw};
 use rustix::io::Errno;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::driver::memory::Allocation;
-
 /// An address in the calling program, as found in an ioctl's argument.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
 #[repr(transparent)]
@@ -51,7 +49,8 @@ impl Caller {
         &self,
         handle: impl FnOnce(&mut T) -> Result<(), Errno>,
     ) -> Result<(), Errno> {
-        let (theirs, size) = (self.argument.pointer::<u8>()?, self.size.min(size_of::<T>()));
+        let theirs = self.argument.pointer::<u8>()?;
+        let size = self.size.min(size_of::<T>());
         let mut argument = T::new_zeroed();
         // SAFETY: both sides hold `size` bytes, theirs by the contract of `new`.
         unsafe { theirs.copy_to(argument.as_mut_bytes().as_mut_ptr(), size) };
@@ -77,7 +76,8 @@ impl Caller {
         array: UserAddress,
         items: &[T],
     ) -> Result<(), Errno> {
-        let (theirs, bytes) = (array.pointer::<u8>()?, items.as_bytes());
+        let theirs = array.pointer::<u8>()?;
+        let bytes = items.as_bytes();
         // SAFETY: the argument names this array, so it is valid by the contract of `new`.
         unsafe { theirs.copy_from(bytes.as_ptr(), bytes.len()) };
         Ok(())
@@ -167,27 +167,27 @@ impl<'a> Span<'a> {
 #[derive(Debug)]
 pub(crate) struct MappedRing {
     consumer: Consumer<SharedRing>,
-    parts: [Arc<Allocation>; 3],
+    parts: [Arc<Pages>; 3],
 }
 
 impl MappedRing {
-    /// Each part is an allocation and a GPU address in it: the slots, write index and read index.
-    pub(crate) fn new(parts: [(Arc<Allocation>, u64); 3], slots: u32) -> Option<Self> {
-        let start = |part: usize, len| Some(parts[part].0.span(parts[part].1, len)?.start);
+    /// The parts are the slots, the write index and the read index, each as pages and an offset.
+    pub(crate) fn new(parts: [(Arc<Pages>, usize); 3], slots: u32) -> Option<Self> {
+        let start = |part: usize, len| Some(parts[part].0.span().get(parts[part].1, len)?.start);
         let pointers = RingPointers {
             slots: start(0, slots as usize * size_of::<aql_core::Packet>())?.cast(),
             size: slots,
             write_index: start(1, 8)?.cast(),
             read_index: start(2, 8)?.cast(),
         };
-        // SAFETY: the pointers were checked against allocations that this value keeps, and a GPU
+        // SAFETY: the pointers were checked against pages that this value keeps, and a GPU
         // halts if the program takes one away. The program made this queue for us to consume.
         let consumer = unsafe { Consumer::new(SharedRing::attach(pointers, NoDoorbell).ok()?) };
-        Some(Self { consumer, parts: parts.map(|(allocation, _)| allocation) })
+        Some(Self { consumer, parts: parts.map(|(pages, _)| pages) })
     }
 
-    pub(crate) fn uses(&self, allocation: &Arc<Allocation>) -> bool {
-        self.parts.iter().any(|part| Arc::ptr_eq(part, allocation))
+    pub(crate) fn uses(&self, pages: &Arc<Pages>) -> bool {
+        self.parts.iter().any(|part| Arc::ptr_eq(part, pages))
     }
 
     pub(crate) fn ring(&self) -> &impl aql_queue::Ring {

@@ -29,13 +29,29 @@ macro_rules! report_once {
     }};
 }
 
+// No module uses one of a later group.
+
+// The machine's description, its memory and its events.
+mod abi;
+mod allocation;
+mod buffer_object;
+mod clock;
 mod config;
-mod driver;
-mod files;
-mod gpu;
+mod events;
 #[allow(unsafe_code)]
 mod host;
+mod model;
+mod platform;
+mod recorder;
+mod topology;
+
+// What runs packets.
+mod gpu;
+
+// What answers ioctls.
+mod driver;
+
+// What the program calls.
+mod files;
 #[allow(unsafe_code)]
 mod interpose;
-mod model;
-mod topology;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use aql_core::{QueueFeatures, QueueSize, QueueType, Status};
+use aql_core::QueueFeatures;
 use aql_window::{Capabilities as Offered, Description, VERSION};
 use hsa_backend::code_object::CodeObject;
 use hsa_backend::driver::{
@@ -54,17 +54,7 @@ unsafe impl Driver for WindowDriver {
         request: &QueueRequest,
         errors: ErrorSink,
     ) -> Result<Box<dyn DriverQueue>, Error> {
-        let QueueRequest { size, queue_type, .. } = *request;
-        let refuse = |status| Error::Runtime {
-            operation: format!("creating a {queue_type:?} queue of {size} slots").into(),
-            status,
-        };
-        if !size.is_power_of_two() || !matches!(queue_type, QueueType::MULTI | QueueType::SINGLE) {
-            return Err(refuse(Status::INVALID_ARGUMENT));
-        }
-        let size = QueueSize::new(size.max(self.info.min_queue_size)).ok();
-        let size = size.filter(|size| size.get() <= self.info.max_queue_size);
-        let size = size.ok_or_else(|| refuse(Status::OUT_OF_RESOURCES))?;
+        let size = request.checked_size(&self.info)?;
         Ok(Box::new(WindowQueue::new(&self.session()?, request, size, self.info.features, errors)?))
     }
 

@@ -2,11 +2,11 @@
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use aql_core::DeviceAddress;
 use aql_window::{Description, MAGIC, VERSION, Window};
+use hsa_backend::driver::poll;
 use memmap2::MmapRaw;
 
 use super::WindowError;
@@ -116,19 +116,4 @@ fn check(description: &Description, file_length: u64) -> Result<(), WindowError>
         "a power of two, and no less than the minimum",
     )?;
     require(most * 64 < size, "max_queue_size", most, "few enough 64-byte slots to fit the window")
-}
-
-/// Calls `attempt` until it gives something or the time is up, without sleeping at first.
-pub(super) fn poll<T>(timeout: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
-    const EAGER: Duration = Duration::from_micros(100);
-    let start = Instant::now();
-    loop {
-        // The clock is read first, so that a host that was descheduled still gets a last look.
-        let waited = start.elapsed();
-        match attempt() {
-            None if waited < timeout && waited < EAGER => thread::yield_now(),
-            None if waited < timeout => thread::sleep((waited / 8).min(Duration::from_millis(5))),
-            outcome => return outcome,
-        }
-    }
 }

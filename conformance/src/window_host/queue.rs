@@ -9,7 +9,7 @@ use aql_core::{
     AmdQueue, AmdSignal, DeviceAddress, HsaQueue, PacketId, QueueFeatures, QueueSize, SignalHandle,
     SignalKind,
 };
-use aql_queue::{HardwareDoorbell, ProducerRing, Ring, SharedRing, SharedWriteIndex, Slots};
+use aql_queue::{HardwareDoorbell, Ring, SharedRing, forward_ring};
 use aql_window::Queue;
 use hsa_backend::Error;
 use hsa_backend::driver::{DriverQueue, ErrorSink, QueueRequest};
@@ -83,50 +83,11 @@ impl Drop for WindowQueue {
     }
 }
 
-// SAFETY: every call goes to `ring`. An agent that lies about its read index can make a producer
+// SAFETY: the ring is never replaced. An agent that lies about its read index can make a producer
 // overwrite a slot, but slots are atomics, and the host follows no address that it finds there.
-unsafe impl Ring for WindowQueue {
-    fn slots(&self) -> Slots<'_> {
-        self.ring.slots()
-    }
-
-    fn read_index(&self) -> PacketId {
-        self.ring.read_index()
-    }
-
-    fn write_index(&self) -> PacketId {
-        self.ring.write_index()
-    }
-}
-
-// SAFETY: every call goes to `ring`, which makes the same promises.
-unsafe impl ProducerRing for WindowQueue {
-    unsafe fn set_write_index(&self, end: PacketId) {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { self.ring.set_write_index(end) }
-    }
-
-    unsafe fn ring_doorbell(&self, last: PacketId) {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { self.ring.ring_doorbell(last) }
-    }
-
-    fn fence(&self) {
-        self.ring.fence();
-    }
-}
-
-// SAFETY: every call goes to `ring`, which makes the same promises.
-unsafe impl SharedWriteIndex for WindowQueue {
-    unsafe fn compare_exchange_write_index(
-        &self,
-        current: PacketId,
-        new: PacketId,
-    ) -> Result<(), PacketId> {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { self.ring.compare_exchange_write_index(current, new) }
-    }
-}
+forward_ring!(unsafe impl Ring for WindowQueue, |queue| queue.ring);
+forward_ring!(unsafe impl ProducerRing for WindowQueue, |queue| queue.ring);
+forward_ring!(unsafe impl SharedWriteIndex for WindowQueue, |queue| queue.ring);
 
 // SAFETY: the slots never move. An agent that goes on after its answer can still reach only the
 // window, all of which the host treats as changing at any time.

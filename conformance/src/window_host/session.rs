@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 
 use aql_core::{DeviceAddress, PacketId, Status};
 use aql_window::{Command, Header, Operation, Queue, Shared, Window, Word};
-use hsa_backend::driver::ErrorSink;
+use hsa_backend::driver::{ErrorSink, poll};
 use hsa_backend::{Error, QueueError};
 use parking_lot::Mutex;
 
 use super::WindowError;
 use super::heap::Heap;
-use super::mapping::{Mapping, poll};
+use super::mapping::Mapping;
 
 /// How often the queues' error words and the heartbeat are looked at.
 const WATCH_INTERVAL: Duration = Duration::from_millis(2);

@@ -8,19 +8,14 @@ use aql_core::{Finding, Packet, PacketId, PacketType, QueueType, Severity};
 use aql_queue::Ring;
 
 use super::machine::Machine;
-use super::{Mistake, Obligation};
+use super::mistake::{Mistake, Obligation};
 use crate::driver::{ProtocolKind, QueueRequest};
 
 /// A producer that heeds a failure stops long before this many looks at the read index.
 const POLLS_AFTER_FAILURE: u32 = 100_000;
 
-/// Whether `a` comes after `b`, allowing for wrap-around.
-pub(super) fn is_after(a: PacketId, b: PacketId) -> bool {
-    a.get().wrapping_sub(b.get()).cast_signed() > 0
-}
-
 fn ids(start: PacketId, end: PacketId) -> impl Iterator<Item = PacketId> {
-    (0..).map(move |offset| start.wrapping_add(offset)).take_while(move |&id| is_after(end, id))
+    (0..).map(move |offset| start.wrapping_add(offset)).take_while(move |&id| end.is_after(id))
 }
 
 fn is_published(ring: &impl Ring, id: PacketId) -> bool {
@@ -55,38 +50,40 @@ impl Audit {
     }
 
     pub(super) fn note(&self, obligation: Obligation, packet: PacketId, detail: impl ToString) {
-        let (queue, detail) = (self.queue, detail.to_string());
-        self.machine.mistakes.note(Mistake { obligation, queue, packet, detail });
+        let detail = detail.to_string();
+        self.machine.mistakes.note(Mistake { obligation, queue: self.queue, packet, detail });
     }
 
     pub(super) fn rung(&self) -> PacketId {
         PacketId::new(self.rung.load(Acquire))
     }
 
-    /// Counts the ids before `end` as rung, and gives the end of those that were before.
-    pub(super) fn cover(&self, end: PacketId) -> PacketId {
+    /// Counts the ids before `end` as rung.
+    pub(super) fn cover(&self, end: PacketId) {
         let higher = |old| {
-            if is_after(end, PacketId::new(old)) { end.get() } else { old }
+            if end.is_after(PacketId::new(old)) { end.get() } else { old }
         };
-        PacketId::new(self.rung.update(AcqRel, Acquire, higher))
+        self.rung.update(AcqRel, Acquire, higher);
     }
 
     /// Checks a doorbell, and then lets it count.
     pub(super) fn ringing(&self, ring: &impl Ring, last: PacketId) {
-        let (end, write, rung) = (last.wrapping_add(1), ring.write_index(), self.rung());
-        let room = ring.read_index().wrapping_add(ring.slots().size().get().into());
+        let end = last.wrapping_add(1);
+        let write = ring.write_index();
+        let rung = self.rung();
+        let free_end = ring.read_index().wrapping_add(ring.slots().size().get().into());
         let is_ordered = matches!(self.protocol, ProtocolKind::Ordered | ProtocolKind::Single);
-        if is_after(end, write) {
+        if end.is_after(write) {
             let detail =
                 format!("the doorbell names it, but the write index is only {}", write.get());
             self.note(Obligation::RingLastId, last, detail);
-        } else if is_after(end, room) {
+        } else if end.is_after(free_end) {
             self.note(
                 Obligation::SlotOwnership,
                 last,
                 "it was rung before its slot had been retired",
             );
-        } else if is_after(rung, end) && (is_ordered || self.queue_type == QueueType::SINGLE) {
+        } else if rung.is_after(end) && (is_ordered || self.queue_type == QueueType::SINGLE) {
             let is_single = self.protocol == ProtocolKind::Single || !is_ordered;
             let obligation =
                 if is_single { Obligation::RingLastId } else { Obligation::RingInOrder };
@@ -96,9 +93,10 @@ impl Audit {
                 format!("the doorbell went back from {}", rung.get().wrapping_sub(1)),
             );
         } else if is_ordered {
-            // A slot that is free again was fetched first, and the header's load acquires that.
+            // A slot also reads INVALID once its packet has been fetched and retired. `fetching`
+            // stores its count before the slot is freed, so the header is read first.
             let is_missing =
-                |&id: &PacketId| !is_published(ring, id) && !is_after(self.fetched_end(), id);
+                |&id: &PacketId| !is_published(ring, id) && !self.fetched_end().is_after(id);
             if let Some(id) = ids(rung, end).find(is_missing) {
                 self.note(
                     Obligation::RingInOrder,
@@ -117,7 +115,7 @@ impl Audit {
     /// Checks a packet as it leaves the ring.
     pub(super) fn fetching(&self, id: PacketId, packet: &Packet) {
         self.fetched.store(id.wrapping_add(1).get(), Release);
-        // Whoever sees the slot freed must see the store above.
+        // Pairs with the load of the header in `ringing`.
         fence(Release);
         let limits = &self.machine.info.limits;
         for finding in &packet.decode(limits.dialect).validate(limits) {
@@ -177,14 +175,13 @@ impl Audit {
         if self.has_failed.load(Relaxed) {
             return;
         }
-        let (fetched, lap) =
-            (self.fetched_end(), retired.wrapping_add(ring.slots().size().get().into()));
-        let gap = ids(fetched, lap).find(|&id| !is_published(ring, id)).unwrap_or(lap);
+        let lap = retired.wrapping_add(ring.slots().size().get().into());
+        let gap = ids(self.fetched_end(), lap).find(|&id| !is_published(ring, id)).unwrap_or(lap);
         let is_claimed =
-            is_after(ring.write_index(), gap) || ids(gap, lap).any(|id| is_published(ring, id));
+            ring.write_index().is_after(gap) || ids(gap, lap).any(|id| is_published(ring, id));
         if gap != lap && is_claimed {
             self.note(Obligation::PublishAll, gap, "it was reserved but never published");
-        } else if is_after(gap, rung) {
+        } else if gap.is_after(rung) {
             self.note(Obligation::RingLastId, rung, "it was published, but no doorbell covered it");
         }
     }

@@ -2,17 +2,18 @@
 //! fence says so.
 //!
 //! Each compute unit has a cache of its own, which agent-scope fences reach. Below those is a shared
-//! one, which only system-scope fences reach. Only coarse-grained memory is cached.
+//! one, which only system-scope fences reach. Coarse-grained memory goes through both.
+//!
+//! Some GPUs also keep fine-grained memory in the shared cache. Writes to that go straight through.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
 use aql_core::{DeviceAddress, FenceScope};
 
+use super::config::COMPUTE_UNITS;
 use super::space::{AddressSpace, Allocation};
 
-/// Dispatches take turns on them, so neighbours never share a cache.
-pub(super) const UNITS: usize = 3;
 const LINE: usize = 64;
 
 /// Bit `n` of each mask stands for byte `n`.
@@ -43,6 +44,18 @@ impl Line {
 struct Cache(HashMap<u64, Line>);
 
 impl Cache {
+    /// The line at `at`, with what it lacked read from `memory`, whose address is `base`.
+    fn fill(&mut self, at: u64, memory: &Allocation, base: u64) -> &Line {
+        let line = self.0.entry(at).or_default();
+        if line.valid != u64::MAX {
+            let start = (at - base) as usize;
+            let mut fresh = [0; LINE];
+            memory.read(start, &mut fresh[..LINE.min(size_of_val(&*memory.words) - start)]);
+            line.copy_from(&fresh, !line.valid);
+        }
+        line
+    }
+
     /// Forgets all but what is still to be written back.
     fn invalidate(&mut self) {
         self.0.retain(|_, line| {
@@ -61,7 +74,7 @@ impl Cache {
 
 #[derive(Default)]
 pub(super) struct Caches {
-    units: [Cache; UNITS],
+    units: [Cache; COMPUTE_UNITS],
     shared: Cache,
 }
 
@@ -73,13 +86,18 @@ fn lines(
 ) -> impl Iterator<Item = (u64, Range<usize>, Range<usize>)> {
     let skew = address.get() as usize % LINE;
     (0..skew + len).step_by(LINE).map(move |start| {
-        let (from, to) = (start.max(skew), (start + LINE).min(skew + len));
+        let from = start.max(skew);
+        let to = (start + LINE).min(skew + len);
         (
             address.get() - skew as u64 + start as u64,
             from - start..to - start,
             from - skew..to - skew,
         )
     })
+}
+
+fn mask(bytes: Range<usize>) -> u64 {
+    bytes.fold(0, |mask, index| mask | 1 << index)
 }
 
 impl Caches {
@@ -95,22 +113,37 @@ impl Caches {
         for (at, inner, outer) in lines(address, bytes.len()) {
             let line = self.units[unit].0.entry(at).or_default();
             if line.valid != u64::MAX {
-                let shared = self.shared.0.entry(at).or_default();
-                if shared.valid != u64::MAX {
-                    let (mut fresh, start) = ([0; LINE], (at - base) as usize);
-                    memory.read(start, &mut fresh[..LINE.min(size_of_val(&*memory.words) - start)]);
-                    shared.copy_from(&fresh, !shared.valid);
-                }
+                let shared = self.shared.fill(at, memory, base);
                 line.copy_from(&shared.bytes, !line.valid);
             }
             bytes[outer].copy_from_slice(&line.bytes[inner]);
         }
     }
 
+    /// Reads fine-grained memory, as [`read`](Self::read) does but through the shared cache alone.
+    pub(super) fn read_shared(
+        &mut self,
+        (memory, offset): (&Allocation, usize),
+        address: DeviceAddress,
+        bytes: &mut [u8],
+    ) {
+        let base = address.get() - offset as u64;
+        for (at, inner, outer) in lines(address, bytes.len()) {
+            bytes[outer].copy_from_slice(&self.shared.fill(at, memory, base).bytes[inner]);
+        }
+    }
+
+    /// Has the shared cache read these bytes of fine-grained memory again when they are next needed.
+    pub(super) fn invalidate_shared(&mut self, address: DeviceAddress, len: usize) {
+        for (at, inner, _) in lines(address, len) {
+            self.shared.0.entry(at).and_modify(|line| line.valid &= !mask(inner));
+        }
+    }
+
     pub(super) fn write(&mut self, unit: usize, address: DeviceAddress, bytes: &[u8]) {
         for (at, inner, outer) in lines(address, bytes.len()) {
             let line = self.units[unit].0.entry(at).or_default();
-            let mask = inner.clone().fold(0, |mask, index| mask | 1 << index);
+            let mask = mask(inner.clone());
             line.bytes[inner].copy_from_slice(&bytes[outer]);
             line.valid |= mask;
             line.dirty |= mask;

@@ -1,5 +1,6 @@
 //! The mock as a [`Driver`].
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
@@ -14,26 +15,51 @@ use super::engine::Engine;
 use super::machine::Machine;
 use super::queue::MockQueue;
 use super::signal::{self, MockSignal};
-use super::space::{Allocation, Mapping, Object};
+use super::space::{Allocation, Mapping};
 use super::workgroup::{Body, HostKernel};
 use crate::code_object::{CodeObject, KernelInfo};
 use crate::driver::{
     Driver, DriverMemory, DriverModule, DriverQueue, DriverSignal, ErrorSink, QueueRequest,
+    poll_any,
 };
 use crate::{AgentInfo, Error, MemoryKind, Until, WaitMode};
 
-#[derive(Debug)]
-pub(super) struct MockDriver(Arc<Engine>);
+#[derive(Clone)]
+pub(super) struct MockDriver {
+    pub(super) engine: Arc<Engine>,
+    bodies: Bodies,
+}
+
+/// The host functions that stand in for kernels, by name.
+type Bodies = Arc<Mutex<HashMap<String, Body>>>;
 
 impl MockDriver {
-    pub(super) fn start(machine: &Arc<Machine>) -> Result<Self, Error> {
-        Engine::start(machine)
-            .map(|engine| Self(Arc::new(engine)))
-            .map_err(|error| Error::Driver(error.into()))
+    pub(super) fn new(engine: Engine) -> Self {
+        Self { engine: Arc::new(engine), bodies: Bodies::default() }
+    }
+
+    pub(super) fn register(&self, name: String, body: Body) {
+        let replaced = self.bodies.lock().insert(name, body);
+        // Not under the lock: a host kernel may own handles.
+        drop(replaced);
+    }
+
+    pub(super) fn module(&self) -> MockModule {
+        MockModule {
+            machine: Arc::clone(self.machine()),
+            bodies: Arc::clone(&self.bodies),
+            placed: Mutex::default(),
+        }
     }
 
     fn machine(&self) -> &Arc<Machine> {
-        &self.0.machine
+        &self.engine.machine
+    }
+}
+
+impl fmt::Debug for MockDriver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("MockDriver").field(&self.engine).finish()
     }
 }
 
@@ -48,7 +74,7 @@ unsafe impl Driver for MockDriver {
         request: &QueueRequest,
         errors: ErrorSink,
     ) -> Result<Box<dyn DriverQueue>, Error> {
-        Ok(Box::new(MockQueue::create(&self.0, request, errors)?))
+        Ok(Box::new(MockQueue::create(&self.engine, request, errors)?))
     }
 
     fn create_signal(&self, initial: i64) -> Result<Box<dyn DriverSignal>, Error> {
@@ -62,17 +88,21 @@ unsafe impl Driver for MockDriver {
                 status: Status::OUT_OF_RESOURCES,
             })?;
         let memory = Arc::new(Allocation { kind, words });
-        let mapping = Mapping::new(self.machine(), Object::Memory(Arc::clone(&memory)));
+        let mapping = self.machine().space.map_memory(Arc::clone(&memory));
         Ok(Box::new(MockMemory { memory, mapping }))
     }
 
     unsafe fn load(&self, _: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
-        Ok(Box::new(MockModule::new(self.machine())))
+        Ok(Box::new(self.module()))
     }
 
     fn wait_any(&self, signals: &[(&dyn DriverSignal, Until)], timeout: Duration, mode: WaitMode) {
         let is_ready = || signals.iter().any(|(signal, until)| until.holds(signal.load()));
-        signal::wait(self.machine(), is_ready, timeout, mode);
+        let ours = signals.iter().map(|&(signal, _)| (signal as &dyn Any).downcast_ref());
+        match ours.collect::<Option<Vec<_>>>() {
+            Some(ours) => signal::wait(self.machine(), &ours, is_ready, timeout, mode),
+            None => poll_any(signals, timeout, mode),
+        }
     }
 
     unsafe fn borrow_queue(
@@ -80,7 +110,7 @@ unsafe impl Driver for MockDriver {
         queue: DeviceAddress,
         _: ErrorSink,
     ) -> Result<Box<dyn DriverQueue>, Error> {
-        Ok(Box::new(MockQueue::borrow(&self.0, queue)?))
+        Ok(Box::new(MockQueue::borrow(&self.engine, queue)?))
     }
 
     unsafe fn borrow_signal(&self, signal: SignalHandle) -> Result<Box<dyn DriverSignal>, Error> {
@@ -92,7 +122,7 @@ unsafe impl Driver for MockDriver {
     }
 
     fn shut_down(&self) {
-        self.0.stop();
+        self.engine.stop();
     }
 }
 
@@ -126,30 +156,25 @@ impl fmt::Debug for MockMemory {
 }
 
 /// The host kernels that stand in for a code object's, by name, once they are asked for.
-#[derive(Debug)]
 pub(super) struct MockModule {
     machine: Arc<Machine>,
+    bodies: Bodies,
     placed: Mutex<HashMap<String, Mapping>>,
 }
 
 impl MockModule {
-    pub(super) fn new(machine: &Arc<Machine>) -> Self {
-        Self { machine: Arc::clone(machine), placed: Mutex::default() }
-    }
-
     pub(super) fn place(&self, info: &KernelInfo, body: Body) -> KernelObject {
-        let kernel = || Object::Kernel(Arc::new(HostKernel { info: info.clone(), body }));
+        let kernel = || Arc::new(HostKernel { info: info.clone(), body });
         let mut placed = self.placed.lock();
-        let mapping = placed
-            .entry(info.name.clone())
-            .or_insert_with(|| Mapping::new(&self.machine, kernel()));
+        let mapping =
+            placed.entry(info.name.clone()).or_insert_with(|| self.machine.space.map(kernel()));
         KernelObject::new(mapping.address.get())
     }
 }
 
 impl DriverModule for MockModule {
     fn kernel_object(&self, kernel: &KernelInfo) -> Result<KernelObject, Error> {
-        let body = self.machine.bodies.lock().get(&kernel.name).cloned().ok_or_else(|| {
+        let body = self.bodies.lock().get(&kernel.name).cloned().ok_or_else(|| {
             let name = &kernel.name;
             Error::Unsupported(
                 format!(
@@ -159,5 +184,11 @@ impl DriverModule for MockModule {
             )
         })?;
         Ok(self.place(kernel, body))
+    }
+}
+
+impl fmt::Debug for MockModule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("MockModule").field(&self.placed).finish()
     }
 }

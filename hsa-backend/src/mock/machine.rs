@@ -1,40 +1,32 @@
 //! What all of a mock's parts share.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::fmt;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use aql_core::SignalHandle;
-use aql_queue::{Activity, Wakeup};
+use aql_queue::Wakeup;
 use parking_lot::Mutex;
 
 use super::cache::Caches;
-use super::engine::Runner;
+use super::config::{Config, Quirks};
 use super::mistake::Mistakes;
-use super::signal::Waiters;
 use super::space::AddressSpace;
-use super::workgroup::Body;
-use super::{MockBuilder, Quirks};
 use crate::AgentInfo;
 
 pub(super) struct Machine {
     pub(super) info: AgentInfo,
-    pub(super) config: MockBuilder,
-    pub(super) space: AddressSpace,
+    pub(super) config: Config,
+    pub(super) space: Arc<AddressSpace>,
     pub(super) caches: Mutex<Caches>,
-    pub(super) bodies: Mutex<HashMap<String, Body>>,
     pub(super) dispatches: Mutex<DispatchLog>,
     pub(super) mistakes: Mistakes,
-    pub(super) waiters: Waiters,
-    /// Replaced as a whole, so that a step can go through it without holding the lock.
-    pub(super) runners: Mutex<Arc<[Arc<Runner>]>>,
     /// How many queues have a doorbell that is rung by a plain store, which wakes nobody.
     pub(super) direct_queues: AtomicUsize,
-    /// Set when a kernel gets on with its grid, as opposed to waiting.
+    /// Set when a kernel finishes a workgroup, which the processor does not count as progress.
     pub(super) has_worked: AtomicBool,
     pub(super) wakeup: Wakeup,
     pub(super) thread: OnceLock<Thread>,
@@ -43,18 +35,15 @@ pub(super) struct Machine {
 }
 
 impl Machine {
-    pub(super) fn new(info: AgentInfo, config: MockBuilder) -> Self {
+    pub(super) fn new(config: Config) -> Self {
         Self {
             random: fastrand::Rng::with_seed(config.seed).into(),
-            info,
+            info: config.info(),
             config,
-            space: AddressSpace::default(),
+            space: Arc::default(),
             caches: Mutex::default(),
-            bodies: Mutex::default(),
             dispatches: Mutex::default(),
             mistakes: Mistakes::default(),
-            waiters: Waiters::default(),
-            runners: Mutex::default(),
             direct_queues: AtomicUsize::new(0),
             has_worked: AtomicBool::new(false),
             wakeup: Wakeup::new(),
@@ -63,19 +52,13 @@ impl Machine {
         }
     }
 
-    pub(super) fn step(&self) -> Activity {
-        let runners = Arc::clone(&self.runners.lock());
-        let activity = runners.iter().map(|runner| runner.poll()).max().unwrap_or(Activity::Idle);
-        if self.has_worked.swap(false, Relaxed) { Activity::Progressed } else { activity }
-    }
-
     /// Tells the engine that a doorbell has rung or a signal has changed.
     pub(super) fn wake(&self) {
         self.wakeup.notify(|| self.thread.get().into_iter().for_each(Thread::unpark));
     }
 
     /// A random number below `bound` if the mock has `quirk`, and otherwise 0.
-    pub(super) fn whim(&self, quirk: Quirks, bound: u32) -> u32 {
+    pub(super) fn random_if(&self, quirk: Quirks, bound: u32) -> u32 {
         if self.config.quirks.contains(quirk) { self.random.lock().u32(..bound) } else { 0 }
     }
 

@@ -13,7 +13,8 @@
 //!
 //! let mock = Mock::builder().awkward(7).build()?;
 //! let mut info = KernelInfo::new("squares");
-//! (info.args, info.kernarg_size) = (vec![ArgSpec::new(0, 8, ArgKind::GlobalBuffer)], 8);
+//! info.args = vec![ArgSpec::new(0, 8, ArgKind::GlobalBuffer)];
+//! info.kernarg_size = 8;
 //! let kernel = mock.kernel(info, |group| {
 //!     let out = group.pointer(0)?;
 //!     for item in group.work_items() {
@@ -23,8 +24,9 @@
 //!     Ok(())
 //! });
 //!
-//! let (agent, timeout) = (mock.agent(), Duration::from_secs(10));
-//! let (queue, out) = (agent.queue().build()?, agent.allocate(MemoryKind::Device, 16)?);
+//! let timeout = Duration::from_secs(10);
+//! let queue = mock.agent().queue().build()?;
+//! let out = mock.agent().allocate(MemoryKind::Device, 16)?;
 //! let args = [(&out).into()];
 //! let launch = Launch::new(&kernel, Geometry::from_work_items([4], [2])?, &args);
 //! // SAFETY: the kernel writes one word for each work-item.
@@ -35,104 +37,38 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod audit;
-mod builder;
+// No module uses one of a later group.
+
+// What everything else shares.
 mod cache;
-mod device;
-mod driver;
-mod engine;
-mod job;
+mod config;
+mod error;
 mod machine;
 mod mistake;
-mod queue;
+mod space;
+
+// What producers and kernels see.
+mod audit;
 mod ring;
 mod signal;
-mod source;
-mod space;
 mod workgroup;
 
-use std::sync::Arc;
+// The agent's side of a queue.
+mod device;
+mod job;
+mod runner;
+mod source;
 
-use aql_queue::Activity;
+// The mock as a whole.
+mod driver;
+mod engine;
+mod handle;
+mod queue;
 
-pub use self::builder::{MockBuilder, Quirks};
-use self::driver::MockModule;
-pub use self::engine::Wiring;
+pub use self::config::Quirks;
+pub use self::handle::{Mock, MockBuilder};
 pub use self::job::Job;
-use self::machine::Machine;
 pub use self::mistake::{Mistake, Obligation};
 pub use self::ring::MockRing;
+pub use self::runner::Wiring;
 pub use self::workgroup::{Interrupt, Workgroup};
-use crate::code_object::KernelInfo;
-use crate::{Agent, Kernel};
-
-/// A mock agent, with the controls that a test needs. Clones refer to the same one.
-#[derive(Clone, Debug)]
-pub struct Mock {
-    agent: Agent,
-    machine: Arc<Machine>,
-}
-
-impl Mock {
-    /// A mock with no quirks, which runs packets on a thread of its own.
-    ///
-    /// # Panics
-    ///
-    /// If that thread cannot be started.
-    pub fn new() -> Self {
-        Self::builder().build().expect("the mock's thread should start")
-    }
-
-    /// Starts to describe a mock.
-    pub fn builder() -> MockBuilder {
-        MockBuilder::default()
-    }
-
-    /// The agent. It keeps working after the `Mock` is dropped.
-    pub fn agent(&self) -> Agent {
-        self.agent.clone()
-    }
-
-    /// Has `body` stand in for the kernel `name` of any code object. Do this before asking a
-    /// [`Module`](crate::Module) for that kernel.
-    ///
-    /// It is called once for each workgroup. It must not block, since one thread serves every
-    /// queue: to wait, it returns [`Interrupt::Yield`].
-    pub fn register(
-        &self,
-        name: impl Into<String>,
-        body: impl Fn(&mut Workgroup<'_>) -> Result<(), Interrupt> + Send + Sync + 'static,
-    ) {
-        self.machine.bodies.lock().insert(name.into(), Arc::new(body));
-    }
-
-    /// Makes a kernel that has no code object, from its description and a body as for
-    /// [`register`](Self::register).
-    pub fn kernel(
-        &self,
-        info: KernelInfo,
-        body: impl Fn(&mut Workgroup<'_>) -> Result<(), Interrupt> + Send + Sync + 'static,
-    ) -> Kernel {
-        let module = MockModule::new(&self.machine);
-        let object = module.place(&info, Arc::new(body));
-        Kernel::lone(self.agent(), Box::new(module), info, object)
-    }
-
-    /// What producers have done wrong so far, up to the first 1,024 mistakes. An abandoned
-    /// reservation and a missing doorbell show only when their queue is inactivated or dropped.
-    pub fn mistakes(&self) -> Vec<Mistake> {
-        self.machine.mistakes.all()
-    }
-
-    /// Polls each queue once, on this thread. A [stepped](MockBuilder::stepped) mock does nothing
-    /// otherwise.
-    pub fn step(&self) -> Activity {
-        self.machine.step()
-    }
-}
-
-impl Default for Mock {
-    fn default() -> Self {
-        Self::new()
-    }
-}

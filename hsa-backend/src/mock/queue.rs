@@ -5,18 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use aql_core::{
-    AmdQueue, DeviceAddress, HsaQueue, PacketId, QueueSize, QueueType, SignalKind, Status,
-};
-use aql_queue::{
-    ConsumerRing, HardwareDoorbell, ProducerRing, Ring, RingMemory, SharedRing, SharedWriteIndex,
-    Slots,
-};
+use aql_core::{AmdQueue, DeviceAddress, HsaQueue, SignalKind};
+use aql_queue::{ConsumerRing, HardwareDoorbell, Ring, RingMemory, SharedRing, forward_ring};
 
-use super::MockRing;
-use super::engine::{Engine, Runner};
+use super::engine::Engine;
+use super::ring::MockRing;
+use super::runner::Runner;
 use super::signal::MockSignal;
-use super::space::{Mapping, Object};
+use super::space::Mapping;
 use crate::Error;
 use crate::driver::{DriverQueue, DriverSignal, ErrorSink, QueueRequest};
 
@@ -29,9 +25,9 @@ pub(super) struct MockQueue {
     is_direct: AtomicBool,
     /// Absent if the queue is soft or borrowed.
     runner: Option<Arc<Runner>>,
-    /// Keep the addresses in the descriptor taken. Absent if the queue is borrowed.
+    /// They keep the queue and its doorbell in the address space. Absent if the queue is borrowed.
     _mappings: Option<(Mapping, MockSignal)>,
-    _engine: Arc<Engine>,
+    engine: Arc<Engine>,
 }
 
 impl MockQueue {
@@ -40,36 +36,15 @@ impl MockQueue {
         request: &QueueRequest,
         errors: ErrorSink,
     ) -> Result<Self, Error> {
-        let (machine, info) = (&engine.machine, &engine.machine.info);
-        let refuse = |why: String, status| Error::Runtime {
-            operation: format!("creating a queue {why}").into(),
-            status,
-        };
-        let size = match QueueSize::new(request.size) {
-            Ok(size) if request.soft.is_some() && request.size <= info.max_queue_size => size,
-            Ok(size) if request.size <= info.max_queue_size => {
-                QueueSize::new(request.size.max(info.min_queue_size)).unwrap_or(size)
-            }
-            _ => {
-                let why = format!(
-                    "of {} slots (sizes are powers of two up to {})",
-                    request.size, info.max_queue_size
-                );
-                return Err(refuse(why, Status::INVALID_ARGUMENT));
-            }
-        };
-        if ![QueueType::MULTI, QueueType::SINGLE].contains(&request.queue_type) {
-            return Err(refuse(
-                format!("of type {:?}", request.queue_type),
-                Status::INVALID_ARGUMENT,
-            ));
-        }
+        let machine = &engine.machine;
+        let info = &machine.info;
+        let size = request.checked_size(info)?;
 
         let own_doorbell = MockSignal::new(machine, 0);
         let soft = request.soft.as_ref();
         let doorbell = soft.map_or(own_doorbell.handle(), |soft| soft.doorbell.handle());
         let features = soft.map_or(info.features, |soft| soft.features);
-        // Kernels have no business in the ring, so its address leads nowhere.
+        // No kernel should touch the ring, so it gets the unmapped address after the doorbell.
         let base = DeviceAddress::new(own_doorbell.handle().get() + 64);
         let id = NEXT_ID.fetch_add(1, Relaxed);
         let descriptor = HsaQueue::new(request.queue_type, features, base, size, doorbell, id);
@@ -79,38 +54,38 @@ impl MockQueue {
 
         let runner = soft.is_none().then(|| {
             // SAFETY: the ring is new, and only a soft queue gives out its consumer's side.
-            Arc::new(unsafe { Runner::new(Arc::clone(&ring), request.profiling, errors) })
+            Arc::new(unsafe {
+                Runner::new(
+                    Arc::clone(&ring),
+                    request.profiling,
+                    engine.interceptor.as_ref(),
+                    errors,
+                )
+            })
         });
         if let Some(runner) = &runner {
-            let mut runners = machine.runners.lock();
-            if runners.len() >= info.max_queues as usize {
-                return Err(refuse(
-                    format!("beyond the limit of {}", info.max_queues),
-                    Status::OUT_OF_RESOURCES,
-                ));
-            }
-            *runners = runners.iter().chain([runner]).cloned().collect();
+            engine.add(runner)?;
         }
-        let mapping = Mapping::new(machine, Object::Queue(Arc::downgrade(&ring)));
+        let mapping = machine.space.map(Arc::clone(&ring));
         Ok(Self {
             ring,
             address: mapping.address,
             is_direct: false.into(),
             runner,
             _mappings: Some((mapping, own_doorbell)),
-            _engine: Arc::clone(engine),
+            engine: Arc::clone(engine),
         })
     }
 
     pub(super) fn borrow(engine: &Arc<Engine>, address: DeviceAddress) -> Result<Self, Error> {
-        let ring = engine.machine.space.queue(address)?;
+        let ring = engine.machine.space.object(address.get(), "queue")?;
         Ok(Self {
             ring,
             address,
             is_direct: false.into(),
             runner: None,
             _mappings: None,
-            _engine: Arc::clone(engine),
+            engine: Arc::clone(engine),
         })
     }
 }
@@ -120,9 +95,7 @@ impl Drop for MockQueue {
         let machine = &self.ring.machine;
         if let Some(runner) = &self.runner {
             runner.stop();
-            let mut runners = machine.runners.lock();
-            *runners =
-                runners.iter().filter(|other| !Arc::ptr_eq(other, runner)).cloned().collect();
+            self.engine.remove(runner);
         }
         machine.direct_queues.fetch_sub(usize::from(*self.is_direct.get_mut()), Relaxed);
     }
@@ -190,49 +163,10 @@ unsafe impl DriverQueue for MockQueue {
     }
 }
 
-// SAFETY: every call goes to the ring, which makes the same promises.
-unsafe impl Ring for MockQueue {
-    fn slots(&self) -> Slots<'_> {
-        self.ring.slots()
-    }
-
-    fn read_index(&self) -> PacketId {
-        self.ring.read_index()
-    }
-
-    fn write_index(&self) -> PacketId {
-        self.ring.write_index()
-    }
-}
-
-// SAFETY: as for `Ring`.
-unsafe impl ProducerRing for MockQueue {
-    unsafe fn set_write_index(&self, end: PacketId) {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { self.ring.set_write_index(end) }
-    }
-
-    unsafe fn ring_doorbell(&self, last: PacketId) {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { self.ring.ring_doorbell(last) }
-    }
-
-    fn fence(&self) {
-        self.ring.fence();
-    }
-}
-
-// SAFETY: as for `Ring`.
-unsafe impl SharedWriteIndex for MockQueue {
-    unsafe fn compare_exchange_write_index(
-        &self,
-        current: PacketId,
-        new: PacketId,
-    ) -> Result<(), PacketId> {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { self.ring.compare_exchange_write_index(current, new) }
-    }
-}
+// SAFETY: the ring is never replaced.
+forward_ring!(unsafe impl Ring for MockQueue, |queue| queue.ring);
+forward_ring!(unsafe impl ProducerRing for MockQueue, |queue| queue.ring);
+forward_ring!(unsafe impl SharedWriteIndex for MockQueue, |queue| queue.ring);
 
 impl fmt::Debug for MockQueue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

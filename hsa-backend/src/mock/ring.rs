@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use aql_core::{HsaQueue, Packet, PacketId};
 use aql_queue::{
-    AttachError, ConsumerRing, Doorbell, HardwareDoorbell, NoDoorbell, ProducerRing, Ring,
-    RingMemory, RingPointers, SharedIndex, SharedRing, SharedWriteIndex, Slot, Slots,
+    AttachError, Doorbell, HardwareDoorbell, NoDoorbell, ProducerRing, Ring, RingMemory,
+    RingPointers, SharedIndex, SharedRing, Slot, Slots, forward_ring,
 };
 use parking_lot::Mutex;
 
@@ -18,7 +18,7 @@ use super::signal::MockSignal;
 use crate::driver::{DriverSignal, QueueRequest};
 
 /// What the doorbell register holds until it is rung, since 0 is a packet id.
-const SILENT: u64 = u64::MAX;
+const NOT_RUNG: u64 = u64::MAX;
 
 /// An index on a cache line of its own.
 #[derive(Default)]
@@ -80,14 +80,14 @@ impl MockRing {
             slots,
             write: Index::default(),
             read: Index::default(),
-            register: SILENT.into(),
+            register: NOT_RUNG.into(),
         });
         storage.write.0.store(request.first_id);
         storage.read.0.store(request.first_id);
         let is_combined =
             machine.config.ring_memory == RingMemory::WriteCombined && soft_doorbell.is_none();
         Ok(Self {
-            // SAFETY: the view is private, and goes with our hold on the storage.
+            // SAFETY: the view is dropped together with the storage.
             view: unsafe { storage.view(NoDoorbell, RingMemory::Coherent) }?,
             storage,
             descriptor,
@@ -106,10 +106,10 @@ impl MockRing {
     /// The id after the highest that has been rung.
     pub fn rung(&self) -> PacketId {
         // Pairs with the release of a direct doorbell.
-        if self.storage.register.load(Relaxed) != SILENT
-            && self.storage.register.swap(SILENT, Acquire) != SILENT
+        if self.storage.register.load(Relaxed) != NOT_RUNG
+            && self.storage.register.swap(NOT_RUNG, Acquire) != NOT_RUNG
         {
-            // Polling misses stores, and they may come out of order, so the value cannot be used.
+            // Polling misses stores, and they may come out of order, so the value rung is not used.
             self.audit.cover(self.write_index());
         }
         self.audit.rung()
@@ -142,6 +142,15 @@ impl MockRing {
         let mut bytes = drained.lock()[self.slots().size().slot(id).as_usize()].into_bytes();
         bytes[..4].copy_from_slice(&packet.as_bytes()[..4]);
         Packet::from_bytes(bytes)
+    }
+
+    /// The consumer's view, whose loads of the read index the audit does not count.
+    ///
+    /// # Safety
+    ///
+    /// The view must not outlive `self`.
+    pub(super) unsafe fn consumer_view(&self) -> SharedRing {
+        self.view
     }
 
     /// The read index, as the mock itself reads it.
@@ -189,25 +198,9 @@ unsafe impl ProducerRing for MockRing {
     }
 }
 
-// SAFETY: the exchange is a `SharedRing`'s.
-unsafe impl SharedWriteIndex for MockRing {
-    unsafe fn compare_exchange_write_index(
-        &self,
-        current: PacketId,
-        new: PacketId,
-    ) -> Result<(), PacketId> {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { self.view.compare_exchange_write_index(current, new) }
-    }
-}
-
-// SAFETY: the read index is a `SharedRing`'s.
-unsafe impl ConsumerRing for MockRing {
-    unsafe fn set_read_index(&self, end: PacketId) {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { self.view.set_read_index(end) }
-    }
-}
+// SAFETY: the view is never replaced, and has the slots and indices that `Ring` gives.
+forward_ring!(unsafe impl SharedWriteIndex for MockRing, |ring| ring.view);
+forward_ring!(unsafe impl ConsumerRing for MockRing, |ring| ring.view);
 
 impl fmt::Debug for MockRing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

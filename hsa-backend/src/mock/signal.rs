@@ -2,28 +2,34 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicI64, AtomicUsize};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use aql_core::{AmdSignal, SignalHandle};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
-use super::Quirks;
+use super::config::Quirks;
 use super::machine::Machine;
-use super::space::{Mapping, Object};
-use crate::deadline::Patience;
+use super::space::{BadAddress, Mapping};
+use crate::deadline::Backoff;
 use crate::driver::DriverSignal;
 use crate::{Error, Until, WaitMode};
 
-/// Every access to the value is sequentially consistent, which [`Waiters`] relies on.
 #[derive(Debug, Default)]
 pub(super) struct SignalCell {
     value: AtomicI64,
+    /// The host threads that sleep until the value changes.
+    sleepers: Mutex<Vec<Thread>>,
     pub(super) dispatch_time: Mutex<Range<Duration>>,
 }
 
 impl SignalCell {
+    pub(super) fn find(machine: &Machine, signal: SignalHandle) -> Result<Arc<Self>, BadAddress> {
+        machine.space.object(signal.get(), "signal")
+    }
+
     pub(super) fn load(&self) -> i64 {
         self.value.load(SeqCst)
     }
@@ -31,7 +37,8 @@ impl SignalCell {
     /// Updates the value, and wakes whoever may be waiting for it.
     pub(super) fn update<T>(&self, machine: &Machine, change: impl FnOnce(&AtomicI64) -> T) -> T {
         let outcome = change(&self.value);
-        machine.waiters.wake_all();
+        // A sleeper joins the list before it reads the value, so it is woken or sees the change.
+        self.sleepers.lock().iter().for_each(Thread::unpark);
         machine.wake();
         outcome
     }
@@ -41,49 +48,42 @@ impl SignalCell {
     }
 }
 
-/// The host threads that sleep on any of an agent's signals.
-#[derive(Default)]
-pub(super) struct Waiters {
-    count: AtomicUsize,
-    lock: Mutex<()>,
-    changed: Condvar,
-}
-
-impl Waiters {
-    fn wake_all(&self) {
-        // Either this sees the sleeper's increment, or the sleeper sees the new value.
-        if self.count.load(SeqCst) != 0 {
-            let _held = self.lock.lock();
-            self.changed.notify_all();
-        }
-    }
-
-    fn sleep_until(&self, is_ready: impl Fn() -> bool, timeout: Duration) {
-        let mut held = self.lock.lock();
-        self.count.fetch_add(1, SeqCst);
-        self.changed.wait_while_for(&mut held, |()| !is_ready(), timeout);
-        self.count.fetch_sub(1, SeqCst);
-    }
-}
-
+/// Waits until `is_ready`, which may change only when one of `signals` does.
 pub(super) fn wait(
     machine: &Machine,
-    is_ready: impl Fn() -> bool,
+    signals: &[&MockSignal],
+    mut is_ready: impl FnMut() -> bool,
     timeout: Duration,
     mode: WaitMode,
 ) {
     /// As in ROCr, a sleeping wait spins first, since most waits are short.
     const SPIN: Duration = Duration::from_micros(50);
-    if machine.whim(Quirks::SPURIOUS_WAKEUPS, 2) == 1 {
+    if machine.random_if(Quirks::SPURIOUS_WAKEUPS, 2) == 1 {
         return;
     }
     let start = Instant::now();
     let spin = if mode == WaitMode::Spin { timeout } else { timeout.min(SPIN) };
-    let mut patience = Patience::new(spin.into());
+    let mut backoff = Backoff::new(spin.into());
     while !is_ready() {
-        if patience.pause_as(WaitMode::Spin).is_break() {
-            return machine.waiters.sleep_until(is_ready, timeout.saturating_sub(start.elapsed()));
+        if backoff.pause_as(WaitMode::Spin).is_break() {
+            return sleep(signals, is_ready, timeout.saturating_sub(start.elapsed()));
         }
+    }
+}
+
+fn sleep(signals: &[&MockSignal], mut is_ready: impl FnMut() -> bool, timeout: Duration) {
+    let start = Instant::now();
+    let this = thread::current();
+    for signal in signals {
+        signal.cell.sleepers.lock().push(this.clone());
+    }
+    while !is_ready()
+        && let Some(left) = timeout.checked_sub(start.elapsed())
+    {
+        thread::park_timeout(left);
+    }
+    for signal in signals {
+        signal.cell.sleepers.lock().retain(|sleeper| sleeper.id() != this.id());
     }
 }
 
@@ -99,13 +99,13 @@ pub(super) struct MockSignal {
 impl MockSignal {
     pub(super) fn new(machine: &Arc<Machine>, initial: i64) -> Self {
         let cell = Arc::new(SignalCell { value: initial.into(), ..SignalCell::default() });
-        let mapping = Mapping::new(machine, Object::Signal(Arc::clone(&cell)));
+        let mapping = machine.space.map(Arc::clone(&cell));
         let handle = SignalHandle::new(mapping.address.get());
         Self { machine: Arc::clone(machine), handle, cell, _mapping: Some(mapping) }
     }
 
     pub(super) fn borrow(machine: &Arc<Machine>, handle: SignalHandle) -> Result<Self, Error> {
-        let cell = machine.space.signal(handle)?;
+        let cell = SignalCell::find(machine, handle)?;
         Ok(Self { machine: Arc::clone(machine), handle, cell, _mapping: None })
     }
 }
@@ -133,15 +133,15 @@ impl DriverSignal for MockSignal {
     }
 
     fn wait(&self, until: Until, timeout: Duration, mode: WaitMode) -> i64 {
-        let seen = std::cell::Cell::new(self.load());
+        let mut seen = self.load();
         let is_ready = || {
-            until.holds(seen.get()) || {
-                seen.set(self.load());
-                until.holds(seen.get())
+            if !until.holds(seen) {
+                seen = self.load();
             }
+            until.holds(seen)
         };
-        wait(&self.machine, is_ready, timeout, mode);
-        seen.get()
+        wait(&self.machine, &[self], is_ready, timeout, mode);
+        seen
     }
 
     fn dispatch_time(&self) -> Result<Range<Duration>, Error> {
@@ -149,8 +149,8 @@ impl DriverSignal for MockSignal {
     }
 
     fn amd_signal(&self) -> Option<AmdSignal> {
-        let (time, mut signal) =
-            (self.cell.dispatch_time.lock().clone(), AmdSignal::new(self.load()));
+        let time = self.cell.dispatch_time.lock().clone();
+        let mut signal = AmdSignal::new(self.load());
         signal.start_ts.set(time.start.as_nanos() as u64);
         signal.end_ts.set(time.end.as_nanos() as u64);
         Some(signal)

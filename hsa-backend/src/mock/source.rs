@@ -4,36 +4,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use aql_core::{Packet, PacketId};
-use aql_queue::{Consumer, ConsumerRing, PacketSource, Ring, Slots};
+use aql_queue::{Consumer, PacketSource, Ring, SharedRing};
 
-use super::audit::is_after;
-use super::{MockRing, Obligation, Quirks};
-
-/// The consumer's hold on a ring.
-struct Held(Arc<MockRing>);
-
-// SAFETY: every call goes to the ring, which makes the same promises.
-unsafe impl Ring for Held {
-    fn slots(&self) -> Slots<'_> {
-        self.0.slots()
-    }
-
-    fn read_index(&self) -> PacketId {
-        self.0.retired()
-    }
-
-    fn write_index(&self) -> PacketId {
-        self.0.write_index()
-    }
-}
-
-// SAFETY: as for `Ring`.
-unsafe impl ConsumerRing for Held {
-    unsafe fn set_read_index(&self, end: PacketId) {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { self.0.set_read_index(end) }
-    }
-}
+use super::config::Quirks;
+use super::mistake::Obligation;
+use super::ring::MockRing;
 
 /// A packet whose slot is not yet retired.
 struct Outstanding {
@@ -44,7 +19,9 @@ struct Outstanding {
 
 /// A consumer that waits for the doorbell unless it is eager, and shows the audit what it sees.
 pub(super) struct Source {
-    consumer: Consumer<Held>,
+    /// It views `ring`.
+    consumer: Consumer<SharedRing>,
+    ring: Arc<MockRing>,
     outstanding: VecDeque<Outstanding>,
 }
 
@@ -54,8 +31,9 @@ impl Source {
     /// The ring must have no other consumer.
     pub(super) unsafe fn new(ring: Arc<MockRing>) -> Self {
         Self {
-            // SAFETY: the caller's promise is passed on.
-            consumer: unsafe { Consumer::new(Held(ring)) },
+            // SAFETY: the caller's promise is passed on, and the ring is kept beside its view.
+            consumer: unsafe { Consumer::new(ring.consumer_view()) },
+            ring,
             outstanding: VecDeque::new(),
         }
     }
@@ -63,13 +41,12 @@ impl Source {
 
 impl PacketSource for Source {
     fn fetch(&mut self) -> Option<(PacketId, Packet)> {
-        let Held(ring) = self.consumer.ring();
-        let was_rung = is_after(ring.rung(), self.consumer.next_id());
+        let ring = &self.ring;
+        let was_rung = ring.rung().is_after(self.consumer.next_id());
         if !was_rung && !ring.machine.config.quirks.contains(Quirks::EAGER) {
             return None;
         }
         let (id, packet) = self.consumer.fetch()?;
-        let Held(ring) = self.consumer.ring();
         let delivered = ring.as_delivered(id, packet);
         if delivered != packet {
             ring.audit.note(
@@ -84,8 +61,8 @@ impl PacketSource for Source {
     }
 
     fn retire(&mut self, end: PacketId) {
-        let Held(ring) = self.consumer.ring();
-        while let Some(old) = self.outstanding.pop_front_if(|old| is_after(end, old.id)) {
+        let ring = &self.ring;
+        while let Some(old) = self.outstanding.pop_front_if(|old| end.is_after(old.id)) {
             ring.audit.retiring(
                 old.id,
                 &old.packet,

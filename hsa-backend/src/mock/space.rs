@@ -2,45 +2,33 @@
 //!
 //! Addresses are made up and never reused, so a stale one is always caught.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
-use std::sync::{Arc, Weak};
 
-use aql_core::{DeviceAddress, KernelObject, SignalHandle};
+use aql_core::DeviceAddress;
 use parking_lot::RwLock;
 
-use super::MockRing;
-use super::machine::Machine;
-use super::signal::SignalCell;
-use super::workgroup::HostKernel;
-use crate::MemoryKind;
+use crate::{Error, MemoryKind};
 
 /// Above 2^32, to catch truncation, and within the 48 bits that PM4 can address.
 const FIRST_ADDRESS: u64 = 0x10_0000_0000;
 /// Left unmapped after each object, to catch overruns.
 const GUARD: u64 = 4096;
+/// The size of an object other than memory.
+const HANDLE_BYTES: usize = 64;
 
 pub(super) struct Allocation {
     pub(super) kind: MemoryKind,
     pub(super) words: Box<[AtomicU32]>,
 }
 
-#[derive(Clone)]
-pub(super) enum Object {
-    Memory(Arc<Allocation>),
-    Signal(Arc<SignalCell>),
-    Kernel(Arc<HostKernel>),
-    Queue(Weak<MockRing>),
-}
-
-impl Object {
-    fn len(&self) -> u64 {
-        match self {
-            Self::Memory(memory) => size_of_val(&*memory.words) as u64,
-            Self::Signal(_) | Self::Kernel(_) | Self::Queue(_) => 64,
-        }
-    }
+/// Memory, a signal, a kernel or a queue.
+struct Object {
+    len: u64,
+    value: Arc<dyn Any + Send + Sync>,
 }
 
 #[derive(Default)]
@@ -53,25 +41,20 @@ struct Table {
 }
 
 /// Keeps an object in the table.
-#[derive(Debug)]
 pub(super) struct Mapping {
-    pub(super) machine: Arc<Machine>,
+    space: Arc<AddressSpace>,
     pub(super) address: DeviceAddress,
 }
 
-impl Mapping {
-    pub(super) fn new(machine: &Arc<Machine>, object: Object) -> Self {
-        let mut table = machine.space.0.write();
-        let address = FIRST_ADDRESS + table.used;
-        table.used += object.len().next_multiple_of(GUARD) + GUARD;
-        table.objects.insert(address, object);
-        Self { machine: Arc::clone(machine), address: DeviceAddress::new(address) }
+impl fmt::Debug for Mapping {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.address.fmt(f)
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        let object = self.machine.space.0.write().objects.remove(&self.address.get());
+        let object = self.space.0.write().objects.remove(&self.address.get());
         // Not under the lock: a host kernel may own handles of its own.
         drop(object);
     }
@@ -105,15 +88,38 @@ impl fmt::Display for BadAddress {
     }
 }
 
+impl From<BadAddress> for Error {
+    fn from(bad: BadAddress) -> Self {
+        Self::Driver(bad.to_string().into())
+    }
+}
+
 impl AddressSpace {
-    /// What `pick` makes of the object that holds all of `len` bytes at `address`, and their offset.
-    fn find<T>(
+    /// Gives an address to a signal, a kernel or a queue.
+    pub(super) fn map(self: &Arc<Self>, value: Arc<impl Any + Send + Sync>) -> Mapping {
+        self.insert(Object { len: HANDLE_BYTES as u64, value })
+    }
+
+    pub(super) fn map_memory(self: &Arc<Self>, memory: Arc<Allocation>) -> Mapping {
+        self.insert(Object { len: size_of_val(&*memory.words) as u64, value: memory })
+    }
+
+    fn insert(self: &Arc<Self>, object: Object) -> Mapping {
+        let mut table = self.0.write();
+        let address = FIRST_ADDRESS + table.used;
+        table.used += object.len.next_multiple_of(GUARD) + GUARD;
+        table.objects.insert(address, object);
+        Mapping { space: Arc::clone(self), address: DeviceAddress::new(address) }
+    }
+
+    /// The object that holds all of `len` bytes at `address`, if it `suits`, and their offset.
+    fn find<T: Any + Send + Sync>(
         &self,
         address: u64,
         len: usize,
         wanted: &'static str,
-        pick: impl FnOnce(&Object, usize) -> Option<T>,
-    ) -> Result<T, BadAddress> {
+        suits: impl FnOnce(&T) -> bool,
+    ) -> Result<(Arc<T>, usize), BadAddress> {
         let table = self.0.read();
         let below = table
             .objects
@@ -121,13 +127,13 @@ impl AddressSpace {
             .next_back()
             .map(|(base, object)| (address - base, object));
         let found = match below {
-            Some((offset, object)) if offset.saturating_add(len as u64) <= object.len() => {
-                match pick(object, offset as usize) {
-                    Some(picked) => return Ok(picked),
-                    None => Found::SomethingElse,
+            Some((offset, object)) if offset.saturating_add(len as u64) <= object.len => {
+                match Arc::clone(&object.value).downcast() {
+                    Ok(value) if suits(&value) => return Ok((value, offset as usize)),
+                    _ => Found::SomethingElse,
                 }
             }
-            Some((offset, object)) if offset < object.len().next_multiple_of(GUARD) + GUARD => {
+            Some((offset, object)) if offset < object.len.next_multiple_of(GUARD) + GUARD => {
                 Found::EndOfBuffer
             }
             _ if (FIRST_ADDRESS..FIRST_ADDRESS + table.used).contains(&address) => Found::Freed,
@@ -144,31 +150,16 @@ impl AddressSpace {
         wanted: &'static str,
         suits: impl FnOnce(MemoryKind) -> bool,
     ) -> Result<(Arc<Allocation>, usize), BadAddress> {
-        self.find(address.get(), len, wanted, |object, offset| match object {
-            Object::Memory(memory) if suits(memory.kind) => Some((Arc::clone(memory), offset)),
-            _ => None,
-        })
+        self.find(address.get(), len, wanted, |memory: &Allocation| suits(memory.kind))
     }
 
-    pub(super) fn signal(&self, signal: SignalHandle) -> Result<Arc<SignalCell>, BadAddress> {
-        self.find(signal.get(), 64, "signal", |object, _| match object {
-            Object::Signal(cell) => Some(Arc::clone(cell)),
-            _ => None,
-        })
-    }
-
-    pub(super) fn kernel(&self, kernel: KernelObject) -> Result<Arc<HostKernel>, BadAddress> {
-        self.find(kernel.get(), 64, "kernel object", |object, _| match object {
-            Object::Kernel(kernel) => Some(Arc::clone(kernel)),
-            _ => None,
-        })
-    }
-
-    pub(super) fn queue(&self, queue: DeviceAddress) -> Result<Arc<MockRing>, BadAddress> {
-        self.find(queue.get(), 64, "queue", |object, _| match object {
-            Object::Queue(ring) => ring.upgrade(),
-            _ => None,
-        })
+    /// What was [mapped](Self::map) at `address`. An error calls it `wanted`.
+    pub(super) fn object<T: Any + Send + Sync>(
+        &self,
+        address: u64,
+        wanted: &'static str,
+    ) -> Result<Arc<T>, BadAddress> {
+        self.find(address, HANDLE_BYTES, wanted, |_| true).map(|(object, _)| object)
     }
 
     /// Reads memory whose kind `suits`, past every cache.

@@ -6,19 +6,45 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::fence;
 use std::time::Duration;
 
-use aql_core::{DeviceAddress, Geometry, Packet, PacketId, SignalHandle, WorkItems};
+use aql_core::{DeviceAddress, Geometry, KernelObject, Packet, PacketId, SignalHandle, WorkItems};
+use aql_queue::Dispatch;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::job::{Dispatch, Segments};
 use super::machine::Machine;
-use super::space::BadAddress;
+use super::signal::SignalCell;
+use super::space::{Allocation, BadAddress};
+use crate::MemoryKind;
 use crate::code_object::KernelInfo;
+
+/// What group and private memory hold at first.
+const JUNK: u8 = 0xCD;
 
 pub(super) type Body = Arc<dyn Fn(&mut Workgroup<'_>) -> Result<(), Interrupt> + Send + Sync>;
 
 pub(super) struct HostKernel {
     pub(super) info: KernelInfo,
     pub(super) body: Body,
+}
+
+impl HostKernel {
+    pub(super) fn find(machine: &Machine, kernel: KernelObject) -> Result<Arc<Self>, BadAddress> {
+        machine.space.object(kernel.get(), "kernel object")
+    }
+}
+
+/// The state of a dispatch that its workgroups see.
+pub(super) struct RunningKernel {
+    pub(super) id: PacketId,
+    pub(super) dispatch: Dispatch,
+    pub(super) kernel: Arc<HostKernel>,
+    pub(super) kernargs: Vec<u8>,
+    /// The compute unit, whose cache it uses.
+    pub(super) unit: usize,
+    pub(super) started: Duration,
+    pub(super) has_yielded: bool,
+    /// The current workgroup's group and private memory, which grow when first used.
+    pub(super) group: Vec<u8>,
+    pub(super) private: Vec<u8>,
 }
 
 /// Why a host kernel returned before its workgroup was done.
@@ -58,8 +84,7 @@ fn bad_argument(what: String) -> Interrupt {
 /// loop over them and starts another.
 pub struct Workgroup<'a> {
     pub(super) machine: &'a Machine,
-    pub(super) dispatch: &'a Dispatch,
-    pub(super) segments: &'a mut Segments,
+    pub(super) running: &'a mut RunningKernel,
     pub(super) place: aql_core::Workgroup,
 }
 
@@ -76,33 +101,33 @@ impl Workgroup<'_> {
 
     /// The whole grid.
     pub fn geometry(&self) -> Geometry {
-        self.dispatch.geometry
+        self.running.dispatch.geometry
     }
 
     /// The dispatch's packet.
     pub fn packet(&self) -> Packet {
-        self.dispatch.packet
+        self.running.dispatch.packet
     }
 
     /// That packet's id.
     pub fn packet_id(&self) -> PacketId {
-        self.dispatch.id
+        self.running.id
     }
 
     /// The time since the dispatch was launched.
     pub fn elapsed(&self) -> Duration {
-        self.machine.now().saturating_sub(self.dispatch.launched)
+        self.machine.now().saturating_sub(self.running.started)
     }
 
     /// The kernarg block, hidden arguments included.
     pub fn kernargs(&self) -> &[u8] {
-        &self.dispatch.kernargs
+        &self.running.kernargs
     }
 
     /// Explicit argument `index`, which must have the size of a `T`.
     pub fn arg<T: FromBytes>(&self, index: usize) -> Result<T, Interrupt> {
         let spec =
-            self.dispatch.kernel.info.args.iter().filter(|spec| !spec.kind.is_hidden()).nth(index);
+            self.running.kernel.info.args.iter().filter(|spec| !spec.kind.is_hidden()).nth(index);
         let bytes = spec.and_then(|spec| {
             self.kernargs().get(spec.offset as usize..)?.get(..spec.size as usize)
         });
@@ -118,6 +143,10 @@ impl Workgroup<'_> {
     }
 
     /// Element `index` of the array at `array`. Coarse-grained memory is read through the caches.
+    ///
+    /// On a target that [caches it](aql_core::GfxTarget::caches_fine_grained_memory), so is
+    /// fine-grained memory, until the kernel has [yielded](Interrupt::Yield). From then on it is taken
+    /// to be waiting with atomic loads, which see the host's writes.
     pub fn load<T: FromBytes + IntoBytes>(
         &self,
         array: DeviceAddress,
@@ -143,11 +172,17 @@ impl Workgroup<'_> {
         let found = self.machine.space.memory(address, bytes.len(), "memory read", |_| true);
         let (memory, offset) = found.map_err(bad_address)?;
         if memory.is_coarse() {
-            self.machine.caches.lock().read(self.dispatch.unit, (&memory, offset), address, bytes);
+            self.machine.caches.lock().read(self.running.unit, (&memory, offset), address, bytes);
+        } else if self.is_cached_fine_grained(&memory) {
+            let mut caches = self.machine.caches.lock();
+            if self.running.has_yielded {
+                caches.invalidate_shared(address, bytes.len());
+            }
+            caches.read_shared((&memory, offset), address, bytes);
         } else {
             memory.read(offset, bytes);
-            fence(Acquire);
         }
+        fence(Acquire);
         Ok(())
     }
 
@@ -156,35 +191,52 @@ impl Workgroup<'_> {
         let found = self.machine.space.memory(address, bytes.len(), "memory written", |_| true);
         let (memory, offset) = found.map_err(bad_address)?;
         if memory.is_coarse() {
-            self.machine.caches.lock().write(self.dispatch.unit, address, bytes);
+            self.machine.caches.lock().write(self.running.unit, address, bytes);
         } else {
             fence(Release);
             memory.write(offset, bytes);
         }
+        if self.is_cached_fine_grained(&memory) {
+            self.machine.caches.lock().invalidate_shared(address, bytes.len());
+        }
         Ok(())
+    }
+
+    fn is_cached_fine_grained(&self, memory: &Allocation) -> bool {
+        memory.kind == MemoryKind::FineGrained
+            && self.machine.config.target.caches_fine_grained_memory()
     }
 
     /// A signal's value.
     pub fn load_signal(&self, signal: SignalHandle) -> Result<i64, Interrupt> {
-        Ok(self.machine.space.signal(signal).map_err(bad_address)?.load())
+        Ok(SignalCell::find(self.machine, signal).map_err(bad_address)?.load())
     }
 
     /// Atomically adds to a signal.
     pub fn add_to_signal(&self, signal: SignalHandle, delta: i64) -> Result<(), Interrupt> {
-        self.machine.space.signal(signal).map_err(bad_address)?.add(self.machine, delta);
+        SignalCell::find(self.machine, signal).map_err(bad_address)?.add(self.machine, delta);
         Ok(())
     }
 
     /// The group memory, as large as the packet asks. It starts out as junk.
     pub fn group_memory(&mut self) -> &mut [u8] {
-        self.segments.group()
+        let RunningKernel { dispatch, group, .. } = self.running;
+        group.resize(dispatch.group_segment_size as usize, JUNK);
+        group
     }
 
     /// The private memory of the group's `item`th work-item, as large as the packet asks. It starts
     /// out as junk, and is empty if the group has no such work-item.
     pub fn private_memory(&mut self, item: u32) -> &mut [u8] {
         let items: u64 = self.place.size().into_iter().map(u64::from).product();
-        if u64::from(item) < items { self.segments.private(item as usize) } else { &mut [] }
+        if u64::from(item) >= items {
+            return &mut [];
+        }
+        let RunningKernel { dispatch, private, .. } = self.running;
+        let len = dispatch.private_segment_size as usize;
+        let start = item as usize * len;
+        private.resize(private.len().max(start + len), JUNK);
+        &mut private[start..][..len]
     }
 }
 

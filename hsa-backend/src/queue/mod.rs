@@ -26,7 +26,7 @@ pub use self::ring::{Access, QueueRing};
 pub use self::soft::Handlers;
 pub use self::submission::Submission;
 use crate::batch::Pool;
-use crate::deadline::Patience;
+use crate::deadline::Backoff;
 use crate::driver::DriverQueue;
 use crate::{Agent, Batch, Deadline, Error, SubmitError, WaitError};
 
@@ -137,9 +137,9 @@ impl<P: Protocol> Queue<P> {
 
     #[inline]
     fn policy(&self, deadline: Deadline) -> impl FnMut() -> ControlFlow<()> {
-        let mut patience = Patience::new(deadline);
+        let mut backoff = Backoff::new(deadline);
         move || {
-            if self.check().is_ok() { patience.pause() } else { ControlFlow::Break(()) }
+            if self.check().is_ok() { backoff.pause() } else { ControlFlow::Break(()) }
         }
     }
 

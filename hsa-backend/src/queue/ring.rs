@@ -5,7 +5,7 @@ use std::sync::Arc;
 use aql_core::PacketId;
 use aql_queue::{
     ConsumerRing, HardwareDoorbell, ProducerRing, Ring, RingMemory, SharedRing, SharedWriteIndex,
-    Slots,
+    Slots, forward_ring,
 };
 
 use crate::Error;
@@ -130,20 +130,8 @@ impl SoftRing {
     }
 }
 
-// SAFETY: every call goes to the driver, which makes the same promises.
-unsafe impl Ring for SoftRing {
-    fn slots(&self) -> Slots<'_> {
-        self.0.slots()
-    }
-
-    fn read_index(&self) -> PacketId {
-        self.0.read_index()
-    }
-
-    fn write_index(&self) -> PacketId {
-        self.0.write_index()
-    }
-}
+// SAFETY: the driver's queue is never replaced.
+forward_ring!(unsafe impl Ring for SoftRing, |ring| ring.0);
 
 // SAFETY: as for `Ring`.
 unsafe impl ConsumerRing for SoftRing {

@@ -10,7 +10,7 @@ use super::in_flight::BatchNumber;
 use super::lifecycle::State;
 use super::{Protocol, Queue};
 use crate::batch::Pooled;
-use crate::deadline::Patience;
+use crate::deadline::Backoff;
 use crate::{Batch, Deadline, Launch, SubmitError, Until, WaitError, WaitMode};
 
 /// A batch that is on its way. Dropping this neither waits for the batch nor cancels it.
@@ -67,12 +67,12 @@ impl<P: Protocol> Queue<P> {
         self.check()?;
         self.core.state.release_finished();
         let lowered = batch.lowered(self.agent(), &self.pool, || self.queue_args())?;
-        let mut patience = Patience::new(deadline.into());
+        let mut backoff = Backoff::new(deadline.into());
         loop {
             if let Some(submission) = self.try_submit(batch, &lowered)? {
                 return Ok(submission);
             }
-            if patience.pause().is_break() {
+            if backoff.pause().is_break() {
                 return Err(WaitError::TimedOut { signal: None }.into());
             }
         }

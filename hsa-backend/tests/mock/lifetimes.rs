@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::{Arc, Mutex};
+use std::thread;
 
 use aql_core::Condition;
 use hsa_backend::mock::{Interrupt, Mock, Quirks};
@@ -107,16 +108,19 @@ fn a_dropped_queue_has_stopped_even_while_its_agent_lists_or_stops_its_queues() 
     for round in 0..300 {
         let mock = Mock::new();
         let agent = mock.agent();
-        let (runs, mut batch) = (agent.signal(0).unwrap(), agent.batch());
+        let runs = agent.signal(0).unwrap();
         let counter = runs.handle();
         let kernel = mock.kernel(describe("k", &[]), move |group| {
+            // Gives a drop that does not wait for the kernel the chance to return.
+            thread::yield_now();
             group.add_to_signal(counter, 1).and(Err(Interrupt::Yield))
         });
+        let mut batch = agent.batch();
         record(&mut batch, &kernel, &[]);
         let queue = agent.queue().build().unwrap();
         queue.submit(&batch, NOW).unwrap();
         runs.wait(Until(Condition::Gte, 1), LONG).unwrap();
-        let at_drop = std::thread::scope(|scope| {
+        let at_drop = thread::scope(|scope| {
             scope.spawn(|| match round % 2 {
                 0 => while !agent.live_queues().is_empty() {},
                 _ => agent.shut_down().unwrap(),
@@ -124,6 +128,10 @@ fn a_dropped_queue_has_stopped_even_while_its_agent_lists_or_stops_its_queues() 
             drop(queue);
             runs.load()
         });
+        // A queue that was still live would run its kernel in this step, and the shutdown waits for
+        // any call that the mock's thread has begun.
+        mock.step();
+        agent.shut_down().unwrap();
         assert_eq!(runs.load(), at_drop);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use aql_core::{AgentDispatch, QueueFeatures, Status};
 use hsa_backend::mock::Mock;
-use hsa_backend::{Handlers, MemoryKind, Queue, Submission, Until, WaitError};
+use hsa_backend::{Handlers, MemoryKind, Queue, Submission, Until, WaitError, WaitMode};
 
 use crate::support::*;
 
@@ -94,4 +94,35 @@ fn no_packet_id_is_taken_for_silence() {
         let queue = builder.serve(Handlers::new().on(0, |_| Ok(0))).build().unwrap();
         (0..4).for_each(|_| call(&queue, 0).wait(LONG).unwrap());
     }
+}
+
+/// Each served queue has a thread that sleeps on its doorbell, so waking them all is quadratic.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_signal_wakes_only_its_own_waiters() {
+    use std::time::Duration;
+    use std::{fs, thread};
+
+    const STORES: u32 = 200;
+    let times_slept = || -> u32 {
+        let status = fs::read_to_string("/proc/thread-self/status").unwrap();
+        let count = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
+        count.unwrap().trim().parse().unwrap()
+    };
+    let agent = Mock::new().agent();
+    let [awaited, other] = [1, 1].map(|value| agent.signal(value).unwrap());
+    let sleeps = thread::scope(|scope| {
+        let sleeper = scope.spawn(|| {
+            let before = times_slept();
+            assert_eq!(awaited.driver().wait(Until::ZERO, LONG, WaitMode::Sleep), 0);
+            times_slept() - before
+        });
+        for _ in 0..STORES {
+            other.add(1);
+            thread::sleep(Duration::from_micros(200));
+        }
+        awaited.store(0);
+        sleeper.join().unwrap()
+    });
+    assert!(sleeps < STORES / 10, "it slept {sleeps} times");
 }

@@ -1,6 +1,7 @@
 //! The meaning of packets.
 
 mod barriers;
+mod dispatches;
 mod faults;
 mod launches;
 mod rig;

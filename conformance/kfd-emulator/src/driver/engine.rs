@@ -7,9 +7,9 @@ use rustix::io::Errno;
 
 use super::Driver;
 
-/// A doorbell is plain memory here, so it has to be polled. The engine spins this long after work,
+/// A doorbell is plain memory here, so it has to be polled. The engine spins this long after work.
 const SPIN: Duration = Duration::from_micros(30);
-/// and then sleeps for a fraction of the time that it has been idle, up to this.
+/// After that it sleeps for an eighth of the time that it has been idle, up to this.
 const LONGEST_SLEEP: Duration = Duration::from_millis(2);
 
 impl Driver {
@@ -36,7 +36,7 @@ impl Driver {
         let mut last_work = Instant::now();
         loop {
             let mut machine = self.machine();
-            let worked = machine.gpus.iter_mut().fold(false, |worked, gpu| gpu.poll(self) | worked);
+            let worked = machine.gpus.iter_mut().fold(false, |worked, gpu| gpu.poll() | worked);
             let has_queues = machine.gpus.iter().any(|gpu| gpu.has_queues());
             drop(machine);
 

@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 
-use super::events::{EventId, WaitFor, WaitOutcome};
-use super::{Driver, NANOSECONDS_PER_SECOND, abi, gpu_time, memory, system_time};
+use super::Driver;
+use crate::clock::{NANOSECONDS_PER_SECOND, gpu_time, system_time};
 use crate::config::ErrorRoute;
+use crate::events::{EventId, WaitFor, WaitOutcome};
 use crate::gpu::QueueId;
 use crate::host::Caller;
 use crate::model::GpuIndex;
+use crate::{abi, allocation};
 
 type Outcome = Result<(), Errno>;
 
@@ -38,17 +40,23 @@ impl Driver {
             }),
 
             abi::CREATE_EVENT => caller.with_argument(|request: &mut abi::CreateEvent| {
-                let EventId(id) = self.events.create(request)?;
-                (request.event_id, request.slot, request.trigger_data) = (id, id, id);
+                let EventId(id) = self.platform.events.create(request)?;
+                request.event_id = id;
+                request.slot = id;
+                request.trigger_data = id;
                 // A runtime that has no GPU to allocate the mailboxes on maps them from here.
-                request.page = memory::EVENT_PAGE_OFFSET;
+                request.page = allocation::EVENT_PAGE_OFFSET;
                 Ok(())
             }),
-            abi::DESTROY_EVENT => caller.with_argument(|&mut id| self.events.destroy(EventId(id))),
-            abi::RESET_EVENT => caller.with_argument(|&mut id| self.events.reset(EventId(id))),
+            abi::DESTROY_EVENT => {
+                caller.with_argument(|&mut id| self.platform.events.destroy(EventId(id)))
+            }
+            abi::RESET_EVENT => {
+                caller.with_argument(|&mut id| self.platform.events.reset(EventId(id)))
+            }
             abi::SET_EVENT => caller.with_argument(|&mut id| {
                 self.wake_engine();
-                self.events.set(EventId(id))
+                self.platform.events.set(EventId(id))
             }),
             abi::WAIT_EVENTS => caller.with_argument(|request| self.wait_events(caller, request)),
 
@@ -65,7 +73,7 @@ impl Driver {
                     for gpu in gpus {
                         match number {
                             abi::MAP_MEMORY => machine.gpus[gpu.0].map(&allocation),
-                            _ => machine.gpus[gpu.0].unmap(&allocation, self),
+                            _ => machine.gpus[gpu.0].unmap(&allocation),
                         }
                     }
                     request.succeeded = request.count;
@@ -94,14 +102,19 @@ impl Driver {
             }),
 
             abi::GET_CLOCK_COUNTERS => caller.with_argument(|counters| {
-                let (gpu, system) = (gpu_time(), system_time());
-                let system_frequency = NANOSECONDS_PER_SECOND;
-                *counters = abi::ClockCounters { gpu, cpu: system, system, system_frequency };
+                let system = system_time();
+                *counters = abi::ClockCounters {
+                    gpu: gpu_time(),
+                    cpu: system,
+                    system,
+                    system_frequency: NANOSECONDS_PER_SECOND,
+                };
                 Ok(())
             }),
             abi::GET_TILE_CONFIG => caller.with_argument(|request: &mut abi::TileConfig| {
                 const VEGA_ADDRESS_CONFIG: u32 = 0x2A11_4042;
-                (request.table_lengths, request.address_config) = ([0; 2], VEGA_ADDRESS_CONFIG);
+                request.table_lengths = [0; 2];
+                request.address_config = VEGA_ADDRESS_CONFIG;
                 Ok(())
             }),
             abi::RUNTIME_ENABLE if exceptions => {
@@ -133,15 +146,16 @@ impl Driver {
     }
 
     fn create_queue(&'static self, request: &mut abi::CreateQueue) -> Outcome {
-        // Refused its DMA queues, ROCr copies with kernels.
+        // ROCr copies with kernels if it gets no DMA queue.
         if request.queue_type != abi::QUEUE_TYPE_AQL {
             return Err(Errno::INVAL);
         }
         let gpu = self.config.gpu_with_id(request.gpu_id)?;
         let mut machine = self.machine();
         self.start_engine()?;
-        let id = machine.gpus[gpu.0].create_queue(request, self)?;
-        (request.queue_id, request.doorbell_offset) = (id.0, id.doorbell_offset());
+        let id = machine.gpus[gpu.0].create_queue(request)?;
+        request.queue_id = id.0;
+        request.doorbell_offset = id.doorbell_offset();
         Ok(())
     }
 
@@ -153,7 +167,7 @@ impl Driver {
         let wait_for = if request.wait_for_all == 0 { WaitFor::Any } else { WaitFor::All };
         let mut entries = caller.read(request.entries, request.count)?;
         self.wake_engine();
-        let outcome = self.events.wait(&mut entries, wait_for, timeout)?;
+        let outcome = self.platform.events.wait(&mut entries, wait_for, timeout)?;
         request.timed_out = (outcome == WaitOutcome::TimedOut).into();
         caller.write(request.entries, &entries)
     }
@@ -162,7 +176,7 @@ impl Driver {
         let mut machine = self.machine();
         let allocation = machine.allocations.get(handle)?;
         for gpu in &mut machine.gpus {
-            gpu.unmap(&allocation, self);
+            gpu.unmap(&allocation);
         }
         machine.allocations.free(&self.file, handle)
     }

@@ -1,11 +1,8 @@
 //! The driver: one for each process that opens it.
 
-pub(crate) mod abi;
-pub(crate) mod buffer_object;
 mod engine;
-pub(crate) mod events;
 mod ioctl;
-pub(crate) mod memory;
+mod virtual_memory;
 
 use std::fs::File;
 use std::io;
@@ -15,27 +12,13 @@ use std::thread::Thread;
 
 use rustix::fs::{MemfdFlags, Mode, OFlags, SeekFrom, Stat, fstat, memfd_create, seek, tell};
 use rustix::io::Errno;
-use rustix::time::{ClockId, clock_gettime};
 
-use self::buffer_object::BufferObjects;
-use self::events::Events;
-use self::memory::Allocations;
+use crate::allocation::{self, Allocations};
+use crate::buffer_object::BufferObjects;
 use crate::config::Config;
-use crate::gpu::{Gpu, Recorder};
+use crate::gpu::Gpu;
 use crate::model::GpuIndex;
-
-const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
-pub(crate) const GPU_TICKS_PER_SECOND: u64 = 100_000_000;
-
-/// The system clock, in nanoseconds.
-fn system_time() -> u64 {
-    let now = clock_gettime(ClockId::MonotonicRaw);
-    now.tv_sec.cast_unsigned() * NANOSECONDS_PER_SECOND + now.tv_nsec as u64
-}
-
-pub(crate) fn gpu_time() -> u64 {
-    system_time() / (NANOSECONDS_PER_SECOND / GPU_TICKS_PER_SECOND)
-}
+use crate::platform::Platform;
 
 /// Everything that both the ioctls and the engine change.
 struct Machine {
@@ -47,8 +30,7 @@ struct Machine {
 
 pub(crate) struct Driver {
     pub(crate) config: &'static Config,
-    pub(crate) events: Events,
-    pub(crate) recorder: Option<Recorder>,
+    platform: &'static Platform,
     /// Stands for every device node. Its offsets are real, so `mmap` needs no replacement.
     file: File,
     identity: Stat,
@@ -89,12 +71,12 @@ impl Driver {
 
     fn new(config: &'static Config) -> io::Result<Self> {
         let file = File::from(memfd_create("kfd-emulator", MemfdFlags::CLOEXEC)?);
-        file.set_len(memory::FILE_BYTES)?;
-        let gpus = config.gpus().map(|gpu| Gpu::new(gpu, config.models[gpu.0], &file));
+        file.set_len(allocation::FILE_BYTES)?;
+        let platform = &*Box::leak(Box::new(Platform::new(config)?));
+        let gpus = config.gpus().map(|gpu| Gpu::new(platform, gpu, &file));
         Ok(Self {
             config,
-            events: Events::default(),
-            recorder: config.record.as_deref().map(Recorder::open).transpose()?,
+            platform,
             identity: fstat(&file)?,
             machine: Mutex::new(Machine {
                 allocations: Allocations::new(config.vram_bytes),
@@ -130,8 +112,8 @@ impl Driver {
 
     /// Descriptors are known by their file, not their number, so `close` needs no replacement.
     pub(crate) fn owns(&self, fd: BorrowedFd<'_>) -> bool {
-        let ours = (self.identity.st_dev, self.identity.st_ino);
-        fstat(fd).is_ok_and(|theirs| (theirs.st_dev, theirs.st_ino) == ours)
+        let Stat { st_dev, st_ino, .. } = self.identity;
+        fstat(fd).is_ok_and(|theirs| theirs.st_dev == st_dev && theirs.st_ino == st_ino)
     }
 
     fn machine(&self) -> MutexGuard<'_, Machine> {

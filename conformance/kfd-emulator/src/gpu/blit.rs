@@ -1,11 +1,12 @@
 //! ROCr's own copy and fill kernels, with which it also uploads code.
 
-use aql_core::{AmdKernelCode, KernelDescriptor, KernelDispatch};
+use aql_core::{AmdKernelCode, KernelDescriptor};
+use aql_queue::Dispatch;
 
+use super::error::PageFault;
 use super::memory::{Access, Memory, PageTable};
-use super::trouble::PageFault;
-use crate::driver::abi::MemoryFlags;
-use crate::driver::memory::PAGE_BYTES;
+use crate::abi::MemoryFlags;
+use crate::allocation::PAGE_BYTES;
 
 pub(super) struct Blit {
     from: Data,
@@ -19,14 +20,14 @@ enum Data {
 }
 
 impl Blit {
-    /// They have no name, so they are known by their shape.
+    /// These kernels have no name, so they are recognized by their header and their arguments.
     pub(super) fn recognize(
-        dispatch: &KernelDispatch,
+        dispatch: &Dispatch,
         descriptor: &KernelDescriptor,
         table: &PageTable,
     ) -> Option<Self> {
         // Unlike a loaded code object they are in host memory, behind an almost empty header.
-        let code = table.allocation(dispatch.kernel_object().get(), Access::Execute).ok()?;
+        let code = table.allocation(dispatch.kernel_object.get(), Access::Execute).ok()?;
         if code.flags.contains(MemoryFlags::VRAM)
             || descriptor.kernel_code_entry_byte_offset.get() != size_of::<AmdKernelCode>() as i64
             || descriptor.kernarg_size.get() != 0
@@ -36,8 +37,8 @@ impl Blit {
 
         // Each argument list ends with the number of work-items. The blocks are reused, so only
         // the shortest list that fits can be trusted.
-        let words: [u64; 11] = table.load(dispatch.kernarg_address().get(), Access::Read).ok()?;
-        let [work_items, ..] = dispatch.grid_size();
+        let words: [u64; 11] = table.load(dispatch.kernarg_address.get(), Access::Read).ok()?;
+        let [work_items, ..] = dispatch.geometry.grid_size();
         let copy = |end: u64| {
             Some(Self {
                 from: Data::Memory(words[0]),

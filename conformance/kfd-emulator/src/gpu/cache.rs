@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::driver::memory::{Allocation, PAGE_BYTES};
+use crate::allocation::{Allocation, PAGE_BYTES};
 use crate::host::Span;
 
 /// A copy of one page.

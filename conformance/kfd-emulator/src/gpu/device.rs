@@ -1,21 +1,16 @@
-//! The machine behind one queue's packet processor: signals, fences and the queue's descriptor.
+//! What one queue's packets can reach: memory, signals and the queue's descriptor.
 
 use std::mem::offset_of;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::task::Poll;
 
-use aql_core::{
-    AmdQueue, AmdSignal, Decoded, FenceScope, PacketId, QueueProperties, SignalHandle, Status,
-};
-use aql_queue::{Device, LaunchOutcome};
+use aql_core::{AmdQueue, AmdSignal, PacketId, QueueProperties, SignalHandle, Status};
 
+use super::error::{DeviceError, PageFault};
 use super::memory::{Access, Memory};
-use super::pm4;
-use super::trouble::{PageFault, Trouble};
-use super::twin::Job;
-use crate::driver::events::EventId;
-use crate::driver::{Driver, gpu_time};
+use crate::clock::gpu_time;
+use crate::events::EventId;
+use crate::platform::Platform;
 
 /// What the command processor remembers of a queue between polls.
 pub(super) struct Registers {
@@ -35,24 +30,24 @@ impl Registers {
 }
 
 pub(super) struct QueueDevice<'a> {
-    driver: &'a Driver,
+    platform: &'a Platform,
     pub(super) memory: &'a mut Memory,
-    registers: &'a mut Registers,
+    pub(super) registers: &'a mut Registers,
     /// The packet that is about to complete, and when it started.
-    finishing: Option<(PacketId, u64)>,
+    pub(super) finishing: Option<(PacketId, u64)>,
     /// Whether a kernel got further, which the processor does not count as progress.
     pub(super) worked: bool,
-    /// The whole story behind the status that stopped the processor.
-    pub(super) trouble: Option<Trouble>,
+    /// Why the processor was stopped, in more detail than its status gives.
+    pub(super) error: Option<DeviceError>,
 }
 
 impl<'a> QueueDevice<'a> {
     pub(super) fn new(
-        driver: &'a Driver,
+        platform: &'a Platform,
         memory: &'a mut Memory,
         registers: &'a mut Registers,
     ) -> Self {
-        Self { driver, memory, registers, finishing: None, worked: false, trouble: None }
+        Self { platform, memory, registers, finishing: None, worked: false, error: None }
     }
 
     fn signal_field(&self, signal: SignalHandle, offset: usize) -> Result<&AtomicU64, PageFault> {
@@ -65,7 +60,7 @@ impl<'a> QueueDevice<'a> {
 
     pub(super) fn add_to_signal(&self, signal: SignalHandle, amount: i64) -> Result<(), PageFault> {
         let value = self.signal_value(signal)?;
-        if self.driver.config.atomics {
+        if self.platform.config.atomics {
             value.fetch_add(amount.cast_unsigned(), AcqRel);
         } else {
             let before = value.load(Acquire);
@@ -91,7 +86,7 @@ impl<'a> QueueDevice<'a> {
 
     fn interrupt(&self, event: Option<EventId>) {
         // The real driver also ignores an interrupt whose event has been destroyed.
-        let _ = event.map(|event| self.driver.events.set(event));
+        let _ = event.map(|event| self.platform.events.set(event));
     }
 
     fn queue_u32(&self, offset: usize) -> Result<u32, PageFault> {
@@ -139,7 +134,7 @@ impl<'a> QueueDevice<'a> {
         Ok(false)
     }
 
-    fn finish(&mut self, id: PacketId, signal: SignalHandle) -> Result<(), PageFault> {
+    pub(super) fn finish(&mut self, id: PacketId, signal: SignalHandle) -> Result<(), PageFault> {
         let properties = self.queue_u32(offset_of!(AmdQueue, queue_properties))?;
         if QueueProperties::from_bits_retain(properties).contains(QueueProperties::PROFILING) {
             let end = gpu_time();
@@ -154,55 +149,10 @@ impl<'a> QueueDevice<'a> {
         Ok(())
     }
 
-    fn stop(&mut self, trouble: impl Into<Trouble>) -> Status {
-        match self.trouble.insert(trouble.into()) {
-            Trouble::Page(_) => Status::MEMORY_FAULT,
-            Trouble::Refused(status, _) => *status,
-        }
-    }
-}
-
-impl Device for QueueDevice<'_> {
-    type Job = Job;
-
-    fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<LaunchOutcome<Job>, Status> {
-        self.finishing = Some((id, gpu_time()));
-        let launch = match packet {
-            Decoded::KernelDispatch(dispatch) => self.dispatch(id, dispatch),
-            Decoded::Pm4IndirectBuffer(packet) => {
-                pm4::run(packet, &self.memory.table).map(|()| LaunchOutcome::Done)
-            }
-            _ => return Err(Status::INVALID_PACKET_FORMAT),
-        };
-        if !matches!(launch, Ok(LaunchOutcome::Busy)) {
-            self.registers.last_launched = Some(id);
-        }
-        launch.map_err(|trouble| self.stop(trouble))
-    }
-
-    fn poll(&mut self, job: &mut Job) -> Result<Poll<()>, Status> {
-        self.finishing = Some((job.id, job.started));
-        job.run(self).map_err(|trouble| self.stop(trouble))
-    }
-
-    fn load_signal(&mut self, signal: SignalHandle) -> Result<i64, Status> {
-        let value = self.signal_value(signal).map(|value| value.load(Acquire).cast_signed());
-        value.map_err(|fault| self.stop(fault))
-    }
-
-    fn complete(&mut self, id: PacketId, signal: SignalHandle) -> Result<(), Status> {
-        self.finish(id, signal).map_err(|fault| self.stop(fault))
-    }
-
-    fn acquire(&mut self, scope: FenceScope) {
-        if scope == FenceScope::System {
-            self.memory.cache.invalidate();
-        }
-    }
-
-    fn release(&mut self, scope: FenceScope) {
-        if scope == FenceScope::System {
-            self.memory.cache.write_back();
+    pub(super) fn stop(&mut self, error: impl Into<DeviceError>) -> Status {
+        match self.error.insert(error.into()) {
+            DeviceError::Page(_) => Status::MEMORY_FAULT,
+            DeviceError::Refused(status, _) => *status,
         }
     }
 }

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::cache::Cache;
-use super::trouble::{Cause, PageFault};
-use crate::driver::abi::MemoryFlags;
-use crate::driver::memory::{Allocation, PAGE_BYTES};
+use super::error::{Cause, PageFault};
+use crate::abi::MemoryFlags;
+use crate::allocation::{Allocation, PAGE_BYTES};
 use crate::host::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -107,8 +107,8 @@ impl Memory {
 
     pub(super) fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), PageFault> {
         pieces(address, bytes.len()).try_for_each(|(address, piece)| {
-            let (allocation, bytes) =
-                (self.table.allocation(address, Access::Read)?, &mut bytes[piece]);
+            let allocation = self.table.allocation(address, Access::Read)?;
+            let bytes = &mut bytes[piece];
             if allocation.is_cached() {
                 self.cache.read(allocation, address, bytes);
             } else {
@@ -120,8 +120,8 @@ impl Memory {
 
     pub(super) fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), PageFault> {
         pieces(address, bytes.len()).try_for_each(|(address, piece)| {
-            let (allocation, bytes) =
-                (self.table.allocation(address, Access::Write)?, &bytes[piece]);
+            let allocation = self.table.allocation(address, Access::Write)?;
+            let bytes = &bytes[piece];
             if allocation.is_cached() {
                 self.cache.write(allocation, address, bytes);
             } else {

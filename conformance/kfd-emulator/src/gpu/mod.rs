@@ -3,13 +3,12 @@
 mod blit;
 mod cache;
 mod device;
-mod dispatch;
+mod error;
+mod launch;
 mod memory;
 mod pm4;
 mod queue;
-mod recorder;
 mod source;
-mod trouble;
 mod twin;
 
 use std::collections::BTreeMap;
@@ -20,15 +19,15 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::io::Errno;
 
+use self::error::{Cause, PageFault};
 use self::memory::Memory;
 use self::queue::Queue;
-pub(crate) use self::recorder::Recorder;
 use self::source::NOT_RUNG;
-use self::trouble::{Cause, PageFault};
-use crate::driver::memory::{Allocation, DOORBELL_BYTES, doorbell_offset};
-use crate::driver::{Driver, abi};
+use crate::abi;
+use crate::allocation::{Allocation, DOORBELL_BYTES, doorbell_offset};
 use crate::host::Pages;
-use crate::model::{GpuIndex, Model};
+use crate::model::GpuIndex;
+use crate::platform::Platform;
 
 const QUEUES_PER_GPU: u32 = (DOORBELL_BYTES / size_of::<u64>()) as u32;
 
@@ -55,8 +54,8 @@ impl QueueId {
 }
 
 pub(crate) struct Gpu {
+    platform: &'static Platform,
     index: GpuIndex,
-    model: Model,
     memory: Memory,
     doorbells: Pages,
     queues: BTreeMap<QueueId, Queue>,
@@ -65,10 +64,14 @@ pub(crate) struct Gpu {
 }
 
 impl Gpu {
-    pub(crate) fn new(index: GpuIndex, model: Model, file: &File) -> Result<Self, Errno> {
+    pub(crate) fn new(
+        platform: &'static Platform,
+        index: GpuIndex,
+        file: &File,
+    ) -> Result<Self, Errno> {
         Ok(Self {
+            platform,
             index,
-            model,
             memory: Memory::default(),
             doorbells: Pages::map(file, doorbell_offset(index), DOORBELL_BYTES)?,
             queues: BTreeMap::new(),
@@ -80,15 +83,12 @@ impl Gpu {
         !self.halted && !self.queues.is_empty()
     }
 
-    pub(crate) fn create_queue(
-        &mut self,
-        request: &abi::CreateQueue,
-        driver: &'static Driver,
-    ) -> Result<QueueId, Errno> {
+    pub(crate) fn create_queue(&mut self, request: &abi::CreateQueue) -> Result<QueueId, Errno> {
         let first = self.index.0 as u32 * QUEUES_PER_GPU;
         let mut ids = (first..first + QUEUES_PER_GPU).map(QueueId);
         let id = ids.find(|id| !self.queues.contains_key(id)).ok_or(Errno::NOMEM)?;
-        let queue = Queue::new(request, self.model, &self.memory, driver).ok_or(Errno::FAULT)?;
+        let model = self.platform.config.models[self.index.0];
+        let queue = Queue::new(request, model, &self.memory, self.platform).ok_or(Errno::FAULT)?;
         id.doorbell(&self.doorbells).store(NOT_RUNG, Relaxed);
         self.queues.insert(id, queue);
         Ok(id)
@@ -108,29 +108,29 @@ impl Gpu {
     }
 
     /// Hardware would fault later, or use whatever took the address. This faults at once.
-    pub(crate) fn unmap(&mut self, allocation: &Arc<Allocation>, driver: &Driver) {
+    pub(crate) fn unmap(&mut self, allocation: &Arc<Allocation>) {
         if self.memory.unmap(allocation)
             && !self.halted
             && let Some(address) = self.queues.values().find_map(|queue| queue.needs(allocation))
         {
-            self.halt(PageFault { address, cause: Cause::FreedInUse }, driver);
+            self.halt(PageFault { address, cause: Cause::FreedInUse });
         }
     }
 
     /// Gives every queue a turn, and says whether any of them got something done.
-    pub(crate) fn poll(&mut self, driver: &Driver) -> bool {
+    pub(crate) fn poll(&mut self) -> bool {
         if self.halted {
             return false;
         }
         let round = self.queues.iter_mut().try_fold(false, |worked, (id, queue)| {
-            Ok(queue.poll(id.doorbell(&self.doorbells), &mut self.memory, driver)? | worked)
+            Ok(queue.poll(id.doorbell(&self.doorbells), &mut self.memory, self.platform)? | worked)
         });
-        round.map_err(|fault| self.halt(fault, driver)).unwrap_or(true)
+        round.map_err(|fault| self.halt(fault)).unwrap_or(true)
     }
 
-    fn halt(&mut self, fault: PageFault, driver: &Driver) {
+    fn halt(&mut self, fault: PageFault) {
         report!("page fault on GPU {}: {fault}", self.index.0);
         self.halted = true;
-        driver.events.raise_memory_fault(fault.exception(self.index));
+        self.platform.events.raise_memory_fault(fault.exception(self.index));
     }
 }

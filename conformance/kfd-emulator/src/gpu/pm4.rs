@@ -5,16 +5,16 @@ use std::sync::atomic::Ordering::Release;
 use aql_core::pm4::{Command, Commands, Opcode, Pm4Error};
 use aql_core::{Pm4IndirectBuffer, Status};
 
+use super::error::DeviceError;
 use super::memory::{Access, PageTable};
-use super::trouble::Trouble;
 
-impl From<Pm4Error> for Trouble {
+impl From<Pm4Error> for DeviceError {
     fn from(error: Pm4Error) -> Self {
         Self::Refused(Status::INVALID_PACKET_FORMAT, error.to_string())
     }
 }
 
-pub(super) fn run(packet: &Pm4IndirectBuffer, table: &PageTable) -> Result<(), Trouble> {
+pub(super) fn run(packet: &Pm4IndirectBuffer, table: &PageTable) -> Result<(), DeviceError> {
     let buffer = packet.buffer()?;
     let mut bytes = vec![0; buffer.dwords() as usize * size_of::<u32>()];
     table.span(buffer.address().get(), bytes.len(), Access::Execute)?.read(&mut bytes);
@@ -44,21 +44,22 @@ mod tests {
     use zerocopy::IntoBytes;
 
     use super::*;
-    use crate::driver::abi::MemoryFlags;
-    use crate::driver::memory::Allocation;
+    use crate::abi::MemoryFlags;
+    use crate::allocation::Allocation;
+    use crate::gpu::error::Cause;
     use crate::gpu::memory::Memory;
-    use crate::gpu::trouble::Cause;
 
     /// Runs a buffer that writes to its own page.
     fn fault_with(flags: MemoryFlags) -> Option<Cause> {
-        let (page, mut memory) = (Allocation::page(0x1000, flags), Memory::default());
+        let page = Allocation::page(0x1000, flags);
+        let mut memory = Memory::default();
         let write = WriteData::encode(DeviceAddress::new(0x1100), 1).unwrap();
         page.span(0x1000, size_of_val(&write)).unwrap().write(write.as_bytes());
         memory.map(&page);
         let buffer = IndirectBuffer::new(DeviceAddress::new(0x1000), write.len() as u32).unwrap();
         match run(&Pm4IndirectBuffer::new(buffer), &memory.table).err()? {
-            Trouble::Page(fault) => Some(fault.cause),
-            Trouble::Refused(_, reason) => panic!("{reason}"),
+            DeviceError::Page(fault) => Some(fault.cause),
+            DeviceError::Refused(_, reason) => panic!("{reason}"),
         }
     }
 

@@ -9,15 +9,16 @@ use aql_core::{AgentLimits, AmdQueue, Decoded, Packet, PacketId, Status};
 use aql_queue::{Activity, Processor, Ring};
 
 use super::device::{QueueDevice, Registers};
+use super::error::{DeviceError, ErrorCode, PageFault};
 use super::memory::{Access, Memory};
 use super::source::Source;
-use super::trouble::{ErrorCode, PageFault, Trouble};
 use super::twin::Job;
-use crate::driver::events::EventId;
-use crate::driver::memory::Allocation;
-use crate::driver::{Driver, abi};
+use crate::abi;
+use crate::allocation::Allocation;
+use crate::events::EventId;
 use crate::host::MappedRing;
 use crate::model::Model;
+use crate::platform::Platform;
 
 /// The most kernels of one queue that run at once.
 const IN_FLIGHT: usize = 16;
@@ -43,17 +44,18 @@ impl Queue {
         request: &abi::CreateQueue,
         model: Model,
         memory: &Memory,
-        driver: &'static Driver,
+        platform: &'static Platform,
     ) -> Option<Self> {
         let part = |address| {
-            Some((Arc::clone(memory.table.allocation(address, Access::Write).ok()?), address))
+            let allocation = memory.table.allocation(address, Access::Write).ok()?;
+            Some((Arc::clone(&allocation.pages), (address - allocation.range.start) as usize))
         };
         let parts = [part(request.ring)?, part(request.write_index)?, part(request.read_index)?];
         let ring = MappedRing::new(parts, request.ring_bytes / size_of::<Packet>() as u32)?;
         let descriptor =
             request.read_index.wrapping_sub(offset_of!(AmdQueue, read_dispatch_id) as u64);
         Some(Self {
-            processor: Processor::new(Source::new(ring, driver), model.limits()),
+            processor: Processor::new(Source::new(ring, platform), model.limits()),
             limits: model.limits(),
             registers: Registers::new(descriptor),
             context_save_area: request.context_save_area,
@@ -72,13 +74,13 @@ impl Queue {
         &mut self,
         doorbell: &AtomicU64,
         memory: &mut Memory,
-        driver: &Driver,
+        platform: &Platform,
     ) -> Result<bool, PageFault> {
         if self.state != State::Active {
             return Ok(false);
         }
         self.processor.source_mut().answer(doorbell);
-        let mut device = QueueDevice::new(driver, memory, &mut self.registers);
+        let mut device = QueueDevice::new(platform, memory, &mut self.registers);
         let fault = match self.processor.poll(&mut device) {
             Ok(activity) => return Ok(activity == Activity::Progressed || device.worked),
             Err(fault) => fault,
@@ -86,20 +88,20 @@ impl Queue {
 
         self.state = State::Failed;
         let packet = fault.packet.decode(self.limits.dialect);
-        let reason = match device.trouble {
-            Some(Trouble::Page(page_fault)) => {
+        let reason = match device.error {
+            Some(DeviceError::Page(page_fault)) => {
                 // A wave's fault is also an exception of its queue.
                 if matches!(packet, Decoded::KernelDispatch(_)) {
-                    self.raise(fault.status, memory, driver)?;
+                    self.raise(fault.status, memory, platform)?;
                 }
                 return Err(page_fault);
             }
-            Some(Trouble::Refused(_, reason)) => reason,
+            Some(DeviceError::Refused(_, reason)) => reason,
             None => (packet.validate(&self.limits).iter().next())
                 .map_or_else(|| fault.status.to_string(), |finding| finding.to_string()),
         };
         report!("packet {} stopped its queue: {reason}\n  {packet}", fault.id.get());
-        self.raise(fault.status, memory, driver).map(|()| true)
+        self.raise(fault.status, memory, platform).map(|()| true)
     }
 
     /// Tells the runtime of an error, by the route that it listens on.
@@ -107,7 +109,7 @@ impl Queue {
         &mut self,
         status: Status,
         memory: &mut Memory,
-        driver: &Driver,
+        platform: &Platform,
     ) -> Result<(), PageFault> {
         let code = ErrorCode::from(status);
         match memory.table.load::<abi::ContextSaveHeader>(self.context_save_area, Access::Read) {
@@ -117,12 +119,11 @@ impl Queue {
                     .u64_at(header.exception_mask, Access::Write)?
                     .fetch_or(code.exception_bit, Release);
                 // There is no event if the runtime polls.
-                let _ = driver.events.set(EventId(header.exception_event));
+                let _ = platform.events.set(EventId(header.exception_event));
                 Ok(())
             }
-            _ => {
-                QueueDevice::new(driver, memory, &mut self.registers).tell_runtime(code.signal_mask)
-            }
+            _ => QueueDevice::new(platform, memory, &mut self.registers)
+                .tell_runtime(code.signal_mask),
         }
     }
 
@@ -132,23 +133,25 @@ impl Queue {
         if self.state == State::Failed {
             return None;
         }
-        if mapped.uses(allocation) {
+        if mapped.uses(&allocation.pages) {
             return Some(allocation.range.start);
         }
-        let (slots, read, next) =
-            (mapped.ring().slots(), mapped.ring().read_index().get(), mapped.next_id().get());
-        let packet = |id| slots.get(PacketId::new(id)).snapshot().decode(self.limits.dialect);
+        let slots = mapped.ring().slots();
+        let read = mapped.ring().read_index();
+        let next = mapped.next_id();
+        let packet = |id| slots.get(id).snapshot().decode(self.limits.dialect);
 
-        // The last packet fetched may be waiting for its turn. A barrier that is will fault by itself.
-        let held = (next.checked_sub(1))
-            .filter(|&id| id >= read && self.registers.last_launched != Some(PacketId::new(id)))
-            .map(packet)
-            .filter(|packet| {
-                matches!(packet, Decoded::KernelDispatch(_) | Decoded::Pm4IndirectBuffer(_))
-            });
-        let end =
-            mapped.ring().write_index().get().min(read.saturating_add(slots.size().get().into()));
-        let mut addresses = held.into_iter().chain((next..end).map(packet)).flat_map(named_by);
+        // The last packet fetched may be waiting for its turn. If it is a barrier, it faults by itself.
+        let last = PacketId::new(next.get().wrapping_sub(1));
+        let is_waiting = next.is_after(read) && self.registers.last_launched != Some(last);
+        let waiting = is_waiting.then(|| packet(last)).filter(|packet| {
+            matches!(packet, Decoded::KernelDispatch(_) | Decoded::Pm4IndirectBuffer(_))
+        });
+        let ends = [mapped.ring().write_index(), read.wrapping_add(slots.size().get().into())];
+        let unfetched = (0..)
+            .map(|offset| next.wrapping_add(offset))
+            .take_while(|&id| ends.iter().all(|end| end.is_after(id)));
+        let mut addresses = waiting.into_iter().chain(unfetched.map(packet)).flat_map(named_by);
         addresses.find(|address| allocation.range.contains(address))
     }
 }

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use aql_core::{Packet, PacketId};
 use aql_queue::{PacketSource, Ring};
 
-use super::Recorder;
-use crate::driver::Driver;
 use crate::host::MappedRing;
+use crate::platform::Platform;
+use crate::recorder::Recorder;
 
 /// What a doorbell holds between rings. Zero will not do, since it is the first packet's id.
 pub(super) const NOT_RUNG: u64 = u64::MAX;
@@ -52,11 +52,11 @@ pub(super) struct Source {
 }
 
 impl Source {
-    pub(super) fn new(mapped: MappedRing, driver: &'static Driver) -> Self {
+    pub(super) fn new(mapped: MappedRing, platform: &'static Platform) -> Self {
         Self {
-            limit: Delayed::new(mapped.next_id(), driver.config.delay),
-            retired: Delayed::new(mapped.next_id(), driver.config.read_lag),
-            recorder: driver.recorder.as_ref(),
+            limit: Delayed::new(mapped.next_id(), platform.config.delay),
+            retired: Delayed::new(mapped.next_id(), platform.config.read_lag),
+            recorder: platform.recorder.as_ref(),
             mapped,
         }
     }
@@ -73,7 +73,7 @@ impl Source {
 
 impl PacketSource for Source {
     fn fetch(&mut self) -> Option<(PacketId, Packet)> {
-        if self.mapped.next_id().get() >= self.limit.get().get() {
+        if !self.limit.get().is_after(self.mapped.next_id()) {
             return None;
         }
         let (id, packet) = self.mapped.source().fetch()?;

@@ -1,22 +1,20 @@
 //! Runs the Rust twin of one of the suite's kernels.
 
-use std::iter::Peekable;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use aql_core::{
-    DeviceAddress, Geometry, KernelDispatch, Packet, PacketId, SignalHandle, Status, Workgroups,
-};
+use aql_core::{DeviceAddress, Packet, PacketId, SignalHandle, Status, Workgroups};
 use aql_kernels::{Kernel, Machine, Outcome};
+use aql_queue::Dispatch;
 
 use super::device::QueueDevice;
+use super::error::{DeviceError, PageFault};
 use super::memory::Access;
-use super::trouble::{PageFault, Trouble};
-use crate::driver::gpu_time;
+use crate::clock::gpu_time;
 
-/// A job yields after this many workgroups, so that a large grid holds up nobody else.
-const WORKGROUPS_PER_POLL: usize = 16;
+/// A job yields after about this many work-items, so that a large grid holds up nobody else.
+const ITEMS_PER_POLL: u64 = 1024;
 
 pub(super) struct Job {
     pub(super) id: PacketId,
@@ -24,51 +22,44 @@ pub(super) struct Job {
     pub(super) started: u64,
     launched: Instant,
     kernel: Kernel,
-    dispatch: KernelDispatch,
-    geometry: Geometry,
-    workgroups: Peekable<Workgroups>,
+    dispatch: Dispatch,
+    workgroups: Workgroups,
     group: Vec<u8>,
     /// It grows to hold the work-items that ask.
     private: Vec<u8>,
 }
 
 impl Job {
-    pub(super) fn new(
-        id: PacketId,
-        kernel: Kernel,
-        dispatch: &KernelDispatch,
-    ) -> Result<Self, Trouble> {
-        let geometry = (dispatch.geometry())
-            .map_err(|error| Trouble::Refused(Status::INVALID_ARGUMENT, error.to_string()))?;
-        Ok(Self {
+    pub(super) fn new(id: PacketId, kernel: Kernel, dispatch: Dispatch) -> Self {
+        Self {
             id,
             started: gpu_time(),
             launched: Instant::now(),
             kernel,
-            dispatch: *dispatch,
-            geometry,
-            workgroups: geometry.workgroups().peekable(),
-            group: vec![0; dispatch.group_segment_size() as usize],
+            dispatch,
+            workgroups: dispatch.geometry.workgroups(),
+            group: vec![0; dispatch.group_segment_size as usize],
             private: Vec::new(),
-        })
+        }
     }
 
-    pub(super) fn run(&mut self, device: &mut QueueDevice<'_>) -> Result<Poll<()>, Trouble> {
-        let (kernel, geometry) = (self.kernel, self.geometry);
-        for _ in 0..WORKGROUPS_PER_POLL {
-            let Some(workgroup) = self.workgroups.peek().copied() else {
-                return Ok(Poll::Ready(()));
-            };
-            match kernel.run(&mut Running { job: self, device }, &geometry, &workgroup)? {
-                Outcome::Done => drop(self.workgroups.next()),
-                Outcome::Pending => break,
+    pub(super) fn run(&mut self, device: &mut QueueDevice<'_>) -> Result<Poll<()>, DeviceError> {
+        let Self { kernel, dispatch, .. } = *self;
+        let mut workgroups = self.workgroups.clone();
+        let state = workgroups.run_some(ITEMS_PER_POLL, |workgroup| {
+            match kernel.run(&mut Running { job: self, device }, &dispatch.geometry, &workgroup)? {
+                Outcome::Done => {
+                    device.worked = true;
+                    Ok(Poll::Ready(()))
+                }
+                Outcome::Pending => Ok(Poll::Pending),
                 Outcome::Trapped => {
-                    return Err(Trouble::Refused(Status::EXCEPTION, "its kernel trapped".into()));
+                    Err(DeviceError::Refused(Status::EXCEPTION, "its kernel trapped".into()))
                 }
             }
-            device.worked = true;
-        }
-        Ok(Poll::Pending)
+        });
+        self.workgroups = workgroups;
+        state
     }
 }
 
@@ -88,7 +79,7 @@ impl Machine for Running<'_, '_> {
     type Error = PageFault;
 
     fn kernargs(&mut self, offset: usize, bytes: &mut [u8]) -> Result<(), PageFault> {
-        let address = self.job.dispatch.kernarg_address().get().wrapping_add(offset as u64);
+        let address = self.job.dispatch.kernarg_address.get().wrapping_add(offset as u64);
         // Past the cache, since HIP keeps kernargs in coarse-grained memory.
         self.device.memory.table.span(address, bytes.len(), Access::Read)?.read(bytes);
         Ok(())
@@ -134,14 +125,14 @@ impl Machine for Running<'_, '_> {
     }
 
     fn private_memory(&mut self, item: u32) -> &mut [u8] {
-        let len = self.job.dispatch.private_segment_size() as usize;
+        let len = self.job.dispatch.private_segment_size as usize;
         let start = item as usize * len;
         self.job.private.resize(self.job.private.len().max(start + len), 0);
         &mut self.job.private[start..][..len]
     }
 
     fn packet(&self) -> Packet {
-        self.job.dispatch.build()
+        self.job.dispatch.packet
     }
 
     fn packet_id(&self) -> PacketId {

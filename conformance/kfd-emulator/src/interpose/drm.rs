@@ -7,9 +7,10 @@ use std::ptr;
 use rustix::io::Errno;
 
 use super::posix::driver_behind;
-use crate::driver::abi::MemoryFlags;
-use crate::driver::buffer_object::BufferObjectId;
-use crate::driver::{Driver, GPU_TICKS_PER_SECOND};
+use crate::abi::MemoryFlags;
+use crate::buffer_object::BufferObjectId;
+use crate::clock::GPU_TICKS_PER_SECOND;
+use crate::driver::Driver;
 use crate::files::DriverPath;
 use crate::model::GpuIndex;
 

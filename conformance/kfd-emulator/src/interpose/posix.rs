@@ -12,7 +12,8 @@ use libc::{DIR, FILE, mode_t};
 use rustix::io::Errno;
 use tempfile::TempDir;
 
-use crate::driver::{Driver, abi};
+use crate::abi;
+use crate::driver::Driver;
 use crate::files::DriverPath;
 use crate::host::Caller;
 

@@ -10,10 +10,11 @@ use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{env, thread};
 
 use aql_conformance::{Failure, Options, Outcome, Rule};
+use hsa_backend::driver::poll;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -158,14 +159,5 @@ fn relay(stdout: ChildStdout, lines: &mpsc::Sender<Option<String>>) {
 }
 
 fn wait(child: &mut Child, limit: Duration) -> Option<ExitStatus> {
-    let start = Instant::now();
-    loop {
-        let waited = start.elapsed();
-        match child.try_wait() {
-            Ok(None) if waited < limit => {
-                thread::sleep((waited / 4).clamp(Duration::from_micros(200), POLL_INTERVAL));
-            }
-            status => return status.ok().flatten(),
-        }
-    }
+    poll(limit, || child.try_wait().transpose())?.ok()
 }

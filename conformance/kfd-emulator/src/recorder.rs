@@ -17,7 +17,7 @@ impl Recorder {
             .map_err(|error| io::Error::other(format!("KFD_EMULATOR_RECORD is {path:?}: {error}")))
     }
 
-    pub(super) fn record(&self, packet: &Packet) {
+    pub(crate) fn record(&self, packet: &Packet) {
         if let Err(error) = (&self.0).write_all(format!("{packet:x}\n").as_bytes()) {
             report_once!("the record of packets is incomplete: {error}");
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 
-use super::abi::{self, MemoryException, WaitEntry};
+use crate::abi::{self, MemoryException, WaitEntry};
 
 /// Signal events are numbered by their slot in the event page, which holds this many.
 const SIGNAL_EVENTS: u32 = 4096;
@@ -15,13 +15,13 @@ const SIGNAL_EVENTS: u32 = 4096;
 pub(crate) struct EventId(pub(crate) u32);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum WaitFor {
+pub(crate) enum WaitFor {
     Any,
     All,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum WaitOutcome {
+pub(crate) enum WaitOutcome {
     Ready,
     TimedOut,
 }
@@ -76,7 +76,7 @@ pub(crate) struct Events {
 }
 
 impl Events {
-    pub(super) fn create(&self, request: &abi::CreateEvent) -> Result<EventId, Errno> {
+    pub(crate) fn create(&self, request: &abi::CreateEvent) -> Result<EventId, Errno> {
         let ids = match request.event_type {
             abi::EVENT_TYPE_SIGNAL => 1..SIGNAL_EVENTS,
             _ => SIGNAL_EVENTS..u32::MAX,
@@ -97,7 +97,7 @@ impl Events {
         Ok(id)
     }
 
-    pub(super) fn destroy(&self, id: EventId) -> Result<(), Errno> {
+    pub(crate) fn destroy(&self, id: EventId) -> Result<(), Errno> {
         self.table.lock().unwrap().remove(&id).ok_or(Errno::INVAL)?;
         self.changed.notify_all();
         Ok(())
@@ -114,7 +114,7 @@ impl Events {
         Ok(())
     }
 
-    pub(super) fn reset(&self, id: EventId) -> Result<(), Errno> {
+    pub(crate) fn reset(&self, id: EventId) -> Result<(), Errno> {
         self.table.lock().unwrap().get_mut(&id).ok_or(Errno::INVAL)?.latched = false;
         Ok(())
     }
@@ -129,7 +129,7 @@ impl Events {
     }
 
     /// Sleeps until the events are set, and fills in the entries of those that are.
-    pub(super) fn wait(
+    pub(crate) fn wait(
         &self,
         entries: &mut [WaitEntry],
         wait_for: WaitFor,

@@ -1,7 +1,6 @@
 //! Virtual memory. ROCr exports an allocation as a dma-buf, imports that to a GPU as a *buffer
 //! object* of libdrm, and maps the object at addresses of its choice.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
@@ -10,31 +9,9 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{Errno, pread, write};
 
 use super::Driver;
-use super::abi::MemoryFlags;
-use super::memory::Allocation;
+use crate::abi::MemoryFlags;
+use crate::buffer_object::BufferObjectId;
 use crate::model::GpuIndex;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct BufferObjectId(pub(crate) u32);
-
-struct BufferObject {
-    gpu: GpuIndex,
-    allocation: Arc<Allocation>,
-    /// Its mappings, by first address.
-    mapped: HashMap<u64, Arc<Allocation>>,
-}
-
-#[derive(Default)]
-pub(super) struct BufferObjects {
-    by_id: HashMap<BufferObjectId, BufferObject>,
-    ids_issued: u32,
-}
-
-impl BufferObjects {
-    fn get(&mut self, id: BufferObjectId) -> Result<&mut BufferObject, Errno> {
-        self.by_id.get_mut(&id).ok_or(Errno::NOENT)
-    }
-}
 
 impl Driver {
     /// A dma-buf is a file that holds the ids of the process and of the allocation.
@@ -61,11 +38,7 @@ impl Driver {
         let mut machine = self.machine();
         let allocation = machine.allocations.get(handle)?;
         let size = allocation.size();
-        let objects = &mut machine.buffer_objects;
-        objects.ids_issued += 1;
-        let id = BufferObjectId(objects.ids_issued);
-        objects.by_id.insert(id, BufferObject { gpu, allocation, mapped: HashMap::new() });
-        Ok((id, size))
+        Ok((machine.buffer_objects.insert(gpu, allocation), size))
     }
 
     /// The offset at which the program maps the object from a render node.
@@ -98,15 +71,15 @@ impl Driver {
         let machine = &mut *self.machine();
         let object = machine.buffer_objects.get(id)?;
         let alias = object.mapped.remove(&address).ok_or(Errno::NOENT)?;
-        machine.gpus[object.gpu.0].unmap(&alias, self);
+        machine.gpus[object.gpu.0].unmap(&alias);
         Ok(())
     }
 
     pub(crate) fn free_buffer_object(&self, id: BufferObjectId) -> Result<(), Errno> {
         let mut machine = self.machine();
-        let object = machine.buffer_objects.by_id.remove(&id).ok_or(Errno::NOENT)?;
+        let object = machine.buffer_objects.remove(id)?;
         for alias in object.mapped.values() {
-            machine.gpus[object.gpu.0].unmap(alias, self);
+            machine.gpus[object.gpu.0].unmap(alias);
         }
         Ok(())
     }

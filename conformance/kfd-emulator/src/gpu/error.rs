@@ -1,8 +1,9 @@
 //! What stops a queue or a GPU, and how the runtime is told.
 
 use aql_core::Status;
+use aql_queue::DispatchError;
 
-use crate::driver::abi::MemoryException;
+use crate::abi::MemoryException;
 use crate::model::GpuIndex;
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -41,16 +42,22 @@ impl PageFault {
 }
 
 #[derive(Debug)]
-pub(super) enum Trouble {
+pub(super) enum DeviceError {
     /// It halts the GPU.
     Page(PageFault),
     /// It stops the queue, for the reason given.
     Refused(Status, String),
 }
 
-impl From<PageFault> for Trouble {
+impl From<PageFault> for DeviceError {
     fn from(fault: PageFault) -> Self {
         Self::Page(fault)
+    }
+}
+
+impl From<DispatchError> for DeviceError {
+    fn from(error: DispatchError) -> Self {
+        Self::Refused(error.into(), error.to_string())
     }
 }
 

@@ -17,37 +17,37 @@ impl Request {
     }
 }
 
-pub(super) const GET_VERSION: u8 = 0x01;
-pub(super) const CREATE_QUEUE: u8 = 0x02;
-pub(super) const DESTROY_QUEUE: u8 = 0x03;
-pub(super) const SET_MEMORY_POLICY: u8 = 0x04;
-pub(super) const GET_CLOCK_COUNTERS: u8 = 0x05;
-pub(super) const UPDATE_QUEUE: u8 = 0x07;
-pub(super) const CREATE_EVENT: u8 = 0x08;
-pub(super) const DESTROY_EVENT: u8 = 0x09;
-pub(super) const SET_EVENT: u8 = 0x0A;
-pub(super) const RESET_EVENT: u8 = 0x0B;
-pub(super) const WAIT_EVENTS: u8 = 0x0C;
-pub(super) const SET_SCRATCH_BACKING_VA: u8 = 0x11;
-pub(super) const GET_TILE_CONFIG: u8 = 0x12;
-pub(super) const SET_TRAP_HANDLER: u8 = 0x13;
-pub(super) const GET_PROCESS_APERTURES: u8 = 0x14;
-pub(super) const ACQUIRE_VM: u8 = 0x15;
-pub(super) const ALLOC_MEMORY: u8 = 0x16;
-pub(super) const FREE_MEMORY: u8 = 0x17;
-pub(super) const MAP_MEMORY: u8 = 0x18;
-pub(super) const UNMAP_MEMORY: u8 = 0x19;
-pub(super) const SET_CU_MASK: u8 = 0x1A;
-pub(super) const SET_XNACK_MODE: u8 = 0x21;
-pub(super) const AVAILABLE_MEMORY: u8 = 0x23;
-pub(super) const EXPORT_DMABUF: u8 = 0x24;
-pub(super) const RUNTIME_ENABLE: u8 = 0x25;
+pub(crate) const GET_VERSION: u8 = 0x01;
+pub(crate) const CREATE_QUEUE: u8 = 0x02;
+pub(crate) const DESTROY_QUEUE: u8 = 0x03;
+pub(crate) const SET_MEMORY_POLICY: u8 = 0x04;
+pub(crate) const GET_CLOCK_COUNTERS: u8 = 0x05;
+pub(crate) const UPDATE_QUEUE: u8 = 0x07;
+pub(crate) const CREATE_EVENT: u8 = 0x08;
+pub(crate) const DESTROY_EVENT: u8 = 0x09;
+pub(crate) const SET_EVENT: u8 = 0x0A;
+pub(crate) const RESET_EVENT: u8 = 0x0B;
+pub(crate) const WAIT_EVENTS: u8 = 0x0C;
+pub(crate) const SET_SCRATCH_BACKING_VA: u8 = 0x11;
+pub(crate) const GET_TILE_CONFIG: u8 = 0x12;
+pub(crate) const SET_TRAP_HANDLER: u8 = 0x13;
+pub(crate) const GET_PROCESS_APERTURES: u8 = 0x14;
+pub(crate) const ACQUIRE_VM: u8 = 0x15;
+pub(crate) const ALLOC_MEMORY: u8 = 0x16;
+pub(crate) const FREE_MEMORY: u8 = 0x17;
+pub(crate) const MAP_MEMORY: u8 = 0x18;
+pub(crate) const UNMAP_MEMORY: u8 = 0x19;
+pub(crate) const SET_CU_MASK: u8 = 0x1A;
+pub(crate) const SET_XNACK_MODE: u8 = 0x21;
+pub(crate) const AVAILABLE_MEMORY: u8 = 0x23;
+pub(crate) const EXPORT_DMABUF: u8 = 0x24;
+pub(crate) const RUNTIME_ENABLE: u8 = 0x25;
 /// From AMD's out-of-tree driver, which ROCr 5 expects.
-pub(super) const LEGACY_DEBUG_TRAP: u8 = 0x82;
+pub(crate) const LEGACY_DEBUG_TRAP: u8 = 0x82;
 
-pub(super) const QUEUE_TYPE_AQL: u32 = 2;
-pub(super) const EVENT_TYPE_SIGNAL: u32 = 0;
-pub(super) const EVENT_TYPE_MEMORY: u32 = 8;
+pub(crate) const QUEUE_TYPE_AQL: u32 = 2;
+pub(crate) const EVENT_TYPE_SIGNAL: u32 = 0;
+pub(crate) const EVENT_TYPE_MEMORY: u32 = 8;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,15 +8,15 @@ use std::sync::Arc;
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::Errno;
 
-use super::abi::{AllocMemory, MemoryFlags};
+use crate::abi::{AllocMemory, MemoryFlags};
 use crate::host::{Caller, Pages, Span, UserAddress};
 use crate::model::GpuIndex;
 
 pub(crate) const PAGE_BYTES: usize = 4096;
 pub(crate) const DOORBELL_BYTES: usize = 8192;
 /// The file is sparse, and large enough that offsets need never be reused.
-pub(super) const FILE_BYTES: u64 = 1 << 60;
-pub(super) const EVENT_PAGE_OFFSET: u64 = 1 << 39;
+pub(crate) const FILE_BYTES: u64 = 1 << 60;
+pub(crate) const EVENT_PAGE_OFFSET: u64 = 1 << 39;
 const FIRST_ALLOCATION: u64 = 1 << 40;
 
 /// New VRAM holds this, so that nothing comes to rely on zeros.
@@ -34,7 +34,7 @@ pub(crate) struct Allocation {
     /// Its GPU addresses.
     pub(crate) range: Range<u64>,
     pub(crate) flags: MemoryFlags,
-    pages: Pages,
+    pub(crate) pages: Arc<Pages>,
     owner: GpuIndex,
     /// Its place in the file, unless it is the program's own memory or a doorbell page.
     offset: Option<u64>,
@@ -71,7 +71,7 @@ impl Allocation {
         }
         let offset = self.file_offset()? + start;
         let pages = Pages::map(file, offset, len as usize)?;
-        Ok(Self { range, flags, pages, owner: self.owner, offset: Some(offset) })
+        Ok(Self { range, flags, pages: Arc::new(pages), owner: self.owner, offset: Some(offset) })
     }
 
     /// Whether this is coarse-grained host memory, which the GPU sees through its cache.
@@ -81,7 +81,7 @@ impl Allocation {
 }
 
 #[derive(Debug)]
-pub(super) struct Allocations {
+pub(crate) struct Allocations {
     vram_bytes: u64,
     by_handle: HashMap<u64, Arc<Allocation>>,
     handles_issued: u64,
@@ -89,11 +89,11 @@ pub(super) struct Allocations {
 }
 
 impl Allocations {
-    pub(super) fn new(vram_bytes: u64) -> Self {
+    pub(crate) fn new(vram_bytes: u64) -> Self {
         Self { vram_bytes, by_handle: HashMap::new(), handles_issued: 0, file_bytes_used: 0 }
     }
 
-    pub(super) fn allocate(
+    pub(crate) fn allocate(
         &mut self,
         file: &File,
         caller: &Caller,
@@ -131,16 +131,18 @@ impl Allocations {
 
         self.handles_issued += 1;
         request.handle = self.handles_issued;
-        self.by_handle
-            .insert(request.handle, Arc::new(Allocation { range, flags, pages, owner, offset }));
+        self.by_handle.insert(
+            request.handle,
+            Arc::new(Allocation { range, flags, pages: Arc::new(pages), owner, offset }),
+        );
         Ok(())
     }
 
-    pub(super) fn get(&self, handle: u64) -> Result<Arc<Allocation>, Errno> {
+    pub(crate) fn get(&self, handle: u64) -> Result<Arc<Allocation>, Errno> {
         self.by_handle.get(&handle).cloned().ok_or(Errno::INVAL)
     }
 
-    pub(super) fn free(&mut self, file: &File, handle: u64) -> Result<(), Errno> {
+    pub(crate) fn free(&mut self, file: &File, handle: u64) -> Result<(), Errno> {
         let allocation = self.by_handle.remove(&handle).ok_or(Errno::INVAL)?;
         allocation.offset.map_or(Ok(()), |offset| {
             let release = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
@@ -148,7 +150,7 @@ impl Allocations {
         })
     }
 
-    pub(super) fn free_vram(&self, gpu: GpuIndex) -> u64 {
+    pub(crate) fn free_vram(&self, gpu: GpuIndex) -> u64 {
         let vram = (self.by_handle.values()).filter(|allocation| {
             allocation.owner == gpu && allocation.flags.contains(MemoryFlags::VRAM)
         });
@@ -164,6 +166,6 @@ impl Allocation {
         file.set_len(PAGE_BYTES as u64).unwrap();
         let pages = Pages::map(&file, 0, PAGE_BYTES).unwrap();
         let range = address..address + PAGE_BYTES as u64;
-        Arc::new(Self { range, flags, pages, owner: GpuIndex(0), offset: None })
+        Arc::new(Self { range, flags, pages: Arc::new(pages), owner: GpuIndex(0), offset: None })
     }
 }
