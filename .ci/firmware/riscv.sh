@@ -18,10 +18,7 @@ for target in riscv32imac-unknown-none-elf riscv64gc-unknown-none-elf; do
     riscv/qemu.sh "${target:5:2}" "${CARGO_TARGET_DIR:-target}/$target/release/aql-firmware-riscv" "$window" &
     qemu=$!
     "$host/aql" conform --agent "window:$window" --hazardous --format json >"$report" || fail "$(cat "$report")"
-    passed=$(grep -o '"status": *"pass"' "$report" | wc -l)
-    echo "$target: $passed rules passed, and none failed"
-    [ "$passed" -ge 60 ] || fail "fewer than 60 rules passed"
-    grep -q '"id": *"INDEX-09".*"status": *"pass"' "$report" || fail "no queue crossed packet id 2^32"
+    expect_passes firmware "$report"
     "$host/examples/window_traffic" "$window" 200000
 
     kill "$qemu"

@@ -23,7 +23,8 @@ fn add_vectors(agent: &Agent, kind: MemoryKind) {
     let [a, sum] = [(); 2].map(|()| agent.allocate(kind, size_of_val(&*input)).unwrap());
     a.write(0, &*input).unwrap();
 
-    let (queue, kernel) = (agent.queue().build().unwrap(), kernel(agent, "vector_add"));
+    let queue = agent.queue().build().unwrap();
+    let kernel = kernel(agent, "vector_add");
     let args = [Arg::Buffer(&a), Arg::Buffer(&a), Arg::Buffer(&sum), Arg::of(&COUNT)];
     // SAFETY: each buffer has `COUNT` elements.
     unsafe { queue.launch(&Launch::new(&kernel, grid(COUNT), &args), TIMEOUT) }
@@ -151,7 +152,9 @@ emulated! {
             let agent = gpu();
             let nop = kernel(&agent, "nop");
             let times = [agent.queue(), agent.queue().profiling(), agent.queue().profiling()].map(|queue| {
-                let (queue, done, mut batch) = (queue.build().unwrap(), agent.signal(1).unwrap(), agent.batch());
+                let queue = queue.build().unwrap();
+                let done = agent.signal(1).unwrap();
+                let mut batch = agent.batch();
                 // SAFETY: the kernel does nothing.
                 unsafe { batch.launch(&Launch::new(&nop, grid(1), &[])) }.unwrap().signal(&done);
                 queue.submit(&batch, TIMEOUT).unwrap().wait(TIMEOUT).unwrap();
@@ -204,7 +207,9 @@ emulated! {
         }
         // These runtimes put only a soft queue's ring there. A GPU's first region is its memory.
         Process::new().set("BAR", "large").run(|| {
-            let (agent, mut regions, mut queue) = (gpu(), Vec::new(), 0);
+            let agent = gpu();
+            let mut regions = Vec::new();
+            let mut queue = 0;
             let doorbell = agent.signal(0).unwrap();
             // SAFETY: these are the functions' signatures, and the queue is never destroyed.
             let view = unsafe {
@@ -220,7 +225,8 @@ emulated! {
 
     fn borrowed_handles_outlive_their_views() {
         Process::new().run(|| {
-            let (owner, guest) = (gpu(), gpu());
+            let owner = gpu();
+            let guest = gpu();
             let queue = owner.queue().protocol::<hsa_backend::Standard>().build().unwrap();
             let signal = owner.signal(2).unwrap();
             for left in [1, 0] {

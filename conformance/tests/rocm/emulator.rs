@@ -39,7 +39,8 @@ emulated! {
 
     fn a_child_gets_a_gpu_of_its_own_and_leaves_no_files() {
         Process::new().run(|| {
-            let (queue, folder) = (gpu().queue().build().unwrap(), tempfile::tempdir().unwrap());
+            let queue = gpu().queue().build().unwrap();
+            let folder = tempfile::tempdir().unwrap();
             let listing = quiet_output(Command::new("rocminfo").env("TMPDIR", folder.path()));
             assert!(listing.contains("Emulated GPU (kfd-emulator)") && listing.contains("*** Done ***"), "{listing}");
             assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);

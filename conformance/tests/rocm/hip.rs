@@ -109,7 +109,8 @@ emulated! {
         const CONTIGUOUS: u32 = 4;
         Process::new().set("GFX", "gfx942").run(|| {
             let hip = Hip::start("gfx942");
-            let [mut memory, mut physical] = [null_mut(); 2];
+            let mut memory = null_mut();
+            let mut physical = null_mut();
             // SAFETY: these are HIP's signatures, and each piece of memory is large enough.
             unsafe {
                 call!(hip, hipMallocAsync(&mut memory => &mut Pointer, MIB => usize, null_mut() => Pointer));

@@ -42,7 +42,8 @@ fn usage() -> [usize; 4] {
 }
 
 fn create_use_and_drop(agent: &Agent, round: usize) {
-    let (queue, done) = (agent.queue().size(64).build().unwrap(), agent.signal(1).unwrap());
+    let queue = agent.queue().size(64).build().unwrap();
+    let done = agent.signal(1).unwrap();
     let kinds = &agent.info().memory_kinds;
     let buffer = agent.allocate(kinds[round % kinds.len()], 4).unwrap();
     let mut batch = agent.batch();
@@ -62,8 +63,10 @@ emulated! {
         Process::new().run(|| {
             for order in orders::<5>() {
                 let agent = gpu();
-                let (queue, spin) = (agent.queue().size(64).build().unwrap(), kernel(&agent, "spin"));
-                let (words, gate) = (agent.allocate(MemoryKind::FineGrained, 8).unwrap(), agent.signal(1).unwrap());
+                let queue = agent.queue().size(64).build().unwrap();
+                let spin = kernel(&agent, "spin");
+                let words = agent.allocate(MemoryKind::FineGrained, 8).unwrap();
+                let gate = agent.signal(1).unwrap();
                 let args = [Arg::Buffer(&words), Arg::BufferAt(&words, 4), Arg::of(&1_000_000_u32)];
                 let mut batch = agent.batch();
                 // SAFETY: the kernel uses only these two words.
@@ -101,7 +104,8 @@ emulated! {
     fn a_queue_error_releases_blocked_producers() {
         for route in ROUTES {
             Process::new().set("ERROR_ROUTE", route).reporting("packet 1 stopped its queue").run(|| {
-                let (agent, (report, reported)) = (gpu(), mpsc::channel());
+                let agent = gpu();
+                let (report, reported) = mpsc::channel();
                 let queue = agent.queue().size(64).on_error(move |error| report.send(error).unwrap()).build().unwrap();
                 let gate = agent.signal(1).unwrap();
                 submit(&queue, BarrierAnd::new().with_dependencies([gate.handle()]));
@@ -133,7 +137,8 @@ emulated! {
         for route in ROUTES {
             Process::new().set("ERROR_ROUTE", route).reporting("its kernel trapped").run(|| {
                 let agent = gpu();
-                let (trap, args) = (kernel(&agent, "trap"), kernargs(&agent, &[]));
+                let trap = kernel(&agent, "trap");
+                let args = kernargs(&agent, &[]);
                 let good = dispatch(&trap, 1, args.address());
                 let with_u16 = |offset: usize, value: u16| {
                     let mut bytes = good.build().into_bytes();
@@ -158,8 +163,10 @@ emulated! {
         for route in ROUTES {
             Process::new().set("ERROR_ROUTE", route).reporting("page fault on GPU 0: 0x1230").run(|| {
                 let agent = gpu();
-                let (bystander, gate) = (agent.queue().build().unwrap(), agent.signal(1).unwrap());
-                let (copy, device) = (kernel(&agent, "copy"), agent.allocate(MemoryKind::Device, 4).unwrap());
+                let bystander = agent.queue().build().unwrap();
+                let gate = agent.signal(1).unwrap();
+                let copy = kernel(&agent, "copy");
+                let device = agent.allocate(MemoryKind::Device, 4).unwrap();
                 let args = kernargs(&agent, &[0x1230, device.address().get(), 1]);
                 let error = thread::scope(|scope| {
                     let waiter = scope.spawn(|| bystander.wait(&gate, Until::ZERO, TIMEOUT));

@@ -48,7 +48,8 @@ fn host_can_read(address: u64) -> bool {
 emulated! {
     fn memory_without_a_grant_faults() {
         Process::new().reporting(NOT_MAPPED).run(|| {
-            let (copy, args) = (kernel(&gpu(), "copy"), ungranted());
+            let copy = kernel(&gpu(), "copy");
+            let args = ungranted();
             assert_faults_at(run_alone(&gpu(), dispatch(&copy, 1, args.address())), args.address());
         });
         Process::new().reporting(NOT_MAPPED).run(|| {
@@ -57,7 +58,8 @@ emulated! {
             assert_faults_at(run_alone(&gpu(), gate), offset(&signal, 8));
         });
         Process::new().reporting(NOT_MAPPED).run(|| {
-            let (copy, data) = (kernel(&gpu(), "copy"), ungranted());
+            let copy = kernel(&gpu(), "copy");
+            let data = ungranted();
             let args = kernargs(&gpu(), &[data.address().get(), data.address().get(), 1]);
             assert_faults_at(run_alone(&gpu(), dispatch(&copy, 1, args.address())), data.address());
         });
@@ -66,7 +68,8 @@ emulated! {
     fn grants_and_code_belong_to_one_gpu() {
         Process::new().set("GFX", "gfx906,gfx1030").reporting("page fault on GPU 1").run(|| {
             let second = runtime().gpu(1).unwrap();
-            let (copy, args) = (kernel(&second, "copy"), kernargs(&gpu(), &[]));
+            let copy = kernel(&second, "copy");
+            let args = kernargs(&gpu(), &[]);
             assert_faults_at(run_alone(&second, dispatch(&copy, 1, args.address())), args.address());
         });
         Process::new().set("GFX", "gfx906,gfx1030").reporting("page fault on GPU 1").run(|| {
@@ -83,7 +86,8 @@ emulated! {
         ];
         for (start, status, message) in cases {
             Process::new().reporting(message).run(|| {
-                let (copy, args) = (kernel(&gpu(), "copy"), gpu().allocate(MemoryKind::Kernarg, 4096).unwrap());
+                let copy = kernel(&gpu(), "copy");
+                let args = gpu().allocate(MemoryKind::Kernarg, 4096).unwrap();
                 assert_eq!(run_alone(&gpu(), dispatch(&copy, 1, offset(&args, start))).unwrap_err().status, status);
             });
         }
@@ -92,7 +96,8 @@ emulated! {
     fn coarse_grained_memory_needs_system_fences() {
         Process::new().run(|| {
             let agent = gpu();
-            let (queue, copy) = (agent.queue().build().unwrap(), kernel(&agent, "copy"));
+            let queue = agent.queue().build().unwrap();
+            let copy = kernel(&agent, "copy");
             let [to, from] = [(); 2].map(|()| agent.allocate(MemoryKind::CoarseGrained, 4).unwrap());
             let args = kernargs(&agent, &[to.address().get(), from.address().get(), 1]);
             let pass = |value: u32, acquire, release| {
@@ -112,7 +117,8 @@ emulated! {
         for (case, kind) in [("fine", MemoryKind::FineGrained), ("coarse", MemoryKind::CoarseGrained)] {
             Process::new().env("CASE", case).run(|| {
                 let agent = gpu();
-                let (queue, spin) = (agent.queue().build().unwrap(), kernel(&agent, "spin"));
+                let queue = agent.queue().build().unwrap();
+                let spin = kernel(&agent, "spin");
                 let [flag, status] = [kind, MemoryKind::FineGrained].map(|kind| agent.allocate(kind, 4).unwrap());
                 let args = kernargs(&agent, &[flag.address().get(), status.address().get(), 1_000_000]);
                 let is = |wanted: WaitStatus| status.read::<u32>(0).unwrap() == wanted as u32;
@@ -140,7 +146,8 @@ emulated! {
         Process::new().run(|| {
             let agent = gpu();
             // The backend clears only what was asked for, and the rest of the page is mapped too.
-            let (device, copy) = (agent.allocate(MemoryKind::Device, 4).unwrap(), kernel(&agent, "copy"));
+            let device = agent.allocate(MemoryKind::Device, 4).unwrap();
+            let copy = kernel(&agent, "copy");
             let args = kernargs(&agent, &[device.address().get(), offset(&device, 4).get(), 1]);
             run_alone(&agent, dispatch(&copy, 1, args.address())).unwrap();
             assert_eq!(device.read::<u32>(0).unwrap(), 0xA5A5_A5A5);
@@ -161,7 +168,8 @@ emulated! {
     fn segments_smaller_than_the_kernels_are_refused() {
         for (name, message) in [("lds", "its group segment has 0 bytes"), ("scratch_small", "its private segment has 0 bytes")] {
             Process::new().reporting(message).run(|| {
-                let (kernel, args) = (kernel(&gpu(), name), kernargs(&gpu(), &[]));
+                let kernel = kernel(&gpu(), name);
+                let args = kernargs(&gpu(), &[]);
                 let packet = dispatch(&kernel, 1, args.address()).with_group_segment_size(0).with_private_segment_size(0);
                 assert_eq!(run_alone(&gpu(), packet).unwrap_err().status, Status::INVALID_ALLOCATION);
             });
@@ -172,7 +180,8 @@ emulated! {
         for (model, lanes) in [("gfx906", 64), ("gfx1030", 32)] {
             Process::new().set("GFX", model).set("READ_LAG_US", "1000").run(|| {
                 let agent = gpu();
-                let (queue, out) = (agent.queue().build().unwrap(), agent.allocate(MemoryKind::FineGrained, 4).unwrap());
+                let queue = agent.queue().build().unwrap();
+                let out = agent.allocate(MemoryKind::FineGrained, 4).unwrap();
                 let args = kernargs(&agent, &[out.address().get(), 0]);
                 for (name, words) in [("scratch_small", 64), ("scratch_large", 1024)] {
                     let kernel = kernel(&agent, name);
@@ -190,9 +199,11 @@ emulated! {
         Process::new().set("ATOMICS", "off").run(|| {
             let agent = gpu();
             assert!(!agent.info().capabilities.contains(Capabilities::HOST_ATOMICS));
-            let (queue, shared) = (agent.queue().build().unwrap(), agent.signal(0).unwrap());
+            let queue = agent.queue().build().unwrap();
+            let shared = agent.signal(0).unwrap();
             eventually(|| {
-                let (done, mut added) = (AtomicBool::new(false), 0);
+                let done = AtomicBool::new(false);
+                let mut added = 0;
                 shared.store(1);
                 thread::scope(|scope| {
                     scope.spawn(|| {
@@ -226,7 +237,8 @@ emulated! {
             assert_eq!(queue.read_index().get(), 0);
         });
         Process::new().set("DELAY_US", AN_HOUR).run(|| {
-            let (queue, done) = (gpu().queue().build().unwrap(), gpu().signal(1).unwrap());
+            let queue = gpu().queue().build().unwrap();
+            let done = gpu().signal(1).unwrap();
             submit(&queue, BarrierAnd::new().with_completion_signal(done.handle()));
             assert_eq!(done.wait(Until::ZERO, Duration::from_millis(100)), Err(WaitError::TimedOut { signal: Some(1) }));
             drop(queue);
@@ -241,8 +253,11 @@ emulated! {
     fn a_packet_waits_for_its_doorbell() {
         Process::new().run(|| {
             let agent = gpu();
-            let (done, queue) = (agent.signal(1).unwrap(), agent.queue().build_raw().unwrap());
-            let (view, marker, id) = (queue.view(), BarrierAnd::new().with_completion_signal(done.handle()).build(), queue.read_index());
+            let done = agent.signal(1).unwrap();
+            let queue = agent.queue().build_raw().unwrap();
+            let view = queue.view();
+            let marker = BarrierAnd::new().with_completion_signal(done.handle()).build();
+            let id = queue.read_index();
             // SAFETY: the slot is free and ours, and the signal outlives the queue.
             unsafe {
                 view.ring().set_write_index(id.wrapping_add(1));
@@ -259,8 +274,11 @@ emulated! {
     fn freeing_what_a_pending_packet_names_faults() {
         Process::new().reporting("was freed while a queue still needs it").run(|| {
             let agent = gpu();
-            let (copy, gate, args) = (kernel(&agent, "copy"), agent.signal(1).unwrap(), kernargs(&agent, &[]));
-            let (queue, address) = (agent.queue().build().unwrap(), args.address());
+            let copy = kernel(&agent, "copy");
+            let gate = agent.signal(1).unwrap();
+            let args = kernargs(&agent, &[]);
+            let queue = agent.queue().build().unwrap();
+            let address = args.address();
             submit(&queue, BarrierAnd::new().with_dependencies([gate.handle()]));
             submit(&queue, dispatch(&copy, 1, address));
             drop(args);

@@ -6,7 +6,8 @@
 //! let agent = hsa_backend::rocm::open(0)?;
 //! println!("{} on {}", agent.info().isa, agent.info().runtime);
 //!
-//! let (queue, mut batch) = (agent.queue().build()?, agent.batch());
+//! let queue = agent.queue().build()?;
+//! let mut batch = agent.batch();
 //! batch.marker();
 //! queue.submit(&batch, Duration::from_secs(1))?.wait(Duration::from_secs(1))?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())

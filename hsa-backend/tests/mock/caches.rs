@@ -11,7 +11,9 @@ use crate::support::*;
 fn chain(between: FenceScope, kind: MemoryKind) -> u32 {
     let (mock, agent) = stepped(Quirks::empty());
     let [a, b, c] = [4; 3].map(|len| agent.allocate(kind, len).unwrap());
-    let (queue, mut batch, add) = (agent.queue().build().unwrap(), agent.batch(), adder(&mock));
+    let queue = agent.queue().build().unwrap();
+    let mut batch = agent.batch();
+    let add = adder(&mock);
     record(&mut batch, &add, &[(&a).into(), (&b).into(), Arg::of(&1_u32)]).release(between);
     record(&mut batch, &add, &[(&b).into(), (&c).into(), Arg::of(&1_u32)]).acquire(between);
     queue.submit(&batch, NOW).unwrap();
@@ -30,7 +32,8 @@ fn the_hosts_writes_need_a_system_acquire() {
     for (scope, expected) in [(Agent, 1), (System, 2)] {
         let (mock, agent) = stepped(Quirks::empty());
         let [from, to] = [4; 2].map(|len| agent.allocate(MemoryKind::CoarseGrained, len).unwrap());
-        let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
+        let queue = agent.queue().build().unwrap();
+        let mut batch = agent.batch();
         record(&mut batch, &adder(&mock), &[(&from).into(), (&to).into(), Arg::of(&0_u32)])
             .acquire(scope);
         for value in [1_u32, 2] {
@@ -104,7 +107,8 @@ fn a_write_back_touches_only_the_bytes_written() {
         host.write(0, &[7_u8; 200]).unwrap();
         group.store(start, 0, [9_u8; 131])
     });
-    let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
+    let queue = agent.queue().build().unwrap();
+    let mut batch = agent.batch();
     record(&mut batch, &kernel, &[Arg::BufferAt(&buffer, 3)]);
     queue.submit(&batch, NOW).unwrap();
     settle(&mock);

@@ -14,16 +14,12 @@ use crate::support::*;
 fn the_queue_keeps_what_is_in_flight_whatever_the_read_index_and_the_users_signal_say() {
     let (mock, agent) = stepped(Quirks::EARLY_RETIREMENT);
     let queue = agent.queue().build().unwrap();
-    let (flag, out) = (
-        agent.allocate(MemoryKind::FineGrained, 4).unwrap(),
-        agent.allocate(MemoryKind::Device, 4).unwrap(),
-    );
+    let flag = agent.allocate(MemoryKind::FineGrained, 4).unwrap();
+    let out = agent.allocate(MemoryKind::Device, 4).unwrap();
     let (submission, input) = {
-        let (input, done, mut batch) = (
-            agent.allocate(MemoryKind::Device, 4).unwrap(),
-            agent.signal(1).unwrap(),
-            agent.batch(),
-        );
+        let input = agent.allocate(MemoryKind::Device, 4).unwrap();
+        let done = agent.signal(1).unwrap();
+        let mut batch = agent.batch();
         input.write(0, &5_u32).unwrap();
         record(&mut batch, &spinner(&mock), &[(&flag).into()]).signal(&done);
         record(&mut batch, &adder(&mock), &[(&input).into(), (&out).into(), Arg::of(&1_u32)]);
@@ -55,10 +51,11 @@ fn handles_drop_in_every_order_with_work_in_flight() {
     for mut order in 0..(1..=HANDLES).product::<usize>() {
         let mock = Mock::builder().awkward(order as u64).build().unwrap();
         let agent = mock.agent();
-        let (queue, mut batch, kernel) =
-            (agent.queue().build().unwrap(), agent.batch(), spinner(&mock));
-        let (flag, signal) =
-            (agent.allocate(MemoryKind::FineGrained, 4).unwrap(), agent.signal(1).unwrap());
+        let queue = agent.queue().build().unwrap();
+        let mut batch = agent.batch();
+        let kernel = spinner(&mock);
+        let flag = agent.allocate(MemoryKind::FineGrained, 4).unwrap();
+        let signal = agent.signal(1).unwrap();
         record(&mut batch, &kernel, &[(&flag).into()]).signal(&signal);
         batch.wait_all(&[&signal]);
         let submission = queue.submit(&batch, NOW).unwrap();

@@ -24,8 +24,8 @@ fn a_handler_runs_after_its_dependency_and_its_result_is_stored() {
         .serve(Handlers::new().on(0x1234, |args| Ok(args.iter().sum())))
         .build()
         .unwrap();
-    let (result, open) =
-        (agent.allocate(MemoryKind::FineGrained, 8).unwrap(), agent.signal(1).unwrap());
+    let result = agent.allocate(MemoryKind::FineGrained, 8).unwrap();
+    let open = agent.signal(1).unwrap();
     for round in 1..20 {
         open.store(1);
         let mut batch = agent.batch();

@@ -54,7 +54,9 @@ fn main() -> ! {
     timer.enable_counter();
 
     let mut consumer = RING.consumer().unwrap();
-    let (mut sent, mut from_thread, mut from_interrupt) = (0, 0, 0);
+    let mut sent = 0;
+    let mut from_thread = 0;
+    let mut from_interrupt = 0;
     while from_thread + from_interrupt < PACKETS {
         if let Ok(mut reservation) = RING.producer().try_reserve(2) {
             RESERVED.store(true, Relaxed);

@@ -18,7 +18,8 @@ const STAGE: usize = 2048;
 pub(crate) unsafe fn copy<S, T: Copy>(from: &[S], to: &mut [T]) {
     let count = const { STAGE / size_of::<T>() };
     for (from, to) in from.chunks(count).zip(to.chunks_mut(count)) {
-        let (start, stage) = (from.as_ptr().addr(), stage());
+        let start = from.as_ptr().addr();
+        let stage = stage();
         let skew = start % UNIT;
         // SAFETY: the window begins and ends on a unit, so the units around `from` are within it.
         // The stage has room for them, and the skew keeps each value as aligned as it was.

@@ -33,7 +33,9 @@ pub(crate) struct Function(Handle);
 impl Cuda {
     /// Opens the driver, and gives the GPU's name too.
     pub(crate) fn open() -> Result<(Self, String)> {
-        let (mut device, mut context, mut name) = (0, null_mut(), [0u8; 128]);
+        let mut device = 0;
+        let mut context = null_mut();
+        let mut name = [0u8; 128];
         // SAFETY: the library is NVIDIA's driver, and the signatures are those of cuda.h.
         unsafe {
             let library = Library::new("libcuda.so.1");
@@ -51,7 +53,9 @@ impl Cuda {
 
     /// Compiles `ptx`, and finds a kernel in it.
     pub(crate) fn load(&self, ptx: &str, kernel: &CStr) -> Result<Function> {
-        let (ptx, mut module, mut function) = (CString::new(ptx)?, null_mut(), null_mut());
+        let ptx = CString::new(ptx)?;
+        let mut module = null_mut();
+        let mut function = null_mut();
         // SAFETY: the signatures are those of cuda.h, and both strings are terminated.
         unsafe {
             call!(self, cuModuleLoadData(&mut module => *mut Handle, ptx.as_ptr() => *const c_char))?;

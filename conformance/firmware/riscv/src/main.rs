@@ -17,9 +17,9 @@ const WINDOW_SIZE: usize = 64 << 20;
 const MTIMECMP: *mut u64 = 0x0200_4000 as _;
 const TICK_NS: u64 = 100;
 
-/// After this many polls with nothing to do, the hart naps between polls.
-const PATIENCE: u32 = 2000;
-const NAP_TICKS: u64 = 200;
+/// After this many polls with nothing to do, the hart sleeps between polls.
+const IDLE_POLLS: u32 = 2000;
+const SLEEP_TICKS: u64 = 200;
 
 struct Virt;
 
@@ -35,11 +35,11 @@ impl Board for Virt {
     }
 }
 
-fn nap() {
+fn sleep() {
     // SAFETY: the register exists on this board. Interrupts stay off as a whole, so the timer only
     // ends the wait.
     unsafe {
-        MTIMECMP.write_volatile(riscv::register::time::read64() + NAP_TICKS);
+        MTIMECMP.write_volatile(riscv::register::time::read64() + SLEEP_TICKS);
         riscv::register::mie::set_mtimer();
     }
     riscv::asm::wfi();
@@ -57,7 +57,7 @@ fn main() -> ! {
     let mut idle_polls = 0;
     loop {
         match agent.poll() {
-            Activity::Idle | Activity::Blocked if idle_polls == PATIENCE => nap(),
+            Activity::Idle | Activity::Blocked if idle_polls == IDLE_POLLS => sleep(),
             Activity::Idle | Activity::Blocked => idle_polls += 1,
             Activity::Running | Activity::Progressed => idle_polls = 0,
         }
