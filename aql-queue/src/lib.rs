@@ -25,6 +25,7 @@
 //! | a `static` of this program | [`StaticRing`] |
 //! | memory shared with a GPU, a host or another chip | [`SharedRing`] |
 //! | anything else, such as registers or a runtime's functions | your own [`Ring`] |
+//! | a type of yours around one of these | [`forward_ring!`] |
 //!
 //! | Who submits | Protocol |
 //! |---|---|
