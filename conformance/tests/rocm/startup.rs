@@ -1,11 +1,13 @@
 //! Finding the runtime and its GPUs, and saying why there are none.
 
-use std::fs;
+use std::fs::{self, File};
+use std::iter;
 use std::path::Path;
 use std::process::Command;
 
 use hsa_backend::rocm::{Runtime, Unavailable};
 use hsa_backend::{Capabilities, DeviceKind, MemoryKind, Rounding};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::process::{Process, is_child, variable};
 use crate::{gpu, runtime, try_runtime};
@@ -107,6 +109,19 @@ emulated! {
             let stderr = String::from_utf8_lossy(&output.stderr);
             assert_eq!((output.status.code(), &*output.stdout), (Some(3), &[][..]), "{stderr}");
             assert!(stderr.contains(message), "{stderr}");
+        }
+    }
+
+    fn running_out_of_descriptors_is_named() {
+        // With exactly 3, ROCm 7.2 fails an assertion of its own and never returns.
+        for spare in [1, 2, 4] {
+            Process::new().env("SPARE_DESCRIPTORS", &spare.to_string()).run(|| {
+                let limit = Rlimit { current: Some(64), ..getrlimit(Resource::Nofile) };
+                setrlimit(Resource::Nofile, limit).unwrap();
+                let mut files: Vec<_> = iter::from_fn(|| File::open("/dev/null").ok()).collect();
+                files.truncate(files.len() - spare);
+                unavailable("ulimit -n");
+            });
         }
     }
 

@@ -116,6 +116,15 @@ pub enum Unavailable {
         /// The runtime.
         library: PathBuf,
     },
+    /// The process or the system has too few file descriptors left for the runtime to start.
+    #[error(
+        "too few file descriptors are left to start the runtime: {reason}. Close some files, or \
+         raise the limit with `ulimit -n`"
+    )]
+    OutOfDescriptors {
+        /// The system's message.
+        reason: String,
+    },
 }
 
 struct Lines<'a>(&'a [String]);
@@ -129,7 +138,8 @@ impl fmt::Display for Lines<'_> {
 impl Unavailable {
     /// Finds out why `hsa_init` failed, which it does not say.
     pub(super) fn after_failed_start(library: &Path, status: Status) -> Self {
-        let devices = open_device(KFD.into())
+        let devices = check_descriptors()
+            .and_then(|()| open_device(KFD.into()))
             .and_then(|()| driver_gpus().iter().try_for_each(DriverGpu::open_render_node));
         let cause =
             devices.err().unwrap_or_else(|| Self::Start { library: library.into(), status });
@@ -146,6 +156,9 @@ impl Unavailable {
 
     /// Finds out why the runtime started with no GPU: it drops them silently.
     pub(super) fn without_gpus(library: &Path) -> Self {
+        if let Err(cause) = check_descriptors() {
+            return cause;
+        }
         let gpus = driver_gpus();
         let Some(gpu) = gpus.iter().find(|gpu| gpu.open_render_node().is_ok()) else {
             let cause = gpus.iter().find_map(|gpu| gpu.open_render_node().err());
@@ -168,6 +181,22 @@ impl Unavailable {
         } else {
             Self::DeviceHidden { device, reason: error.to_string() }
         }
+    }
+}
+
+/// Without spare descriptors the runtime misses GPUs, and so would every other check here.
+fn check_descriptors() -> Result<(), Unavailable> {
+    /// More than the runtime holds for a moment while it starts.
+    const SPARE: usize = 8;
+    /// `ENFILE` and `EMFILE`, which have no `ErrorKind`.
+    const TOO_MANY_FILES: [Option<i32>; 2] = [Some(23), Some(24)];
+
+    let files: io::Result<Vec<_>> = (0..SPARE).map(|_| File::open("/dev/null")).collect();
+    match files {
+        Err(error) if TOO_MANY_FILES.contains(&error.raw_os_error()) => {
+            Err(Unavailable::OutOfDescriptors { reason: error.to_string() })
+        }
+        _ => Ok(()),
     }
 }
 
