@@ -120,7 +120,8 @@ pub enum Cause {
     )]
     AddressGap { expected: u64, found: u64 },
     #[error(
-        "the rows that \"*\" stands for cannot be counted; dump again with hexdump -v, od -v or plain xxd"
+        "the rows that \"*\" stands for cannot be counted, or pass the limit of about 8 MiB for one input; \
+         dump again with hexdump -v, od -v or plain xxd"
     )]
     Repeat,
     #[error(

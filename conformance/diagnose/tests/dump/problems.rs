@@ -187,3 +187,16 @@ fn a_dump_without_its_first_row_is_read_from_the_next_slot() {
     let text: String = rows.chunks(16).enumerate().skip(1).map(row).collect();
     assert_problem(text, &[barrier()], Position::Line(1), Cause::MidSlot { address: 0x7010 });
 }
+
+#[test]
+fn all_repeats_together_stand_for_one_ring_of_the_largest_size() {
+    const RING: usize = 8 << 20;
+    let row =
+        |address: usize| format!("{address:08x}  03 15{}  |................|\n", " 00".repeat(14));
+    let rings: String = (0..3).map(|index| row(index * RING) + "*\n").collect();
+    let outcome = Outcome::of(rings + &format!("{:08x}\n", 3 * RING));
+    assert_eq!(outcome.found.len(), RING / Packet::SIZE);
+    let problems = outcome.problems.iter().map(|problem| (problem.position, problem.cause));
+    let refused = [4, 6].map(|line| (Position::Line(line), Cause::Repeat));
+    assert_eq!(problems.collect::<Vec<_>>(), refused);
+}

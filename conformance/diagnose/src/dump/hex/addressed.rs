@@ -12,8 +12,11 @@ const SLOT: u64 = Packet::SIZE as u64;
 /// The bytes in a row of xxd, hexdump and gdb, unless they are told otherwise.
 const USUAL_ROW: u64 = 16;
 
-/// The most bytes that one `*` may stand for: ROCm's largest ring.
+/// The bytes that the `*`s of an input may stand for together, at first: ROCm's largest ring.
 const MAX_REPEAT: u64 = 8 << 20;
+
+/// How many more they may stand for with each byte that is written out.
+const REPEAT_PER_BYTE: u64 = 64;
 
 /// After a longer jump forward, a row starts another dump.
 const MAX_GAP: u64 = 4096;
@@ -25,6 +28,27 @@ const MAX_PIECE: usize = 512;
 #[derive(Debug, Default)]
 pub(super) struct Addressed {
     dump: Option<Dump>,
+    budget: RepeatBudget,
+}
+
+/// The bytes that `*` may still stand for. It keeps the work in line with the size of the input.
+#[derive(Debug)]
+struct RepeatBudget(u64);
+
+impl Default for RepeatBudget {
+    fn default() -> Self {
+        Self(MAX_REPEAT)
+    }
+}
+
+impl RepeatBudget {
+    fn earn(&mut self, row: &Row) {
+        self.0 = self.0.saturating_add(row.bytes() * REPEAT_PER_BYTE);
+    }
+
+    fn try_spend(&mut self, bytes: u64) -> bool {
+        self.0.checked_sub(bytes).map(|rest| self.0 = rest).is_some()
+    }
 }
 
 #[derive(Debug)]
@@ -57,7 +81,7 @@ impl Addressed {
                 && let Ok(length) = u64::from_str_radix(&line.text, 16)
                 && (dump.repeat_line.is_some() || length == dump.previous.end())
             {
-                dump.repeat_until(length, context, sink)?;
+                dump.repeat_until(length, &mut self.budget, context, sink)?;
                 return self.finish(context, sink).map(|()| true);
             }
         }
@@ -75,9 +99,10 @@ impl Addressed {
                 .map(|()| true);
         }
         let Some(row) = row else { return Ok(false) };
+        self.budget.earn(&row);
 
         if let Some(dump) = &mut self.dump {
-            dump.repeat_until(row.address, context, sink)?;
+            dump.repeat_until(row.address, &mut self.budget, context, sink)?;
             if dump.takes(&row) {
                 return dump.read(row, number, context, sink).map(|()| true);
             }
@@ -138,6 +163,7 @@ impl Dump {
     fn repeat_until(
         &mut self,
         end: u64,
+        budget: &mut RepeatBudget,
         context: &mut Context,
         sink: &mut Sink<'_>,
     ) -> Result<(), Error> {
@@ -145,7 +171,7 @@ impl Dump {
             return Ok(());
         };
         let length = end.wrapping_sub(self.previous.end());
-        if length > MAX_REPEAT || !length.is_multiple_of(self.previous.bytes()) {
+        if !length.is_multiple_of(self.previous.bytes()) || !budget.try_spend(length) {
             return self.packer.fail(line, Cause::Repeat, context, sink);
         }
         for _ in 0..length / self.previous.bytes() {
