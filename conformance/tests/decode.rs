@@ -193,6 +193,22 @@ fn a_closed_pipe_ends_the_command_quietly() {
 }
 
 #[test]
+fn a_closed_pipe_does_not_hide_a_fault_in_a_stream() {
+    let faulty = dispatch_line().replace("setup=3", "setup=0");
+    let mut late = spawn(&[]);
+    drop(late.stdout.take());
+    let log = dispatch_line().repeat(30) + &faulty;
+    late.stdin.take().unwrap().write_all(log.as_bytes()).unwrap();
+    assert_eq!(late.wait().unwrap().code(), Some(1));
+
+    let mut endless = spawn(&[]);
+    drop(endless.stdout.take());
+    let mut stdin = endless.stdin.take().unwrap();
+    while stdin.write_all(faulty.as_bytes()).is_ok() {}
+    assert_eq!(endless.wait().unwrap().code(), Some(1));
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn memory_does_not_grow_with_the_input() {
     let mut child = spawn(&[]);

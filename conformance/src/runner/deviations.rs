@@ -79,7 +79,10 @@ impl Deviations {
             deviations: Vec<Deviation>,
         }
 
-        let syntax = |error: serde_json::Error| DeviationsError::Syntax(error.to_string());
+        let syntax = |error: serde_json::Error| {
+            let cause = if error.is_data() { "" } else { "it is not valid JSON: " };
+            DeviationsError::Syntax(format!("{cause}{error}"))
+        };
         let Head { version } = serde_json::from_str(json).map_err(syntax)?;
         if version != VERSION {
             return Err(DeviationsError::Version(version));

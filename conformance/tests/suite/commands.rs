@@ -4,7 +4,7 @@ use std::fs;
 
 use aql_conformance::Rule;
 
-use crate::{aql, json, statuses};
+use crate::{aql, json, statuses, stderr};
 
 #[test]
 fn rules_lists_them_all() {
@@ -14,6 +14,32 @@ fn rules_lists_them_all() {
     assert_eq!((&listed[0]["class"], &listed[0]["risk"]), (&"spec".into(), &"safe".into()));
     let text = String::from_utf8(aql("rules").output().unwrap().stdout).unwrap();
     assert_eq!(text.lines().count(), ids.len());
+}
+
+#[test]
+fn rules_lists_those_that_are_named() {
+    let listed = json(&aql("rules --format json err-01 QUEUE-03,BAR-01").output().unwrap());
+    let ids: Vec<_> = listed.as_array().unwrap().iter().map(|rule| rule["id"].clone()).collect();
+    assert_eq!(ids, ["QUEUE-03", "BAR-01", "ERR-01"]);
+    let text = String::from_utf8(aql("rules fence").output().unwrap().stdout).unwrap();
+    assert_eq!(text.lines().count(), Rule::all().filter(|rule| rule.id.contains("FENCE")).count());
+}
+
+#[test]
+fn an_unknown_gpu_is_used_with_a_warning() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("decode"), [&[1][..], &[0; 63]].concat()).unwrap();
+    fs::write(folder.path().join("kernels"), aql_kernels::code_object("gfx942").unwrap()).unwrap();
+    for (command, exit) in [("decode", 0), ("kernels", 2)] {
+        let run = |gfx| aql(command).args(["--gfx", gfx, command]).current_dir(&folder).output();
+        let unknown = run("gfx924").unwrap();
+        assert_eq!(unknown.status.code(), Some(exit));
+        assert!(stderr(&unknown).starts_with("warning: gfx924 is not a GPU that"), "{unknown:?}");
+        for name in ["GFX942", "amdgcn-amd-amdhsa--gfx942:xnack-"] {
+            let known = run(name).unwrap();
+            assert_eq!((known.status.code(), stderr(&known)), (Some(0), ""));
+        }
+    }
 }
 
 #[test]
@@ -72,6 +98,7 @@ fn a_users_own_kernels_are_checked_and_used() {
 fn what_cannot_run_is_explained() {
     let cases = [
         ("conform --rule BAR-77", 2, "BAR-77"),
+        ("rules BAR-77", 2, "no rule's id is or starts with \"BAR-77\""),
         ("conform --skip NOPE", 2, "NOPE"),
         ("conform --agent cuda", 2, "mock, rocm"),
         ("conform --agent rocm:first", 2, "number"),
@@ -79,6 +106,7 @@ fn what_cannot_run_is_explained() {
         ("conform --deadline-scale 0", 2, "from 0.0001"),
         ("conform --iteration-scale NaN", 2, "from 0.0001"),
         ("conform --deviations absent.json", 2, "absent.json"),
+        ("conform --deviations /dev/null", 2, "not valid JSON"),
         ("conform --kernels .", 2, "regular file"),
         ("conform --output absent/report", 2, "absent/report"),
         ("conform --agent rocm --hsa-library ./absent.so", 3, "absent.so"),

@@ -1,11 +1,11 @@
-//! What becomes of a run when one of its processes gets a signal.
+//! How a run starts its processes, and what becomes of it when one gets a signal.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
 use std::{fs, thread};
 
-use crate::{aql, json, statuses};
+use crate::{aql, aql_after, json, statuses};
 
 /// `BELL-05` would take hours at this scale, and the rules around it do not repeat.
 const ENDLESS: &str =
@@ -67,9 +67,7 @@ fn a_crash_fails_its_rule_alone() {
 
 #[test]
 fn a_rule_runs_with_core_dumps_off() {
-    let mut command = Command::new("sh");
-    command.args(["-c", &format!(r#"ulimit -Sc "$(ulimit -Hc)" && exec "$0" {ENDLESS}"#)]);
-    let (run, child) = start(command.arg(env!("CARGO_BIN_EXE_aql")));
+    let (run, child) = start(&mut aql_after(r#"ulimit -Sc "$(ulimit -Hc)""#, ENDLESS));
     let limits = fs::read_to_string(format!("/proc/{child}/limits"));
     send("INT", run.id());
     run.wait_with_output().unwrap();
@@ -117,4 +115,17 @@ fn a_killed_run_has_written_its_results_and_its_rule_ends() {
     // The child shares standard error, so this returns only when the child has ended too.
     let output = run.wait_with_output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains(r#""id":"QUEUE-03""#), "{output:?}");
+}
+
+#[test]
+fn a_run_can_be_started_through_the_dynamic_loader() {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let loader = maps.split_whitespace().find(|word| word.contains("/ld-")).unwrap();
+    for options in [&[][..], &["--library-path", ""]] {
+        let mut command = Command::new(loader);
+        command.args(options).arg(env!("CARGO_BIN_EXE_aql"));
+        let output =
+            command.args(["conform", "--rule=QUEUE-03", "--format=json"]).output().unwrap();
+        assert_eq!(statuses(&json(&output)), ["QUEUE-03 pass"]);
+    }
 }

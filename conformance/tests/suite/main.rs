@@ -1,9 +1,14 @@
 //! The rules, their runner and the commands around them.
 
+#[path = "../window/agent.rs"]
+mod agent;
 mod catalogue;
 mod commands;
 #[cfg(target_os = "linux")]
+mod files;
+#[cfg(target_os = "linux")]
 mod isolation;
+mod output;
 mod running;
 
 use std::process::{Command, Output};
@@ -14,6 +19,18 @@ fn aql(arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_aql"));
     command.args(arguments.split_whitespace());
     command
+}
+
+/// The same, once a shell has run `setup`.
+fn aql_after(setup: &str, arguments: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", &format!(r#"{setup} && exec "$0" "$@""#), env!("CARGO_BIN_EXE_aql")]);
+    command.args(arguments.split_whitespace());
+    command
+}
+
+fn stderr(output: &Output) -> &str {
+    str::from_utf8(&output.stderr).unwrap()
 }
 
 fn json(output: &Output) -> Value {

@@ -9,7 +9,7 @@ use hsa_backend::rocm::{Runtime, Unavailable};
 use hsa_backend::{AgentInfo, DeviceKind};
 use serde_json::{Value, json};
 
-use crate::cli::{self, Error, Exit, Format};
+use crate::cli::{self, Error, Exit, Format, Message};
 
 /// List the mock agent and those of ROCm, with their attributes
 #[derive(Debug, clap::Args)]
@@ -27,6 +27,17 @@ pub(crate) fn open_runtime(library: Option<&Path>) -> Result<&'static Runtime, U
     library.map_or_else(Runtime::open, |path| unsafe { Runtime::open_at(path) })
 }
 
+/// Keeps the lines of the error apart from any line break in a path that it names.
+pub(crate) fn explain(why: Unavailable) -> Message {
+    match why {
+        Unavailable::NoRuntime { attempts } => Message {
+            text: Unavailable::NoRuntime { attempts: Vec::new() }.to_string(),
+            items: attempts,
+        },
+        other => other.into(),
+    }
+}
+
 pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     let mut agents = vec![attributes(Mock::new().agent().info(), Some("mock".into()))];
     match open_runtime(args.hsa_library.as_deref()) {
@@ -37,11 +48,13 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
                 agents.push(attributes(agent.info(), gpu.map(|index| format!("rocm:{index}"))));
             }
             if let Err(why) = runtime.gpu(0) {
-                cli::report("note", why);
+                cli::report("note", explain(why));
             }
         }
-        Err(why) if args.hsa_library.is_some() => return Err(Error::new(Exit::Unavailable, why)),
-        Err(why) => cli::report("note", why),
+        Err(why) if args.hsa_library.is_some() => {
+            return Err(Error::new(Exit::Unavailable, explain(why)));
+        }
+        Err(why) => cli::report("note", explain(why)),
     }
 
     let mut out = cli::stdout();
@@ -49,7 +62,7 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
         Format::Text => write_text(&mut out, &agents)?,
         Format::Json => {
             let objects: Vec<Value> = agents.into_iter().map(Value::from_iter).collect();
-            cli::write_json(&mut out, &objects)?;
+            cli::write_json_line(&mut out, &objects)?;
         }
     }
     out.flush()?;

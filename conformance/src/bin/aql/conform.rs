@@ -2,41 +2,41 @@
 
 mod agent;
 mod args;
+mod interrupt;
 mod isolate;
 mod report;
 
 use std::io;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use aql_conformance::{Deviations, Factory, Failure, Options, Outcome, Risk, Rule};
-use signal_hook::consts::TERM_SIGNALS;
 
 use self::agent::Identity;
 pub(crate) use self::args::Args;
+use self::interrupt::Interrupt;
 use self::isolate::Isolation;
-use self::report::{Entry, Reporter};
-use crate::cli::{self, Error, Exit};
+use self::report::{Destination, Entry, Reporter};
+use crate::cli::{Error, Exit, Message};
 
 pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
-    let interrupt = Interrupt::catch().map_err(|error| {
-        Error::new(Exit::BadInput, format_args!("cannot catch signals: {error}"))
-    })?;
     #[cfg(unix)]
     disable_core_dumps().map_err(|error| {
         Error::new(Exit::BadInput, format_args!("cannot turn core dumps off: {error}"))
     })?;
     let kernels = args.kernels()?;
-    let options = args.options(kernels.as_deref()).with_interrupt(Arc::clone(&interrupt.flag));
+    let options = args.options(kernels.as_deref());
     if let Some(task) = &args.child {
-        return isolate::serve(task, args, &options, &interrupt.flag);
+        let interrupt = catch_signals()?;
+        return isolate::serve(task, args, &options.with_interrupt(interrupt.flag()), &interrupt);
     }
     let rules = args.rules()?;
-    let deviations = args.deviations()?;
     args.check()?;
+    // Either of these may wait for the other end of a FIFO, so signals are caught only afterwards.
+    let deviations = args.deviations()?;
+    let destination = Destination::open(args.output.as_deref())?;
+    let interrupt = catch_signals()?;
 
+    let options = options.with_interrupt(interrupt.flag());
     let (runner, identity) = Runner::start(args, options, &interrupt).map_err(|why| {
         interrupt.reraise();
         Error::new(Exit::Unavailable, why)
@@ -48,11 +48,17 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
         args.warn_of_risks(&rules);
     }
     let suite = Suite { args, runner, deviations, runtime: identity.runtime.clone(), interrupt };
-    let mut reporter = Reporter::start(args, identity, rules.len())?;
+    let mut reporter =
+        Reporter::start(args, identity, rules.len(), destination, suite.interrupt.clone())?;
     suite.run(&rules, &mut reporter)?;
     let exit = reporter.finish()?;
     suite.interrupt.reraise();
     Ok(exit)
+}
+
+fn catch_signals() -> Result<Interrupt, Error> {
+    Interrupt::catch()
+        .map_err(|error| Error::new(Exit::BadInput, format_args!("cannot catch signals: {error}")))
 }
 
 /// Otherwise ROCr dumps the GPU's memory for each queue that a rule kills.
@@ -60,41 +66,6 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
 fn disable_core_dumps() -> io::Result<()> {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     Ok(setrlimit(Resource::Core, Rlimit { current: Some(0), ..getrlimit(Resource::Core) })?)
-}
-
-/// Ctrl-C or another signal to terminate. It takes effect once the running rule has cleaned up and
-/// the report is complete.
-#[derive(Default)]
-struct Interrupt {
-    flag: Arc<AtomicBool>,
-    signal: Arc<AtomicUsize>,
-}
-
-impl Interrupt {
-    fn catch() -> io::Result<Self> {
-        let interrupt = Self::default();
-        for &signal in TERM_SIGNALS {
-            signal_hook::flag::register_usize(
-                signal,
-                Arc::clone(&interrupt.signal),
-                signal as usize,
-            )?;
-            signal_hook::flag::register(signal, Arc::clone(&interrupt.flag))?;
-        }
-        Ok(interrupt)
-    }
-
-    fn is_raised(&self) -> bool {
-        self.flag.load(Relaxed)
-    }
-
-    /// Dies of the signal, if one came, so that a calling script stops too.
-    fn reraise(&self) {
-        if self.is_raised() {
-            let _ =
-                signal_hook::low_level::emulate_default_handler(self.signal.load(Relaxed) as i32);
-        }
-    }
 }
 
 enum Runner {
@@ -107,13 +78,13 @@ impl Runner {
         args: &Args,
         options: Options,
         interrupt: &Interrupt,
-    ) -> Result<(Self, Identity), String> {
+    ) -> Result<(Self, Identity), Message> {
         if args.in_process {
-            let factory = agent::open(args)?;
+            let factory = interrupt.with_watchdog(|| agent::open(args))?;
             let identity = agent::identify(&factory, args)?;
             return Ok((Self::InProcess(factory, options), identity));
         }
-        let isolation = Isolation::new(options.deadline(), Arc::clone(&interrupt.flag));
+        let isolation = Isolation::new(options.deadline(), interrupt.clone());
         let identity = isolation.identify()?;
         Ok((Self::Isolated(isolation), identity))
     }
@@ -168,7 +139,6 @@ impl Suite<'_> {
             }
             reporter.record(Entry { rule, outcome, time })?;
             if let Some(why) = &stopped {
-                cli::report("stopping", why);
                 reporter.stop(why);
             }
         }

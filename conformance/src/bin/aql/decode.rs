@@ -4,16 +4,20 @@ use std::cell::RefCell;
 use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use aql_core::{Decoded, Dialect, Packet, PacketType, Severity};
 use aql_diagnose::dump::{self, Agent, Encoding, Event, Found, Remark};
 use serde::Serialize;
 
-use crate::cli::{self, Error, Exit, Format};
+use crate::cli::{self, Error, Exit, Format, Stdout};
 
 /// Messages after this many are counted but not printed.
 const MAX_MESSAGES: u64 = 100;
+/// How long a stream, which may never end, is still checked after the output's reader has gone.
+const MAX_DRAIN: Duration = Duration::from_secs(2);
 
 /// Explain packets field by field, and say what is wrong with them
 ///
@@ -61,21 +65,26 @@ impl Args {
 
 pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     let dump_format = args.dump_format()?;
+    if let Some(Agent::Gpu(target)) = args.gfx {
+        cli::warn_of_unknown_gpu(&target.to_string(), "its limits are guessed from its number");
+    }
     let path = args.file.as_deref().filter(|&path| path != "-");
     let name = path.map_or("standard input".into(), Path::to_string_lossy);
-    let name = cli::escape(&name).to_string();
     let unreadable =
         |error| Error::new(Exit::BadInput, format_args!("cannot read {name}: {error}"));
     let input = open(path).map_err(unreadable)?;
+    let is_stream = !input.metadata().map_err(unreadable)?.is_file();
 
     let printer =
-        RefCell::new(Printer { args, name: &name, out: cli::stdout(), tally: Tally::default() });
+        Printer { args, name: &name, is_stream, out: cli::stdout(), tally: Tally::default() };
+    let printer = RefCell::new(printer);
     let input = FlushFirst { input, printer: &printer };
     let result = dump::read_as(input, dump_format, |event| printer.borrow_mut().print(&event));
     let Printer { mut out, tally, .. } = printer.into_inner();
     let hint = match result {
         Ok(hint) => hint,
         Err(dump::Error::Input(error)) => return Err(unreadable(error)),
+        Err(dump::Error::Handler(error)) if error.kind() == io::ErrorKind::BrokenPipe => None,
         Err(dump::Error::Handler(error)) => return Err(error.into()),
     };
     out.flush()?;
@@ -96,23 +105,23 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     Ok(tally.exit)
 }
 
-fn open(path: Option<&Path>) -> io::Result<Box<dyn Read>> {
+fn open(path: Option<&Path>) -> io::Result<File> {
     if let Some(path) = path {
-        return Ok(Box::new(File::open(path)?));
+        return File::open(path);
     }
     if io::stdin().is_terminal() {
         cli::report("note", "paste the log or dump, then press Ctrl-D on an empty line");
     }
-    Ok(Box::new(io::stdin().lock()))
+    io::stdin().as_fd().try_clone_to_owned().map(File::from)
 }
 
 /// Shows what has been decoded before waiting for more, so that a live log can be followed.
-struct FlushFirst<'a, 'b, R, W> {
-    input: R,
-    printer: &'a RefCell<Printer<'b, W>>,
+struct FlushFirst<'a, 'b> {
+    input: File,
+    printer: &'a RefCell<Printer<'b>>,
 }
 
-impl<R: Read, W: Write> Read for FlushFirst<'_, '_, R, W> {
+impl Read for FlushFirst<'_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         // What fails to go out stays buffered, and the next write or flush reports the error.
         let _ = self.printer.borrow_mut().out.flush();
@@ -145,17 +154,18 @@ impl Display for Tally {
     }
 }
 
-struct Printer<'a, W> {
+struct Printer<'a> {
     args: &'a Args,
     name: &'a str,
-    out: W,
+    is_stream: bool,
+    out: Stdout,
     tally: Tally,
 }
 
-impl<W: Write> Printer<'_, W> {
+impl Printer<'_> {
     fn print(&mut self, event: &Event) -> io::Result<()> {
         match event {
-            Event::Packet(found) => self.packet(found),
+            Event::Packet(found) => self.packet(found)?,
             Event::Problem(problem) => {
                 if problem.severity() == Severity::Error {
                     self.tally.exit = Exit::BadInput;
@@ -168,8 +178,13 @@ impl<W: Write> Printer<'_, W> {
                         format_args!("{}: {problem}", self.name),
                     );
                 }
-                Ok(())
             }
+        }
+        match self.out.get_ref().closed_at() {
+            Some(time) if self.is_stream && time.elapsed() > MAX_DRAIN => {
+                Err(io::ErrorKind::BrokenPipe.into())
+            }
+            _ => Ok(()),
         }
     }
 
@@ -182,8 +197,14 @@ impl<W: Write> Printer<'_, W> {
             self.tally.exit = self.tally.exit.max(Exit::Failed);
         }
 
+        if self.out.get_ref().closed_at().is_some() {
+            return Ok(());
+        }
         if self.args.format == Format::Json {
-            return cli::write_json(&mut self.out, &JsonPacket::new(found, &decoded, &remarks));
+            return cli::write_json_line(
+                &mut self.out,
+                &JsonPacket::new(found, &decoded, &remarks),
+            );
         }
         write!(self.out, "packet {index}, {}: ", found.position)?;
         if found.packet == Packet::INVALID {

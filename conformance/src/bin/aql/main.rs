@@ -8,6 +8,7 @@ mod decode;
 mod kernels;
 mod rules;
 
+use std::env;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -30,8 +31,16 @@ enum Command {
     Completions(completions::Args),
 }
 
+fn parse_arguments() -> Aql {
+    Aql::try_parse().unwrap_or_else(|error| {
+        // clap quotes a bad argument as it is, so it is asked again about the escaped ones.
+        let escaped = env::args_os().map(|word| cli::escape(&word.to_string_lossy()).to_string());
+        Aql::try_parse_from(escaped).err().unwrap_or(error).exit()
+    })
+}
+
 fn main() -> ExitCode {
-    cli::finish(match Aql::parse().command {
+    cli::finish(match parse_arguments().command {
         Command::Conform(args) => conform::run(&args),
         Command::Rules(args) => rules::run(&args),
         Command::Agents(args) => agents::run(&args),

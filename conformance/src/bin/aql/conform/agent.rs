@@ -10,7 +10,8 @@ use hsa_backend::mock::Mock;
 use serde::{Deserialize, Serialize};
 
 use super::Args;
-use crate::agents::open_runtime;
+use crate::agents::{explain, open_runtime};
+use crate::cli::Message;
 
 /// The value of `--agent`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,7 +49,7 @@ impl fmt::Display for Selector {
 }
 
 /// Opens the agent, or says why it is unavailable.
-pub(super) fn open(args: &Args) -> Result<Factory, String> {
+pub(super) fn open(args: &Args) -> Result<Factory, Message> {
     let agent = match &args.agent {
         Selector::Mock if args.awkward => {
             return Ok(Factory::mock(Mock::builder().awkward(args.seed)));
@@ -56,11 +57,11 @@ pub(super) fn open(args: &Args) -> Result<Factory, String> {
         Selector::Mock => return Ok(Factory::mock(Mock::builder())),
         Selector::Rocm(index) => open_runtime(args.hsa_library.as_deref())
             .and_then(|runtime| runtime.gpu(*index))
-            .map_err(|error| error.to_string()),
+            .map_err(explain),
         Selector::Window(file) => {
             // Half a deadline, so that a dead agent is named as such before a wait times out.
             let timeout = (args.options(None).deadline() / 2).max(window::DEFAULT_TIMEOUT);
-            window::open_with_timeout(file, timeout).map_err(|error| error.to_string())
+            window::open_with_timeout(file, timeout).map_err(Message::from)
         }
     };
     agent.map(Factory::from)
@@ -79,8 +80,8 @@ pub(super) struct Identity {
 }
 
 /// Describes the agent, if it can be tested as `args` ask.
-pub(super) fn identify(factory: &Factory, args: &Args) -> Result<Identity, String> {
-    let agent = factory.open().map_err(|error| error.to_string())?;
+pub(super) fn identify(factory: &Factory, args: &Args) -> Result<Identity, Message> {
+    let agent = factory.open()?;
     if args.direct {
         let queue =
             agent.queue().size(agent.info().min_queue_size).access(Access::Direct).build_raw();

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use aql_conformance::{Deviations, Options, Risk, Rule};
@@ -13,6 +14,10 @@ use hsa_backend::code_object::CodeObject;
 use super::agent::Selector;
 use super::report::Format;
 use crate::cli::{self, Error, Exit};
+use crate::rules::{check_prefixes, is_named};
+
+/// The longest list of deviations, in bytes.
+const MAX_DEVIATIONS: u64 = 16 << 20;
 
 /// Run the conformance suite on an agent
 #[derive(Debug, clap::Args)]
@@ -76,12 +81,22 @@ fn scale(text: &str) -> Result<f64, String> {
     scale.ok_or_else(|| format!("expected a number from {least} to {most}"))
 }
 
-fn is_named(rule: &Rule, prefix: &str) -> bool {
-    rule.id.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
-}
-
 fn bad_file(what: &str, path: &Path, why: impl Display) -> Error {
     Error::new(Exit::BadInput, format_args!("cannot use the {what} in {}: {why}", path.display()))
+}
+
+fn read_deviations(path: &Path) -> Result<Deviations, Box<dyn std::error::Error>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_DEVIATIONS + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_DEVIATIONS {
+        return Err(format!("it is longer than the limit of {} MiB", MAX_DEVIATIONS >> 20).into());
+    }
+    // This follows a byte-order mark.
+    let (json, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed || json.contains('\0') {
+        return Err("it is not UTF-8, or UTF-16 with a byte-order mark; save it as UTF-8".into());
+    }
+    Ok(Deviations::from_json(&json)?)
 }
 
 impl Args {
@@ -98,22 +113,15 @@ impl Args {
 
     /// The rules to report on, in the order in which they run.
     pub(super) fn rules(&self) -> Result<Vec<&'static Rule>, Error> {
-        let is_unknown =
-            |prefix: &&String| prefix.is_empty() || !Rule::all().any(|rule| is_named(rule, prefix));
-        if let Some(unknown) = self.rule.iter().chain(&self.skip).find(is_unknown) {
-            let message =
-                format_args!("no rule's id is or starts with {unknown:?}; `aql rules` lists them");
-            return Err(Error::new(Exit::BadInput, message));
-        }
+        check_prefixes(&self.rule)?;
+        check_prefixes(&self.skip)?;
         let mut rules = Rule::in_running_order();
-        rules.retain(|rule| {
-            self.rule.is_empty() || self.rule.iter().any(|prefix| is_named(rule, prefix))
-        });
+        rules.retain(|rule| self.rule.is_empty() || is_named(rule, &self.rule));
         Ok(rules)
     }
 
     pub(super) fn skips(&self, rule: &Rule) -> bool {
-        self.skip.iter().any(|prefix| is_named(rule, prefix))
+        is_named(rule, &self.skip)
     }
 
     /// Says which of `rules` will kill a queue or may hang the GPU, and how to leave them out.
@@ -140,8 +148,7 @@ impl Args {
         let Some(path) = &self.deviations else {
             return Ok(Deviations::default());
         };
-        let json = fs::read_to_string(path).map_err(|error| bad_file("deviations", path, error))?;
-        Deviations::from_json(&json).map_err(|error| bad_file("deviations", path, error))
+        read_deviations(path).map_err(|error| bad_file("deviations", path, error))
     }
 
     pub(super) fn kernels(&self) -> Result<Option<Vec<u8>>, Error> {

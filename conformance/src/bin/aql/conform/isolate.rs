@@ -5,13 +5,13 @@
 //! then prints empty ones to show that its own deadlines are being kept. When its standard input
 //! closes, because the parent is interrupted or dead, it opens its gates and ends.
 
+use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::ffi::OsStringExt;
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use aql_conformance::{Failure, Options, Outcome, Rule};
 use hsa_backend::driver::poll;
@@ -20,7 +20,8 @@ use serde::de::DeserializeOwned;
 
 use super::Args;
 use super::agent::{self, Identity};
-use crate::cli::{self, Error, Exit};
+use super::interrupt::Interrupt;
+use crate::cli::{self, Error, Exit, Message};
 
 /// Starts the answer's line. A runtime or a simulator may print lines of its own.
 const ANSWER_PREFIX: &str = "aql-answer: ";
@@ -34,22 +35,20 @@ pub(super) fn serve(
     task: &str,
     args: &Args,
     options: &Options,
-    interrupt: &Arc<AtomicBool>,
+    interrupt: &Interrupt,
 ) -> Result<Exit, Error> {
     fn answer(value: &impl Serialize) -> Result<Exit, Error> {
         let mut out = cli::stdout();
         write!(out, "\n{ANSWER_PREFIX}")?;
-        cli::write_json(&mut out, value)?;
+        cli::write_json_line(&mut out, value)?;
         out.flush()?;
         Ok(Exit::Success)
     }
 
-    let interrupt = Arc::clone(interrupt);
-    thread::spawn(move || {
-        let _ = io::copy(&mut io::stdin(), &mut io::sink());
-        interrupt.store(true, Relaxed);
-    });
-    let factory = agent::open(args);
+    interrupt.raise_at_end_of_input().map_err(|error| {
+        Error::new(Exit::Unavailable, format_args!("cannot start a thread: {error}"))
+    })?;
+    let factory = interrupt.with_watchdog(|| agent::open(args));
     match (Rule::all().chain([Rule::LIVENESS]).find(|rule| rule.id == task), factory) {
         (Some(rule), Ok(factory)) => {
             thread::spawn(|| {
@@ -59,7 +58,10 @@ pub(super) fn serve(
             });
             answer(&rule.run(&factory, options))
         }
-        (Some(_), Err(why)) => answer(&Outcome::Fail(Failure::new("the agent opens", why))),
+        (Some(_), Err(why)) => {
+            let seen = [vec![why.text], why.items].concat().join(" ");
+            answer(&Outcome::Fail(Failure::new("the agent opens", seen)))
+        }
         (None, factory) => answer(&factory.and_then(|factory| agent::identify(&factory, args))),
     }
 }
@@ -68,18 +70,18 @@ pub(super) fn serve(
 pub(super) struct Isolation {
     /// How long a child may stay silent, and how long it may take to end.
     timeout: Duration,
-    interrupt: Arc<AtomicBool>,
+    interrupt: Interrupt,
 }
 
 impl Isolation {
-    pub(super) fn new(deadline: Duration, interrupt: Arc<AtomicBool>) -> Self {
+    pub(super) fn new(deadline: Duration, interrupt: Interrupt) -> Self {
         Self { timeout: deadline * 2 + Duration::from_secs(5), interrupt }
     }
 
-    pub(super) fn identify(&self) -> Result<Identity, String> {
+    pub(super) fn identify(&self) -> Result<Identity, Message> {
         match self.ask(IDENTIFY) {
             (Some(Err(why)), _) => Err(why),
-            (_, Some(problem)) => Err(format!("the agent cannot be opened: {problem}")),
+            (_, Some(problem)) => Err(format!("the agent cannot be opened: {problem}").into()),
             (answer, None) => answer.unwrap_or_else(|| Err("the agent cannot be opened".into())),
         }
     }
@@ -88,7 +90,7 @@ impl Isolation {
         match self.ask(rule.id) {
             (Some(failed @ Outcome::Fail(_)), _) | (Some(failed), None) => failed,
             // Ctrl-C kills a child that has not yet set up its handler.
-            _ if self.interrupt.load(Relaxed) => {
+            _ if self.interrupt.is_raised() => {
                 Outcome::Skip { reason: "the run was interrupted".into() }
             }
             (_, problem) => Outcome::Fail(Failure::new(
@@ -111,7 +113,7 @@ impl Isolation {
         let mut silence = Duration::ZERO;
         let mut answer = None;
         while answer.is_none() && silence < self.timeout {
-            if self.interrupt.load(Relaxed) {
+            if self.interrupt.is_raised() {
                 drop(child.stdin.take());
             }
             match lines.recv_timeout(POLL_INTERVAL) {
@@ -142,9 +144,20 @@ fn spawn(task: &str) -> io::Result<Child> {
     let program = env::current_exe().map(|path| if path.exists() { path } else { own.into() })?;
     let mut command = Command::new(program);
     command
+        .args(loader_arguments())
         .args(env::args_os().skip(1).filter(|argument| argument != "--"))
         .args(["--child", task]);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
+}
+
+/// In `ld.so OPTION... aql ARGUMENT...`, the words from the options to `aql`. The running program
+/// is then the loader, and only the kernel's copy of the command line still has them.
+fn loader_arguments() -> Vec<OsString> {
+    let line = fs::read("/proc/self/cmdline").unwrap_or_default();
+    let words: Vec<_> =
+        line.strip_suffix(b"\0").unwrap_or(&line).split(|&byte| byte == 0).collect();
+    let count = words.len().saturating_sub(env::args_os().len());
+    words[1..=count].iter().map(|word| OsString::from_vec(word.to_vec())).collect()
 }
 
 /// Sends on each line's answer, if it holds one, and copies any other output to standard error.

@@ -8,7 +8,7 @@ use hsa_backend::code_object::{Metadata, Target};
 use serde::Serialize;
 
 use super::listing::{Kernel, Listing, Origin, Totals};
-use crate::cli::Exit;
+use crate::cli::{self, Exit};
 
 pub(super) struct Json<W> {
     out: W,
@@ -23,7 +23,7 @@ impl<W: Write> Json<W> {
     fn element(&mut self, element: &impl Serialize) -> io::Result<()> {
         self.out.write_all(if self.is_open { b"," } else { b"[" })?;
         self.is_open = true;
-        Ok(serde_json::to_writer(&mut self.out, element)?)
+        cli::write_json(&mut self.out, element)
     }
 }
 

@@ -9,6 +9,7 @@ mod text;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use aql_core::TargetId;
 use hsa_backend::code_object::{Bundle, Bundles, CodeObjectError, Entry, Metadata};
 
 use self::found::{Found, Severity};
@@ -36,6 +37,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
+    if let Some(isa) = args.gfx.as_deref().map(str::to_ascii_lowercase) {
+        let consequence = "only code built for that very name is listed";
+        cli::warn_of_unknown_gpu(TargetId::new(&isa).processor(), consequence);
+    }
     let mut listing: Box<dyn Listing> = match args.format {
         Format::Json => Box::new(json::Json::new(cli::stdout())),
         Format::Text => Box::new(text::Text::new(cli::stdout(), args.files.len() > 1)),
@@ -51,11 +56,10 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
 /// Lists what can be read of a file, and then reports the rest.
 fn list_file(args: &Args, path: &Path, listing: &mut dyn Listing) -> io::Result<Exit> {
     let file = input::name(path);
-    let shown = cli::escape(&file);
     let bytes = match input::read(path) {
         Ok(bytes) => bytes,
         Err(cause) => {
-            cli::report("error", format_args!("cannot read {shown}: {cause}"));
+            cli::report("error", format_args!("cannot read {file}: {cause}"));
             return Ok(Exit::BadInput);
         }
     };
@@ -73,7 +77,7 @@ fn list_file(args: &Args, path: &Path, listing: &mut dyn Listing) -> io::Result<
 
     let mut exit = Exit::Success;
     for (severity, message) in found.into_messages(args.gfx.as_deref(), args.name.as_deref()) {
-        cli::report(severity.label(), format_args!("{shown}: {}", cli::escape(&message)));
+        cli::report(severity.label(), format_args!("{file}: {message}"));
         if severity == Severity::Error {
             exit = Exit::BadInput;
         }

@@ -1,8 +1,10 @@
 //! The report as one JSON object, with a line for each result.
 
+use serde::Serialize;
 use serde_json::json;
 
 use super::{Report, Style};
+use crate::cli;
 
 /// Changes only if a key goes or changes its meaning.
 const VERSION: u32 = 1;
@@ -12,8 +14,8 @@ pub(super) const STYLE: Style = Style { head, entry, tail };
 fn head(report: &Report) -> String {
     let suite = env!("CARGO_PKG_VERSION");
     let seed = report.seed;
-    let agent = json!(report.agent);
-    let environment = json!(report.environment);
+    let agent = to_json(&json!(report.agent));
+    let environment = to_json(&report.environment);
     format!(
         r#"{{"version":{VERSION},"suite":"{suite}","seed":{seed},"agent":{agent},"environment":{environment},"results":["#
     ) + "\n"
@@ -33,7 +35,7 @@ fn entry(report: &Report, index: usize) -> String {
         result["repeat"] = json!(report.repeat(entry));
     }
     // The comma leads, so that each line is whole as soon as its rule ends.
-    format!("{}{result}\n", if index == 0 { ' ' } else { ',' })
+    format!("{}{}\n", if index == 0 { ' ' } else { ',' }, to_json(&result))
 }
 
 fn tail(report: &Report) -> String {
@@ -41,7 +43,13 @@ fn tail(report: &Report) -> String {
         .map(|status| (status, report.count(status)))
         .into_iter()
         .collect();
-    format!(r#"],"totals":{totals},"stopped":{}}}"#, json!(report.stopped)) + "\n"
+    format!(r#"],"totals":{totals},"stopped":{}}}"#, to_json(&report.stopped)) + "\n"
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    let mut bytes = Vec::new();
+    cli::write_json(&mut bytes, value).expect("a report's keys are strings");
+    String::from_utf8(bytes).expect("JSON is UTF-8")
 }
 
 #[cfg(test)]

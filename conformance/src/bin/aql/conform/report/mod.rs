@@ -1,5 +1,6 @@
 //! The report, and writing it as the run goes on.
 
+mod destination;
 #[cfg(test)]
 mod golden;
 mod json;
@@ -7,16 +8,17 @@ mod junit;
 mod text;
 
 use std::collections::BTreeMap;
+use std::env;
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
 use std::time::Duration;
-use std::{env, fs};
 
 use aql_conformance::{Outcome, Rule};
 
+pub(super) use self::destination::Destination;
 use super::Args;
 use super::agent::Identity;
-use crate::cli::{Error, Exit};
+use super::interrupt::Interrupt;
+use crate::cli::{self, Error, Exit};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Format {
@@ -113,26 +115,24 @@ impl Style {
     }
 }
 
-enum Destination {
-    /// Standard output, piece by piece.
-    Stream(Style),
-    /// Standard output, at the end.
-    Last,
-    /// A file, all over again after each rule.
-    File(PathBuf),
-}
-
 pub(super) struct Reporter {
     report: Report,
     format: Format,
     destination: Destination,
+    interrupt: Interrupt,
     planned: usize,
     /// Whether standard output shows the results to a person as they come.
     is_live: bool,
 }
 
 impl Reporter {
-    pub(super) fn start(args: &Args, agent: Identity, planned: usize) -> Result<Self, Error> {
+    pub(super) fn start(
+        args: &Args,
+        agent: Identity,
+        planned: usize,
+        destination: Destination,
+        interrupt: Interrupt,
+    ) -> Result<Self, Error> {
         let variables = env::vars_os().map(|(name, value)| {
             (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
         });
@@ -150,13 +150,9 @@ impl Reporter {
             entries: Vec::new(),
             stopped: None,
         };
-        let destination = match (&args.output, args.format.style()) {
-            (Some(path), _) => Destination::File(path.clone()),
-            (None, Some(style)) => Destination::Stream(style),
-            (None, None) => Destination::Last,
-        };
         let is_live = args.format == Format::Text && args.output.is_none();
-        let reporter = Self { report, format: args.format, destination, planned, is_live };
+        let mut reporter =
+            Self { report, format: args.format, destination, interrupt, planned, is_live };
         reporter.write(|style, report| (style.head)(report))?;
         Ok(reporter)
     }
@@ -176,13 +172,14 @@ impl Reporter {
     }
 
     pub(super) fn stop(&mut self, why: &str) {
+        self.interrupt.with_watchdog(|| cli::report("stopping", why));
         self.report.stopped = Some(why.into());
     }
 
-    pub(super) fn finish(self) -> Result<Exit, Error> {
-        match self.destination {
-            Destination::Last => print(&self.format.document(&self.report))?,
-            _ => self.write(|style, report| (style.tail)(report))?,
+    pub(super) fn finish(mut self) -> Result<Exit, Error> {
+        match self.format.style() {
+            Some(_) => self.write(|style, report| (style.tail)(report))?,
+            None => self.send(&self.format.document(&self.report))?,
         }
         self.progress(&text::summary(&self.report));
         Ok(if self.report.count("fail") == 0 { Exit::Success } else { Exit::Failed })
@@ -193,32 +190,22 @@ impl Reporter {
     }
 
     /// Brings the destination up to date. `piece` gives what is new.
-    fn write(&self, piece: impl FnOnce(&Style, &Report) -> String) -> Result<(), Error> {
-        match &self.destination {
-            Destination::Stream(style) => Ok(print(&piece(style, &self.report))?),
-            Destination::Last => Ok(()),
-            Destination::File(path) => {
-                fs::write(path, self.format.document(&self.report)).map_err(|error| {
-                    Error::new(
-                        Exit::BadInput,
-                        format_args!("cannot write the report to {}: {error}", path.display()),
-                    )
-                })
-            }
+    fn write(&mut self, piece: impl FnOnce(&Style, &Report) -> String) -> Result<(), Error> {
+        if !self.destination.is_stream() {
+            return self.send(&self.format.document(&self.report));
         }
+        self.format.style().map_or(Ok(()), |style| self.send(&piece(&style, &self.report)))
+    }
+
+    fn send(&mut self, text: &str) -> Result<(), Error> {
+        self.interrupt.with_watchdog(|| self.destination.write(text))
     }
 
     fn progress(&self, line: &str) {
         if !self.is_live {
-            let _ = io::stderr().write_all(line.as_bytes());
+            let _ = self.interrupt.with_watchdog(|| io::stderr().write_all(line.as_bytes()));
         }
     }
-}
-
-fn print(text: &str) -> io::Result<()> {
-    let mut out = io::stdout().lock();
-    out.write_all(text.as_bytes())?;
-    out.flush()
 }
 
 /// Shows a line that the next output replaces.

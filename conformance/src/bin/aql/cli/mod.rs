@@ -3,11 +3,18 @@
 //! A subcommand is a `fn run(&Args) -> Result<Exit, Error>`. It writes results to [`stdout`], never
 //! with `println!`, which panics when the reader has gone.
 
-use std::fmt::{self, Display, Write as _};
-use std::io::{self, BufWriter, StdoutLock, Write};
+mod escape;
+mod output;
+
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use serde::Serialize;
+use aql_core::GfxProcessor;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::escape::{escape, write_json, write_json_line};
+pub(crate) use self::output::{Output, Stdout, stdout};
 
 /// How results are printed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -46,15 +53,15 @@ impl Exit {
 pub(crate) enum Error {
     Stopped {
         exit: Exit,
-        message: String,
+        message: Message,
     },
     /// What `?` makes of an `io::Error`, so errors of input must go through [`Error::new`].
     Output(io::Error),
 }
 
 impl Error {
-    pub(crate) fn new(exit: Exit, message: impl Display) -> Self {
-        Self::Stopped { exit, message: message.to_string() }
+    pub(crate) fn new(exit: Exit, message: impl Into<Message>) -> Self {
+        Self::Stopped { exit, message: message.into() }
     }
 }
 
@@ -72,8 +79,6 @@ pub(crate) fn finish(result: Result<Exit, Error>) -> ExitCode {
             report("error", message);
             exit
         }
-        // The reader, such as `head`, has all that it wants.
-        Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => Exit::Success,
         Err(Error::Output(error)) => {
             report("error", format_args!("cannot write the output: {error}"));
             Exit::BadInput
@@ -82,35 +87,32 @@ pub(crate) fn finish(result: Result<Exit, Error>) -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-/// Standard output, buffered. Flush it before returning, since dropping it hides errors.
-pub(crate) fn stdout() -> BufWriter<StdoutLock<'static>> {
-    BufWriter::with_capacity(1 << 16, io::stdout().lock())
+/// A line for standard error, and any that are listed under it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Message {
+    pub(crate) text: String,
+    pub(crate) items: Vec<String>,
 }
 
-/// Writes `value` as one line of JSON.
-pub(crate) fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, value)?;
-    writeln!(out)
+impl<T: Display> From<T> for Message {
+    fn from(text: T) -> Self {
+        Self { text: text.to_string(), items: Vec::new() }
+    }
 }
 
-/// Prints `label: message` to standard error, with each line [escaped](escape).
-pub(crate) fn report(label: &str, message: impl Display) {
-    let lines: Vec<_> =
-        message.to_string().split('\n').map(|line| escape(line).to_string()).collect();
+/// Prints `label: message` to standard error, [escaped](escape()).
+pub(crate) fn report(label: &str, message: impl Into<Message>) {
+    let Message { text, items } = message.into();
+    let items: String = items.iter().map(|item| format!("  {}\n", escape(item))).collect();
+    let lines = format!("{label}: {}\n{items}", escape(&text));
     // If standard error is closed, there is nobody left to tell.
-    let _ = writeln!(io::stderr().lock(), "{label}: {}", lines.join("\n"));
+    let _ = io::stderr().write_all(lines.as_bytes());
 }
 
-/// Shows foreign text without letting it drive the terminal, reorder the line or spoil XML.
-pub(crate) fn escape(text: &str) -> impl Display {
-    fmt::from_fn(move |f| {
-        text.chars().try_for_each(|c| {
-            let is_bidi = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            if c.is_control() || is_bidi || matches!(c, '\u{fffe}' | '\u{ffff}') {
-                c.escape_default().fmt(f)
-            } else {
-                f.write_char(c)
-            }
-        })
-    })
+/// Warns of a `--gfx` that is mistyped or newer than this program, and says what follows from that.
+pub(crate) fn warn_of_unknown_gpu(processor: &str, consequence: &str) {
+    if GfxProcessor::from_name(processor).is_none() {
+        let unknown = format_args!("{processor} is not a GPU that this version of aql knows");
+        report("warning", format_args!("{unknown}, so {consequence}"));
+    }
 }
