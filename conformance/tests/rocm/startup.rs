@@ -113,8 +113,7 @@ emulated! {
     }
 
     fn running_out_of_descriptors_is_named() {
-        // With exactly 3, ROCm 7.2 fails an assertion of its own and never returns.
-        for spare in [1, 2, 4] {
+        for spare in 0..6 {
             Process::new().env("SPARE_DESCRIPTORS", &spare.to_string()).run(|| {
                 let limit = Rlimit { current: Some(64), ..getrlimit(Resource::Nofile) };
                 setrlimit(Resource::Nofile, limit).unwrap();

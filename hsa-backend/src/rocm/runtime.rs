@@ -12,7 +12,7 @@ use super::device::Device;
 use super::faults;
 use super::library::{self, Loaded};
 use super::sys::{self, Api, check};
-use super::unavailable::Unavailable;
+use super::unavailable::{Unavailable, check_descriptors};
 use crate::{Agent, Error};
 
 static RUNNING: OnceLock<Runtime> = OnceLock::new();
@@ -36,11 +36,12 @@ impl Runtime {
     /// 4. those in `/opt/rocm/lib` and `/opt/rocm/core/lib`;
     /// 5. that of pip's `rocm-sdk-core`, in the active virtual or conda environment or in `~/.local`.
     pub fn open() -> Result<&'static Self, Unavailable> {
-        match RUNNING.get() {
-            Some(runtime) => Ok(runtime),
-            // SAFETY: a library of this name in these places is ROCr, or the system is broken.
-            None => Self::start(unsafe { library::load(&library::candidates()) }?),
+        if let Some(runtime) = RUNNING.get() {
+            return Ok(runtime);
         }
+        check_descriptors()?;
+        // SAFETY: a library of this name in these places is ROCr, or the system is broken.
+        Self::start(unsafe { library::load(&library::candidates()) }?)
     }
 
     /// Starts the runtime in the file `library`. A process can have only one.
@@ -49,6 +50,7 @@ impl Runtime {
     ///
     /// Loading a library runs its code. It must be an HSA runtime, or harmless and not look like one.
     pub unsafe fn open_at(library: impl AsRef<Path>) -> Result<&'static Self, Unavailable> {
+        check_descriptors()?;
         // SAFETY: the caller's promise is passed on.
         Self::start(unsafe { library::load(&[library.as_ref().into()]) }?)
     }

@@ -184,10 +184,10 @@ impl Unavailable {
     }
 }
 
-/// Without spare descriptors the runtime misses GPUs, and so would every other check here.
-fn check_descriptors() -> Result<(), Unavailable> {
-    /// More than the runtime holds for a moment while it starts.
-    const SPARE: usize = 8;
+/// Without spare descriptors the runtime misses GPUs or aborts, and every other check here fails.
+pub(super) fn check_descriptors() -> Result<(), Unavailable> {
+    /// What the runtime holds for a moment while it starts.
+    const SPARE: usize = 6;
     /// `ENFILE` and `EMFILE`, which have no `ErrorKind`.
     const TOO_MANY_FILES: [Option<i32>; 2] = [Some(23), Some(24)];
 
