@@ -1,2 +1,2 @@
 # Drop orders, panics, faults and leaks of hsa-backend, under AddressSanitizer.
-asan_test --workspace --test mock
+asan_test --workspace --test mock --test stress

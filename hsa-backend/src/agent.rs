@@ -3,12 +3,15 @@
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Instant;
 
 use aql_core::{DeviceAddress, GfxTarget, HsaQueue, SignalHandle};
 use parking_lot::Mutex;
 
 use crate::driver::Driver;
-use crate::queue::Listing;
+use crate::queue::{Core, GRACE};
 use crate::{
     AgentInfo, Batch, Buffer, Error, MemoryKind, Module, Queue, QueueBuilder, Signal, Standard,
 };
@@ -23,8 +26,14 @@ pub struct Agent(Arc<Shared>);
 struct Shared {
     driver: Box<dyn Driver>,
     caches_fine_grained_memory: bool,
-    /// `None` once the agent is shut down.
-    queues: Mutex<Option<Vec<Listing>>>,
+    queues: Mutex<Queues>,
+    may_free: AtomicBool,
+}
+
+#[derive(Default)]
+struct Queues {
+    live: Vec<(HsaQueue, Arc<Core>)>,
+    is_shut_down: bool,
 }
 
 impl Agent {
@@ -35,7 +44,8 @@ impl Agent {
         Self(Arc::new(Shared {
             driver: Box::new(driver),
             caches_fine_grained_memory,
-            queues: Mutex::new(Some(Vec::new())),
+            queues: Mutex::default(),
+            may_free: AtomicBool::new(true),
         }))
     }
 
@@ -56,7 +66,13 @@ impl Agent {
 
     /// The descriptors of the queues made from this agent and not yet dropped.
     pub fn live_queues(&self) -> Vec<HsaQueue> {
-        self.0.queues.lock().iter().flatten().map(|queue| queue.descriptor).collect()
+        let queues = self.0.queues.lock();
+        queues
+            .live
+            .iter()
+            .filter(|_| !queues.is_shut_down)
+            .map(|(descriptor, _)| *descriptor)
+            .collect()
     }
 
     /// Creates a signal. One that marks completion usually starts at 1.
@@ -134,13 +150,19 @@ impl Agent {
     /// Inactivates every queue, which abandons its work, and blocks until the agent has stopped.
     ///
     /// Nothing new can be made afterwards. Signals and buffers can still be read.
+    ///
+    /// # Errors
+    ///
+    /// As for [`QueueHandle::inactivate`](crate::QueueHandle::inactivate).
     pub fn shut_down(&self) -> Result<(), Error> {
-        // The queues are claimed under the lock. A handle that is dropped meanwhile then sees that
-        // we hold its queue too, and stops the queue itself.
         let mut queues = self.0.queues.lock();
-        let claims: Vec<_> = queues.take().into_iter().flatten().map(Listing::claim).collect();
+        queues.is_shut_down = true;
+        let cores: Vec<_> = queues.live.iter().map(|(_, core)| Arc::clone(core)).collect();
         drop(queues);
-        let outcomes: Vec<_> = claims.into_iter().map(|inactivate| inactivate()).collect();
+        // Every wait ends first, since one queue's handler may be waiting for another queue.
+        cores.iter().for_each(|core| core.stop());
+        let grace = Instant::now() + GRACE;
+        let outcomes: Vec<_> = cores.iter().map(|core| core.halt(grace)).collect();
         self.0.driver.shut_down();
         outcomes.into_iter().collect()
     }
@@ -150,15 +172,29 @@ impl Agent {
     }
 
     pub(crate) fn running(&self) -> Result<&dyn Driver, Error> {
-        self.0.queues.lock().is_some().then(|| self.driver()).ok_or(Error::ShutDown)
+        if self.0.queues.lock().is_shut_down { Err(Error::ShutDown) } else { Ok(self.driver()) }
     }
 
-    pub(crate) fn enlist(&self, queue: Listing) -> Result<(), Error> {
-        self.0.queues.lock().as_mut().map(|queues| queues.push(queue)).ok_or(Error::ShutDown)
+    pub(crate) fn add_queue(&self, descriptor: HsaQueue, core: &Arc<Core>) -> Result<(), Error> {
+        let mut queues = self.0.queues.lock();
+        if queues.is_shut_down {
+            return Err(Error::ShutDown);
+        }
+        queues.live.push((descriptor, Arc::clone(core)));
+        Ok(())
     }
 
-    pub(crate) fn delist(&self, is_it: impl Fn(&Listing) -> bool) {
-        self.0.queues.lock().iter_mut().for_each(|queues| queues.retain(|queue| !is_it(queue)));
+    pub(crate) fn remove_queue(&self, core: &Arc<Core>) {
+        self.0.queues.lock().live.retain(|(_, other)| !Arc::ptr_eq(other, core));
+    }
+
+    /// For when a queue with raw packets could not be stopped, since they may name anything.
+    pub(crate) fn free_nothing_more(&self) {
+        self.0.may_free.store(false, Release);
+    }
+
+    pub(crate) fn may_free(&self) -> bool {
+        self.0.may_free.load(Acquire)
     }
 
     /// Refuses a handle of the kind `what` if its `owner` is another agent.

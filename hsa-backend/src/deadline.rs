@@ -56,10 +56,35 @@ pub fn poll<T>(deadline: impl Into<Deadline>, mut attempt: impl FnMut() -> Optio
     }
 }
 
+/// A deadline whose wait has begun, or is about to.
+#[derive(Debug)]
+pub(crate) struct Countdown(Limit);
+
+impl Countdown {
+    #[inline]
+    pub(crate) fn new(deadline: Deadline) -> Self {
+        Self(deadline.0)
+    }
+
+    /// The time that is left, unless it is up. The first call starts the clock.
+    pub(crate) fn left(&mut self) -> Option<Duration> {
+        let now = Instant::now();
+        let left = match self.0 {
+            Limit::At(end) => end.saturating_duration_since(now),
+            Limit::After(timeout) => {
+                // A timeout that the clock cannot hold never ends.
+                self.0 = now.checked_add(timeout).map_or(self.0, Limit::At);
+                timeout
+            }
+        };
+        (!left.is_zero()).then_some(left)
+    }
+}
+
 /// One wait in progress, whose pauses grow.
 #[derive(Debug)]
 pub(crate) struct Backoff {
-    limit: Limit,
+    countdown: Countdown,
     pauses: u32,
 }
 
@@ -67,26 +92,10 @@ impl Backoff {
     const SPINS: u32 = 16;
     const YIELDS: u32 = 256;
     const LONGEST_SLEEP: Duration = Duration::from_micros(500);
-    /// The longest that a sleeping wait goes without looking for a queue error.
-    const SLICE: Duration = Duration::from_millis(20);
 
     #[inline]
     pub(crate) fn new(deadline: Deadline) -> Self {
-        Self { limit: deadline.0, pauses: 0 }
-    }
-
-    /// How long the next sleep in the driver may last, unless the time is up.
-    pub(crate) fn slice(&mut self) -> Option<Duration> {
-        let now = Instant::now();
-        let left = match self.limit {
-            Limit::At(end) => end.saturating_duration_since(now),
-            Limit::After(timeout) => {
-                // A timeout that the clock cannot hold never ends.
-                self.limit = now.checked_add(timeout).map_or(self.limit, Limit::At);
-                timeout
-            }
-        };
-        (!left.is_zero()).then(|| left.min(Self::SLICE))
+        Self { countdown: Countdown::new(deadline), pauses: 0 }
     }
 
     /// Whether the wait has lasted so long that its next pause is a sleep.
@@ -100,7 +109,7 @@ impl Backoff {
     }
 
     pub(crate) fn pause_as(&mut self, mode: WaitMode) -> ControlFlow<()> {
-        let Some(left) = self.slice() else {
+        let Some(left) = self.countdown.left() else {
             return ControlFlow::Break(());
         };
         self.pauses = self.pauses.saturating_add(1);

@@ -11,6 +11,7 @@ use std::fmt::{self, Debug};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
+use std::task::Waker;
 use std::time::Duration;
 
 use aql_core::{
@@ -150,7 +151,20 @@ pub unsafe trait DriverQueue: SharedWriteIndex + Debug + Send + Sync {
     }
 
     /// Stops the queue for good, and abandons its work. It may be called more than once.
+    ///
+    /// A driver that cannot do that safely while a packet might still fail gives
+    /// [`Error::StillRunning`] at once, and is asked again.
     fn inactivate(&self) -> Result<(), Error>;
+
+    /// Stops a queue that is known to be quiet.
+    ///
+    /// # Safety
+    ///
+    /// No kernel of the queue may be running, and no packet in it may be able to fail. The
+    /// doorbell may go to another queue, so it must not be rung while another is being created or lives.
+    unsafe fn inactivate_quiescent(&self) -> Result<(), Error> {
+        self.inactivate()
+    }
 
     /// Stops a queue that is about to be dropped, for a runtime that has a better way to do that.
     ///
@@ -219,6 +233,15 @@ pub trait DriverSignal: Any + Debug + Send + Sync {
                 return value;
             }
         }
+    }
+
+    /// Wakes `waker` once the value is no longer `seen`, at once if it is not now. It may be woken
+    /// sooner. Every call for one signal passes the same waker, which may be called under any lock.
+    ///
+    /// A driver that cannot do this gives `false`, and the signal is polled.
+    fn wake_on_change(&self, seen: i64, waker: &Waker) -> bool {
+        let _ = (seen, waker);
+        false
     }
 
     /// When the last dispatch that completed this signal started and ended, on the system clock.

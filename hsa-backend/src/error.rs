@@ -82,6 +82,27 @@ pub enum Error {
     /// A copy did not complete.
     #[error(transparent)]
     Copy(#[from] CopyError),
+    /// A queue takes no more work, but its agent is not known to have stopped running it.
+    #[error("the queue may still be running: {0}")]
+    StillRunning(#[from] StillRunning),
+    /// A signal has no dispatch times.
+    #[error("no dispatch on a profiling queue has completed this signal in its latest use")]
+    NotTimed,
+}
+
+/// Why a queue is not known to have stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum StillRunning {
+    /// Its work is unfinished, and the runtime can stop that safely only by destroying the queue.
+    #[error("its work is unfinished, and only dropping the queue can stop that")]
+    Work,
+    /// One of its handlers has not returned.
+    #[error("one of its handlers has not returned")]
+    Handler,
+    /// The runtime did not return from destroying it.
+    #[error("the runtime hung while destroying it")]
+    RuntimeHung,
 }
 
 /// Why a copy to or from device memory did not complete.
@@ -108,7 +129,7 @@ pub enum CopyError {
 pub enum ErrorKind {
     /// The call, or the code or packets given to it, cannot be right.
     InvalidInput,
-    /// A file or a kernel is not there.
+    /// A file, a kernel or a timestamp is not there.
     NotFound,
     /// The agent cannot do this.
     Unsupported,
@@ -144,7 +165,8 @@ impl Error {
             | Self::OutOfBounds { .. }
             | Self::CodeObject(_)
             | Self::AmbiguousKernel { .. } => ErrorKind::InvalidInput,
-            Self::NoSuchKernel { .. } => ErrorKind::NotFound,
+            Self::StillRunning(_) => ErrorKind::TimedOut,
+            Self::NoSuchKernel { .. } | Self::NotTimed => ErrorKind::NotFound,
             Self::File { cause, .. } if cause.kind() == io::ErrorKind::NotFound => {
                 ErrorKind::NotFound
             }
@@ -167,7 +189,8 @@ impl Error {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum WaitError {
-    /// The deadline passed. The work may still be running.
+    /// The deadline passed. The work may still be running, and
+    /// [`QueueHandle::position`](crate::QueueHandle::position) says where it stands.
     #[error("the deadline passed{}", describe_signal(*signal))]
     TimedOut {
         /// The value of the signal, if the wait was for one signal.
@@ -255,12 +278,21 @@ pub struct QueueError {
     pub address: Option<DeviceAddress>,
     /// Anything else that the agent knows.
     pub detail: Option<String>,
+    /// The demangled name of the packet's kernel, if it came from a batch.
+    pub kernel: Option<String>,
 }
 
 impl QueueError {
     /// An error of which only the status is known.
     pub fn new(status: Status) -> Self {
-        Self { status, packet: None, dialect: Dialect::default(), address: None, detail: None }
+        Self {
+            status,
+            packet: None,
+            dialect: Dialect::default(),
+            address: None,
+            detail: None,
+            kernel: None,
+        }
     }
 
     /// Adds the packet at the read index of `ring`, if one is published there.
@@ -277,6 +309,9 @@ impl QueueError {
 impl fmt::Display for QueueError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the queue failed with {}", self.status)?;
+        if let Some(kernel) = &self.kernel {
+            write!(f, "; at the kernel {}", kernel.escape_debug())?;
+        }
         if let Some(address) = self.address {
             write!(f, "; address {:#x}", address.get())?;
         }

@@ -23,8 +23,8 @@
 //!
 //! - Loading code, running a kernel and using raw packets or handles are `unsafe`. The rest is safe: a
 //!   [`Queue`] keeps what a [`Batch`] names alive until it has finished, and handles drop in any order.
-//! - Every wait takes a [`Deadline`], and ends when its queue fails. A bad packet or a memory fault
-//!   is a [`QueueError`], and never aborts the process.
+//! - Every wait takes a [`Deadline`], ends when its queue fails, and can be [awaited](Wait). A bad
+//!   packet or a memory fault is a [`QueueError`], and never aborts the process.
 //! - The HSA runtime is opened at run time, so this crate builds where ROCm is not installed.
 
 mod agent;
@@ -37,17 +37,20 @@ mod info;
 mod memory;
 pub mod mock;
 mod module;
+mod owned;
 mod queue;
 pub mod rocm;
 mod signal;
+mod sync;
 mod text;
+mod wait;
 mod words;
 
 pub use agent::Agent;
 pub use aql_queue::{Single, Standard};
-pub use batch::{Arg, Batch, Launch, LaunchError, Step, StepId};
+pub use batch::{Arg, Batch, Launch, LaunchError, LaunchFailure, Step, StepId};
 pub use deadline::{Deadline, WaitMode};
-pub use error::{CopyError, Error, ErrorKind, QueueError, SubmitError, WaitError};
+pub use error::{CopyError, Error, ErrorKind, QueueError, StillRunning, SubmitError, WaitError};
 pub use info::{AgentInfo, Capabilities, DeviceKind, MachineModel, Profile, Rounding};
 pub use memory::{Buffer, MemoryKind};
 pub use module::{Kernel, Module};
@@ -56,4 +59,5 @@ pub use queue::{
     Submission,
 };
 pub use signal::{Signal, Until};
+pub use wait::{QueuePosition, Wait, WaitFailure};
 pub use {aql_core, aql_queue};

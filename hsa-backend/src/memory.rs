@@ -8,6 +8,7 @@ use aql_core::DeviceAddress;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::driver::DriverMemory;
+use crate::owned::Owned;
 use crate::{Agent, Error, words};
 
 /// What memory is for, which decides where it is and when writes to it are seen.
@@ -47,11 +48,10 @@ pub struct Buffer(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
-    driver: Box<dyn DriverMemory>,
+    driver: Owned<dyn DriverMemory>,
     address: DeviceAddress,
     len: usize,
     kind: MemoryKind,
-    agent: Agent,
 }
 
 impl Buffer {
@@ -61,7 +61,12 @@ impl Buffer {
         kind: MemoryKind,
         len: usize,
     ) -> Self {
-        Self(Arc::new(Shared { address: driver.address(), driver, len, kind, agent }))
+        Self(Arc::new(Shared {
+            address: driver.address(),
+            driver: Owned::new(agent, driver),
+            len,
+            kind,
+        }))
     }
 
     /// Where the agent sees it.
@@ -91,7 +96,7 @@ impl Buffer {
 
     /// The agent that it was allocated for.
     pub fn agent(&self) -> &Agent {
-        &self.0.agent
+        self.0.driver.agent()
     }
 
     /// Copies a value, an array or a slice in.

@@ -8,6 +8,7 @@ use aql_core::KernelObject;
 
 use crate::code_object::{CodeObjectError, KernelInfo, Metadata, Selection, demangle};
 use crate::driver::DriverModule;
+use crate::owned::Owned;
 use crate::{Agent, Error};
 
 /// The code of one file, loaded. It stays loaded while a clone of it or any of its kernels lives.
@@ -26,7 +27,7 @@ struct Shared {
 
 /// One loaded code object.
 struct Part {
-    driver: Box<dyn DriverModule>,
+    driver: Owned<dyn DriverModule>,
     /// Where its kernels end in `Shared::kernels`.
     end: usize,
 }
@@ -44,7 +45,7 @@ impl Module {
             // SAFETY: the caller's promise is passed on.
             let driver = unsafe { agent.running()?.load(&code) }?;
             kernels.extend_from_slice(code.kernels());
-            parts.push(Part { driver, end: kernels.len() });
+            parts.push(Part { driver: Owned::new(agent.clone(), driver), end: kernels.len() });
         }
         Ok(Self::new(agent.clone(), parts, kernels, left_out))
     }
@@ -150,7 +151,8 @@ impl Kernel {
         info: KernelInfo,
         object: KernelObject,
     ) -> Self {
-        let module = Module::new(agent, vec![Part { driver, end: 1 }], vec![info], Vec::new());
+        let part = Part { driver: Owned::new(agent.clone(), driver), end: 1 };
+        let module = Module::new(agent, vec![part], vec![info], Vec::new());
         Self { module, index: 0, object }
     }
 

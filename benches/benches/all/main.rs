@@ -1,6 +1,7 @@
 //! Criterion benchmarks: `cargo bench -p aql-benches`, or add `-- FILTER` for some.
 
 mod backend;
+mod failure;
 mod packets;
 mod ring;
 
@@ -17,5 +18,6 @@ fn main() {
     packets::register(&mut criterion);
     ring::register(&mut criterion);
     backend::register(&mut criterion);
+    failure::register(&mut criterion);
     criterion.final_summary();
 }

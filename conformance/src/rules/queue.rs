@@ -156,6 +156,9 @@ fn ignores_packets_once_inactive(f: &Fixture) -> Checked {
     // The hardware's queue will be gone, and perhaps its doorbell with it.
     let queue = f.queue_from(f.queue_builder().access(Access::Runtime))?;
     queue.run(&f.marker()?)?;
+    // SAFETY: the only packet has completed. The rule rings the doorbell once more, which is what
+    // it tests, and has no other queue until then.
+    unsafe { queue.driver().inactivate_quiescent() }?;
     queue.inactivate()?;
     let late = f.marker()?;
     queue.submit([&late])?;

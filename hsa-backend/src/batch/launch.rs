@@ -1,6 +1,8 @@
 //! One run of a kernel.
 
-use aql_core::kernarg::{self, Layout, LayoutError, WriteError};
+use std::fmt;
+
+use aql_core::kernarg::{self, ArgSpec, Layout, LayoutError, WriteError};
 use aql_core::{
     AgentLimits, DeviceAddress, Dimensions, ExtendedDispatch, Finding, Geometry, GeometryError,
     KernelDispatch,
@@ -198,6 +200,8 @@ impl<'a> Launch<'a> {
 }
 
 /// Why a launch was not recorded or patched. The batch is as it was.
+///
+/// [`about`](Self::about) adds the kernel's name and signature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LaunchError {
@@ -262,4 +266,41 @@ pub enum LaunchError {
     /// The step to patch is not a launch in this batch.
     #[error("the step is not a launch in this batch")]
     NotALaunch,
+}
+
+impl LaunchError {
+    /// Adds the name and the arguments of the kernel that was to be launched or patched.
+    pub fn about(self, kernel: &Kernel) -> LaunchFailure {
+        let info = kernel.info();
+        let explicit = info.args.iter().filter(|arg| !arg.kind.is_hidden());
+        LaunchFailure {
+            error: self,
+            kernel: info.demangled_name().into(),
+            signature: explicit.copied().collect(),
+        }
+    }
+}
+
+/// A [`LaunchError`], with the kernel that it is about.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub struct LaunchFailure {
+    /// What is wrong.
+    pub error: LaunchError,
+    /// The kernel's demangled name.
+    pub kernel: String,
+    /// Its explicit arguments.
+    pub signature: Vec<ArgSpec>,
+}
+
+impl fmt::Display for LaunchFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot launch {}: {}", self.kernel.escape_debug(), self.error)?;
+        if matches!(self.error, LaunchError::Arguments(_) | LaunchError::BufferOffset { .. }) {
+            let args =
+                self.signature.iter().map(|arg| format!("{} of {} bytes", arg.kind, arg.size));
+            write!(f, "; it takes ({})", Vec::from_iter(args).join(", "))?;
+        }
+        Ok(())
+    }
 }

@@ -1,7 +1,7 @@
 //! A batch as a queue takes it.
 
 use aql_core::kernarg::QueueArgs;
-use aql_core::{DeviceAddress, Packet};
+use aql_core::{DeviceAddress, KernelObject, Packet, SignalHandle};
 
 use crate::{Buffer, Error, Kernel, Signal};
 
@@ -31,10 +31,9 @@ pub(crate) struct Completion {
 
 /// Something that must outlive the packets that name it.
 #[derive(Debug)]
-#[expect(dead_code, reason = "it is only held")]
 pub(super) enum Resource {
     Signal(Signal),
-    Buffer(Buffer),
+    Buffer(#[expect(dead_code, reason = "it is only held")] Buffer),
     Kernel(Kernel),
 }
 
@@ -46,6 +45,20 @@ pub(super) struct KernargMemory {
 }
 
 impl Lowered {
+    pub(crate) fn kernel(&self, object: KernelObject) -> Option<&Kernel> {
+        self.resources.iter().find_map(|resource| match resource {
+            Resource::Kernel(kernel) if kernel.object() == object => Some(kernel),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn dependency(&self, handle: SignalHandle) -> Option<&Signal> {
+        self.resources.iter().find_map(|resource| match resource {
+            Resource::Signal(signal) if signal.handle() == handle => Some(signal),
+            _ => None,
+        })
+    }
+
     /// Copies the kernargs to the agent's memory, and gives their address.
     pub(super) fn upload_kernargs(&self, align: usize) -> Result<DeviceAddress, Error> {
         let Some(KernargMemory { buffer, offset }) = &self.memory else {

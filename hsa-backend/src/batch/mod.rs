@@ -18,12 +18,12 @@ use aql_core::kernarg::{self, QueueArgs};
 use aql_core::{DeviceAddress, Dialect, Packet, PacketType, Pm4IndirectBuffer};
 use parking_lot::Mutex;
 
-pub use self::launch::{Arg, Launch, LaunchError};
+pub use self::launch::{Arg, Launch, LaunchError, LaunchFailure};
 use self::operation::{Access, Kind, Operation, RecordedLaunch, RecorderId};
 pub(crate) use self::pool::{Pool, Pooled};
 use self::recording::Recording;
 pub use self::step::{Step, StepId};
-use crate::{Agent, Signal, SubmitError};
+use crate::{Agent, Signal, Submission, SubmitError, WaitError};
 
 /// A sequence of steps for [`Queue::submit`](crate::Queue::submit), which copies it into the ring
 /// for one doorbell.
@@ -83,6 +83,13 @@ impl Batch {
     /// Holds back the queue until each of `signals` has been 0. It takes a packet for every five.
     pub fn wait_all(&mut self, signals: &[&Signal]) -> Step<'_> {
         self.push(Kind::WaitAll, dependencies(signals))
+    }
+
+    /// Holds back the queue until a submission, which may be another queue's, has finished.
+    ///
+    /// It is an error if that one's queue has already stopped without finishing it.
+    pub fn wait_for(&mut self, submission: &Submission) -> Result<Step<'_>, WaitError> {
+        Ok(self.push(Kind::WaitAll, submission.unfinished()?.map(Access::WaitsFor)))
     }
 
     /// Holds back the queue until any of `signals` is 0. There must be from 1 to 5 of them, or the

@@ -75,7 +75,7 @@ impl<'a> Step<'a> {
     }
 }
 
-impl fmt::Debug for Step<'_> {
+impl<'a> fmt::Debug for Step<'a> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Step").field(&self.id).finish()
     }

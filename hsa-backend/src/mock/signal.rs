@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::SeqCst;
+use std::task::Waker;
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,8 @@ pub(super) struct SignalCell {
     value: AtomicI64,
     /// The host threads that sleep until the value changes.
     sleepers: Mutex<Vec<Thread>>,
+    /// What is woken by the next change: one waker for each view of the signal.
+    wakers: Mutex<Vec<Waker>>,
     pub(super) dispatch_time: Mutex<Range<Duration>>,
 }
 
@@ -39,6 +42,7 @@ impl SignalCell {
         let outcome = change(&self.value);
         // A sleeper joins the list before it reads the value, so it is woken or sees the change.
         self.sleepers.lock().iter().for_each(Thread::unpark);
+        self.wakers.lock().drain(..).for_each(Waker::wake);
         machine.wake();
         outcome
     }
@@ -144,8 +148,19 @@ impl DriverSignal for MockSignal {
         seen
     }
 
+    fn wake_on_change(&self, seen: i64, waker: &Waker) -> bool {
+        let mut wakers = self.cell.wakers.lock();
+        if self.load() != seen {
+            waker.wake_by_ref();
+        } else if !wakers.iter().any(|other| other.data() == waker.data()) {
+            wakers.push(waker.clone());
+        }
+        true
+    }
+
     fn dispatch_time(&self) -> Result<Range<Duration>, Error> {
-        Ok(self.cell.dispatch_time.lock().clone())
+        let time = self.cell.dispatch_time.lock().clone();
+        if time.end.is_zero() { Err(Error::NotTimed) } else { Ok(time) }
     }
 
     fn amd_signal(&self) -> Option<AmdSignal> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use aql_core::{PacketId, QueueFeatures, QueueType};
 use aql_queue::{Consumer, RawView};
 
-use super::lifecycle::{Callback, Core, Ownership, State};
+use super::lifecycle::{Attached, Callback, Core, Ownership};
 use super::ring::SoftRing;
 use super::soft::Server;
 use super::{Access, Handlers, Ordered, Protocol, Queue, QueueHandle, QueueRing, RawQueue};
@@ -137,20 +137,27 @@ impl Options {
         }
         check(&agent, &request)?;
 
-        let state = State::new(callback);
+        let core = Core::new(callback)?;
+        let is_raw = protocol == ProtocolKind::Raw;
+        if is_raw {
+            // It cannot have stopped yet.
+            let _ = core.state.enter_raw();
+        }
         let driver: Arc<dyn DriverQueue> =
-            agent.running()?.create_queue(&request, state.sink())?.into();
-        let ring = QueueRing::new(Arc::clone(&driver), access)?;
+            agent.running()?.create_queue(&request, core.sink())?.into();
+        let ring =
+            QueueRing::new(Arc::clone(&driver), access, (!is_raw).then(|| Arc::clone(&core)))?;
         let mut server = None;
         if let (Some(handlers), Some(soft)) = (handlers, request.soft) {
             let ring = SoftRing::new(Arc::clone(&driver))
                 .ok_or(Error::Unsupported("soft queues".into()))?;
             // SAFETY: the agent does not consume a soft queue, and nobody else has it yet.
             let consumer = unsafe { Consumer::new(ring) };
-            server = Some(Server::start(consumer, handlers, soft.doorbell, state.sink())?);
+            server = Some(Server::start(consumer, handlers, soft.doorbell, core.sink())?.into());
         }
-        let core = Core { driver, state, server, ownership: Ownership::Owned, agent };
-        Ok((ring, QueueHandle::new(core)?))
+        let attached =
+            Attached { agent, driver, ownership: Ownership::Owned, server, producer: None };
+        QueueHandle::new(ring, core, attached)
     }
 }
 

@@ -1,37 +1,52 @@
 //! What every queue offers, whatever its protocol.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use aql_core::{DeviceAddress, HsaQueue, PacketId, QueueSize};
 use aql_queue::{Consumer, ConsumerRing};
 
-use super::lifecycle::{Core, Listing};
-use super::ring::SoftRing;
+use super::lifecycle::{Attached, Core, GRACE};
+use super::ring::{QueueRing, SoftRing};
 use crate::driver::DriverQueue;
-use crate::{Agent, Deadline, Error, Signal, Until, WaitError, WaitMode};
+use crate::wait::Goal;
+use crate::{Agent, Deadline, Error, QueuePosition, Signal, Until, WaitError, WaitMode};
 
 /// The part of a [`Queue`](crate::Queue) or a [`RawQueue`](crate::RawQueue) that does not submit.
 /// Both dereference to it.
 #[derive(Debug)]
 pub struct QueueHandle {
     pub(super) core: Arc<Core>,
+    driver: Arc<dyn DriverQueue>,
+    is_served: bool,
+    agent: Agent,
 }
 
 impl QueueHandle {
-    pub(super) fn new(core: Core) -> Result<Self, Error> {
-        let core = Arc::new(core);
-        core.agent.enlist(Listing::new(&core))?;
-        Ok(Self { core })
+    /// The ring comes first in the result, so that it is dropped before the queue is destroyed.
+    pub(super) fn new(
+        ring: QueueRing,
+        core: Arc<Core>,
+        attached: Attached,
+    ) -> Result<(QueueRing, Self), Error> {
+        let driver = Arc::clone(&attached.driver);
+        let is_served = attached.server.is_some();
+        let agent = attached.agent.clone();
+        core.attach(attached);
+        let made = (ring, Self { core, driver, is_served, agent });
+        let (_, handle) = &made;
+        handle.agent.add_queue(handle.descriptor(), &handle.core)?;
+        Ok(made)
     }
 
     /// The agent that runs the queue.
     pub fn agent(&self) -> &Agent {
-        &self.core.agent
+        &self.agent
     }
 
     /// The driver's queue, for tests of the runtime itself.
     pub fn driver(&self) -> &dyn DriverQueue {
-        &*self.core.driver
+        &*self.driver
     }
 
     /// The public descriptor, with the queue's id, type and features.
@@ -59,10 +74,15 @@ impl QueueHandle {
         self.driver().write_index()
     }
 
+    /// Which packet the queue stands at, and what that waits for. It explains a timeout.
+    pub fn position(&self) -> QueuePosition {
+        self.core.position().expect("a queue is attached until its handle is dropped")
+    }
+
     /// Gives the reason if the queue has stopped.
     #[inline]
     pub fn check(&self) -> Result<(), WaitError> {
-        self.core.state.check()
+        self.core.check()
     }
 
     /// Sleeps until `until` holds for `signal`, and gives the value that met it. The wait ends with
@@ -73,13 +93,27 @@ impl QueueHandle {
         until: Until,
         deadline: impl Into<Deadline>,
     ) -> Result<i64, WaitError> {
-        signal.wait_while(|| self.check(), WaitMode::Sleep, until, deadline.into())
+        let goal = Goal { signals: &[(signal, until)], queue: Some(&self.core) };
+        let outcome = goal.block(WaitMode::Sleep, deadline.into());
+        outcome.map(|(_, value)| value).map_err(|failure| failure.error)
     }
 
     /// Stops the queue for good, and abandons its work. Waits end, and submissions are refused.
     /// A borrowed queue goes on running for its owner.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::StillRunning`] if the agent is not known to have stopped. The queue still takes no
+    /// work and keeps what its batches name. On ROCm that is so if kernels or raw packets are
+    /// unfinished after a second; dropping the queue stops those.
     pub fn inactivate(&self) -> Result<(), Error> {
-        self.core.inactivate()
+        self.core.stop();
+        self.core.halt(Instant::now() + GRACE)
+    }
+
+    pub(super) fn close(&mut self) -> Result<(), Error> {
+        self.agent.remove_queue(&self.core);
+        self.core.close(&mut self.driver)
     }
 
     /// The consumer of a queue that was made [`soft`](crate::QueueBuilder::soft).
@@ -89,8 +123,7 @@ impl QueueHandle {
     /// The queue must have no other consumer. What its packets name may be freed as soon as it is
     /// inactivated or dropped.
     pub unsafe fn consumer(&self) -> Option<Consumer<impl ConsumerRing + Send + '_>> {
-        let ring =
-            SoftRing::new(Arc::clone(&self.core.driver)).filter(|_| self.core.server.is_none())?;
+        let ring = SoftRing::new(Arc::clone(&self.driver)).filter(|_| !self.is_served)?;
         // SAFETY: the caller's promise is passed on.
         Some(unsafe { Consumer::new(ring) })
     }
@@ -98,10 +131,7 @@ impl QueueHandle {
 
 impl Drop for QueueHandle {
     fn drop(&mut self) {
-        self.core.agent.delist(|listing| listing.is_for(&self.core));
-        if Arc::strong_count(&self.core) > 1 {
-            // A shutdown holds the queue too, but the agent must have stopped before we return.
-            let _ = self.core.inactivate();
-        }
+        // On failure the queue has kept all that the agent may still touch.
+        let _ = self.close();
     }
 }

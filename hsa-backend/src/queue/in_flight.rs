@@ -1,92 +1,110 @@
-//! Batches in flight, and what they keep alive.
+//! A batch in flight, and what it keeps alive.
 //!
 //! Each batch ends by completing a private signal. Nothing else releases what it needs: the read
 //! index can pass a running packet, and a user can store to any signal that they hold.
 
 use std::collections::VecDeque;
-use std::mem;
+use std::ops::Range;
 
+use aql_core::{Packet, PacketId};
+use parking_lot::Mutex;
+
+use super::state::Work;
 use crate::batch::Pooled;
+use crate::signal::RoundNumber;
 use crate::{Agent, Error, Signal, WaitError};
 
-/// Counts a queue's batches from 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct BatchNumber(u64);
-
-#[derive(Debug)]
-struct Pending {
-    done: Signal,
-    batch: Pooled,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct InFlight {
-    /// The number of the front of `pending`.
-    oldest: BatchNumber,
-    pending: VecDeque<Pending>,
-    /// Private signals of finished batches.
-    spare: VecDeque<Signal>,
+pub(crate) struct InFlight {
+    pub(super) done: Signal,
+    /// The packets' ids.
+    pub(super) ids: Range<PacketId>,
+    /// Whether it can finish before earlier work has.
+    pub(super) can_overtake: bool,
+    /// `None` for a bare marker, and once the batch has been released.
+    pub(super) batch: Option<Pooled>,
+    /// The round that each of the batch's signals was in, until the signal has been told the outcome.
+    rounds: Vec<RoundNumber>,
 }
 
 impl InFlight {
-    /// Takes out the oldest batch, if it has finished.
-    pub(super) fn pop_finished(&mut self) -> Option<Pooled> {
-        let Pending { done, batch } = self.pending.pop_front_if(|batch| batch.done.load() == 0)?;
-        self.spare.push_back(done);
-        self.oldest.0 += 1;
-        Some(batch)
+    /// Takes on `batch`, whose `packets` are about to be published from `first` on.
+    pub(super) fn start(&mut self, first: PacketId, packets: &[Packet], batch: Option<Pooled>) {
+        self.done.driver().store(1);
+        self.ids = first..first.wrapping_add(packets.len() as u64);
+        self.can_overtake = packets.last().is_some_and(|last| !last.header().barrier());
+        let completions = batch.iter().flat_map(|batch| &batch.completions);
+        self.rounds.extend(completions.map(|it| it.signal.expect(it.timed_by.clone())));
+        self.batch = batch;
     }
 
-    /// A private signal for the next batch. One is created only if none is free.
-    pub(super) fn take_signal(&mut self, agent: &Agent) -> Result<Signal, Error> {
-        // A thread that waits for a finished batch still holds a clone of its signal. Setting that
-        // signal back to 1 would make the thread miss the completion.
-        let unused = self.spare.iter().position(|signal| !signal.has_clones());
-        unused
-            .and_then(|index| self.spare.swap_remove_front(index))
-            .map_or_else(|| agent.signal(0), Ok)
+    /// Gives up the batch, which has finished.
+    pub(super) fn release(&mut self) -> Option<Pooled> {
+        self.settle(None);
+        self.batch.take()
     }
 
-    /// Gives back a signal that was not used.
-    pub(super) fn return_signal(&mut self, signal: Signal) {
-        self.spare.push_front(signal);
-    }
-
-    /// Sets `done` to 1, and holds `batch` until it is 0 again.
-    pub(super) fn push(&mut self, done: Signal, batch: Pooled) -> BatchNumber {
-        done.driver().store(1);
-        for completion in &batch.completions {
-            completion.signal.take_times_from(completion.timed_by.clone());
-        }
-        let number = BatchNumber(self.oldest.0 + self.pending.len() as u64);
-        self.pending.push_back(Pending { done, batch });
-        number
-    }
-
-    pub(super) fn has_released(&self, batch: BatchNumber) -> bool {
-        batch < self.oldest
-    }
-
-    /// The private signal of a batch that is still held.
-    pub(super) fn signal_of(&self, batch: BatchNumber) -> Option<&Signal> {
-        let index = usize::try_from(batch.0.checked_sub(self.oldest.0)?).ok()?;
-        self.pending.get(index).map(|batch| &batch.done)
-    }
-
-    pub(super) fn is_idle(&self) -> bool {
-        self.pending.is_empty()
-    }
-
-    /// Ends the waits on the completion signals of unfinished batches with the error `why`.
-    pub(super) fn abandon(&self, why: &WaitError) {
-        let unfinished = self.pending.iter().filter(|pending| pending.done.load() != 0);
-        for completion in unfinished.flat_map(|pending| &pending.batch.completions) {
-            completion.signal.abandon(why);
+    fn settle(&mut self, stopped: Option<&WaitError>) {
+        let completions = self.batch.iter().flat_map(|batch| &batch.completions);
+        for (completion, round) in completions.zip(self.rounds.drain(..)) {
+            completion.signal.settle(round, stopped);
         }
     }
 
-    /// Gives up everything but the count of finished batches.
-    pub(super) fn close(&mut self) -> Self {
-        mem::replace(self, Self { oldest: self.oldest, ..Self::default() })
+    /// Each packet of the batch, with its id.
+    pub(super) fn packets(&self) -> impl Iterator<Item = (PacketId, &Packet)> {
+        let packets = self.batch.iter().flat_map(|batch| &batch.packets);
+        (0..).map(|offset| self.ids.start.wrapping_add(offset)).zip(packets)
+    }
+}
+
+impl Work for InFlight {
+    type Reason = WaitError;
+
+    fn is_finished(&self) -> bool {
+        self.done.load() == 0
+    }
+
+    fn on_stop(&mut self, why: &WaitError) {
+        self.settle((!self.is_finished()).then_some(why));
+    }
+}
+
+/// Entries whose batches have finished, kept for their private signals.
+pub(super) struct Spares(Mutex<Option<VecDeque<InFlight>>>);
+
+impl Spares {
+    pub(super) fn new() -> Self {
+        Self(Mutex::new(Some(VecDeque::new())))
+    }
+
+    /// An entry with no batch. A signal is created only if none is free.
+    pub(super) fn take(&self, agent: &Agent) -> Result<InFlight, Error> {
+        /// Looking further would make a submission's cost grow with the number of waiters.
+        const LOOKS: usize = 8;
+        if let Some(spares) = &mut *self.0.lock() {
+            for _ in 0..spares.len().min(LOOKS) {
+                // Whoever still waits for the old batch holds a clone of its signal. Setting that
+                // signal back to 1 would make them miss the completion.
+                match spares.pop_front_if(|spare| !spare.done.has_clones()) {
+                    Some(spare) => return Ok(spare),
+                    None => spares.rotate_left(1),
+                }
+            }
+        }
+        // The driver is asked directly, since stopping a queue at a shutdown can need a signal.
+        let done = Signal::new(agent.clone(), agent.driver().create_signal(0)?);
+        let ids = PacketId::new(0)..PacketId::new(0);
+        Ok(InFlight { done, ids, can_overtake: false, batch: None, rounds: Vec::new() })
+    }
+
+    pub(super) fn put(&self, spare: InFlight) {
+        if let Some(spares) = &mut *self.0.lock() {
+            spares.push_back(spare);
+        }
+    }
+
+    /// Drops them all, and keeps no more.
+    pub(super) fn close(&self) {
+        let _dropped_after_the_lock = self.0.lock().take();
     }
 }

@@ -1,90 +1,57 @@
-//! A queue's life: how it stops, and what is freed when.
+//! How a queue is stopped, and what is freed when. Its states are in `state`.
 //!
-//! A queue runs until it stops, once and for good: by an error, or by being inactivated, dropped or
-//! shut down with its agent.
+//! The [`Core`] is shared by the queue's handle, its agent's list, its submissions and their waits.
+//! The handle's drop takes every other handle out of it, so whoever drops it last frees nothing.
 //!
-//! | Part | Holds | Owned by |
-//! |---|---|---|
-//! | [`Core`] | the driver's queue; dropping it destroys that | the handle, and a shutdown while it runs |
-//! | [`State`] | why the queue stopped, and the batches in flight | the core, the listing, each submission |
-//! | [`Listing`] | what a shutdown needs to stop the queue | the agent, until the handle is dropped |
-//!
-//! Locks are taken in this order: `State::in_flight`, then the agent's list or a signal's lock,
-//! then the driver's own. `State::callback` is taken alone.
+//! Locks are taken in this order: `Core::attached` or `Core::callback`, then the state's. The others are taken last.
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::task::{Wake, Waker};
+use std::time::{Duration, Instant};
 use std::{fmt, mem, thread};
 
-use aql_core::HsaQueue;
+use aql_core::PacketId;
 use parking_lot::Mutex;
 
-use super::in_flight::InFlight;
+use super::cleanup::Cleanup;
+use super::drain::Enqueue;
+use super::in_flight::{InFlight, Spares};
 use super::soft::Server;
+use super::state::State;
+use crate::deadline::poll;
 use crate::driver::{DriverQueue, ErrorSink};
+use crate::wait::{CLEANUP, Waiters};
 use crate::{Agent, Error, QueueError, WaitError};
 
 pub(super) type Callback = Box<dyn FnOnce(Arc<QueueError>) + Send>;
 
-/// What the queue shares with its driver's error path and with its submissions. Once the queue is
-/// dropped it holds no handle, so whichever thread drops it last destroys nothing.
-#[derive(Default)]
-pub(super) struct State {
-    stopped: OnceLock<WaitError>,
-    pub(super) in_flight: Mutex<InFlight>,
+/// How long work may take to end by itself, where the driver cannot stop it.
+pub(crate) const GRACE: Duration = Duration::from_secs(1);
+
+/// A queue, whatever its protocol.
+pub(crate) struct Core {
+    pub(super) state: State<InFlight>,
+    pub(super) spares: Spares,
+    pub(super) cleanup: Cleanup,
+    /// `None` until the queue has been created, and from when its drop begins.
+    pub(super) attached: Mutex<Option<Attached>>,
+    /// Every packet before this id is known to have completed.
+    pub(super) completed_before: AtomicU64,
+    /// Where the write index is, unless something other than a batch has moved it.
+    pub(super) batches_end: AtomicU64,
     callback: Mutex<Option<Callback>>,
 }
 
-impl State {
-    pub(super) fn new(callback: Option<Callback>) -> Arc<Self> {
-        Arc::new(Self { callback: callback.into(), ..Self::default() })
-    }
-
-    #[inline]
-    pub(super) fn is_running(&self) -> bool {
-        self.stopped.get().is_none()
-    }
-
-    #[inline]
-    pub(super) fn check(&self) -> Result<(), WaitError> {
-        self.stopped.get().map_or(Ok(()), |why| Err(why.clone()))
-    }
-
-    /// Lets go of the batches that have finished, up to the first that has not.
-    pub(super) fn release_finished(&self) {
-        // Each is dropped outside the lock, since dropping a kernel can run a user's code.
-        std::iter::from_fn(|| self.in_flight.lock().pop_finished()).for_each(drop);
-    }
-
-    /// Ends every wait with `why`. Gives `false` if the queue had already stopped.
-    fn stop(&self, why: WaitError) -> bool {
-        let in_flight = self.in_flight.lock();
-        let is_first = self.stopped.set(why.clone()).is_ok();
-        if is_first {
-            in_flight.abandon(&why);
-        }
-        is_first
-    }
-
-    pub(super) fn sink(self: &Arc<Self>) -> ErrorSink {
-        let state = Arc::downgrade(self);
-        ErrorSink::new(move |error| {
-            let Some(state) = state.upgrade() else { return };
-            let error = Arc::new(error);
-            if state.stop(WaitError::Failed(Arc::clone(&error)))
-                && let Some(callback) = state.callback.lock().take()
-            {
-                // Not on the runtime's thread: dropping the queue there would deadlock, and a panic
-                // would abort. If no thread can start, the error still ends every wait.
-                let _ = thread::Builder::new().name("hsa-error".into()).spawn(|| callback(error));
-            }
-        })
-    }
-}
-
-impl fmt::Debug for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("State").field("stopped", &self.stopped.get()).finish_non_exhaustive()
-    }
+#[derive(Clone)]
+pub(super) struct Attached {
+    pub agent: Agent,
+    pub driver: Arc<dyn DriverQueue>,
+    pub ownership: Ownership,
+    pub server: Option<Arc<Server>>,
+    /// Absent unless other threads may use the queue's producer.
+    pub producer: Option<Weak<dyn Enqueue>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,78 +60,163 @@ pub(super) enum Ownership {
     Borrowed,
 }
 
-/// A queue, whatever its protocol.
-#[derive(Debug)]
-pub(super) struct Core {
-    pub(super) driver: Arc<dyn DriverQueue>,
-    pub(super) state: Arc<State>,
-    pub(super) server: Option<Server>,
-    pub(super) ownership: Ownership,
-    pub(super) agent: Agent,
-}
-
 impl Core {
-    pub(super) fn inactivate(&self) -> Result<(), Error> {
-        if let Some(server) = &self.server {
-            server.stop();
+    pub(super) fn new(callback: Option<Callback>) -> Result<Arc<Self>, Error> {
+        Ok(Arc::new(Self {
+            state: State::new(),
+            spares: Spares::new(),
+            cleanup: Cleanup::new().map_err(|error| Error::Driver(error.into()))?,
+            attached: Mutex::default(),
+            completed_before: AtomicU64::default(),
+            batches_end: AtomicU64::default(),
+            callback: callback.into(),
+        }))
+    }
+
+    pub(super) fn attach(&self, attached: Attached) {
+        let first = attached.driver.write_index().get();
+        self.completed_before.store(first, Relaxed);
+        self.batches_end.store(first, Relaxed);
+        *self.attached.lock() = Some(attached);
+    }
+
+    /// Gives the reason if the queue has stopped.
+    #[inline]
+    pub(crate) fn check(&self) -> Result<(), WaitError> {
+        self.state.check()
+    }
+
+    pub(crate) fn waiters(&self) -> &Arc<Waiters> {
+        self.state.waiters()
+    }
+
+    /// Lets go of the batches that have finished, up to the first that has not.
+    pub(super) fn release_finished(&self) {
+        self.state.release_finished(|mut finished| {
+            if !finished.can_overtake {
+                self.completed_before.store(finished.ids.end.get(), Relaxed);
+            }
+            let batch = finished.release();
+            self.spares.put(finished);
+            drop(batch);
+        });
+    }
+
+    pub(super) fn is_complete_before(&self, end: PacketId) -> bool {
+        self.completed_before.load(Relaxed) == end.get()
+    }
+
+    pub(super) fn sink(self: &Arc<Self>) -> ErrorSink {
+        let core = Arc::downgrade(self);
+        ErrorSink::new(move |error| {
+            if let Some(core) = core.upgrade() {
+                core.fail(error);
+            }
+        })
+    }
+
+    /// It runs on the runtime's thread, where dropping a queue would deadlock and a panic would
+    /// abort. So the callback is neither run nor dropped here.
+    fn fail(&self, mut error: QueueError) {
+        if let Some((id, _)) = error.packet {
+            error.kernel = error.kernel.or_else(|| self.kernel_at(id));
         }
-        let outcome = match self.ownership {
-            Ownership::Owned => self.driver.inactivate(),
-            Ownership::Borrowed => Ok(()),
+        let error = Arc::new(error);
+        // Held until the callback is taken, or a waiter that drops the queue could take it first.
+        let mut callback = self.callback.lock();
+        if self.state.stop(WaitError::Failed(Arc::clone(&error)))
+            && let Some(callback) = callback.take()
+        {
+            let call = Waker::from(Arc::new(Call(Mutex::new(Some(Box::new(|| callback(error)))))));
+            let copy = call.clone();
+            if thread::Builder::new().name("hsa-error".into()).spawn(|| copy.wake()).is_err() {
+                CLEANUP.wake(call);
+            }
+        }
+    }
+
+    /// Refuses new work and ends every wait.
+    pub(crate) fn stop(&self) {
+        self.state.stop(WaitError::Inactive);
+        let server = self.attached.lock().as_ref().and_then(|attached| attached.server.clone());
+        server.iter().for_each(|server| server.request_stop());
+    }
+
+    /// Blocks until the agent has stopped running a queue that is [stopped](Self::stop). Work that
+    /// the driver cannot stop has until `grace` to end.
+    pub(crate) fn halt(&self, grace: Instant) -> Result<(), Error> {
+        let is_owned = |attached: &&Attached| attached.ownership == Ownership::Owned;
+        let Some(Attached { driver, server, .. }) =
+            self.attached.lock().as_ref().filter(is_owned).cloned()
+        else {
+            // A borrowed queue runs on for its owner, and a queue's drop does its own halting.
+            return Ok(());
         };
-        self.state.stop(WaitError::Inactive);
-        outcome
+        let served = server.map_or(Ok(()), |server| server.join());
+        let outcome = driver.inactivate();
+        drop(driver);
+        match outcome {
+            Err(Error::StillRunning(_)) => self.drain(grace),
+            other => other,
+        }
+        .and(served)
     }
-}
 
-impl Drop for Core {
-    fn drop(&mut self) {
-        let is_owned = self.ownership == Ownership::Owned;
-        let outcome =
-            match Arc::get_mut(&mut self.driver).filter(|_| is_owned && self.server.is_none()) {
-                // SAFETY: nobody else has the driver's queue, and it is dropped next.
-                Some(driver) => unsafe { driver.destroy() },
-                None => self.inactivate(),
-            };
-        self.state.stop(WaitError::Inactive);
-        let is_halted = outcome.is_ok() && is_owned;
-        let callback = self.state.callback.lock().take();
+    /// Stops and destroys the queue. `driver` is the handle's own reference.
+    pub(super) fn close(&self, driver: &mut Arc<dyn DriverQueue>) -> Result<(), Error> {
+        self.stop();
+        let taken = self.attached.lock().take();
+        let Some(Attached { agent, driver: shared, ownership, server, .. }) = taken else {
+            return Ok(());
+        };
+        drop(shared);
+        let served = server.as_ref().map_or(Ok(()), |server| server.join());
+        let destroyed = if ownership == Ownership::Owned { destroy(driver) } else { Ok(()) };
+
+        let callback = self.callback.lock().take();
         drop(callback);
-        self.state.release_finished();
-        let retained = self.state.in_flight.lock().close();
-        if !is_halted && !retained.is_idle() {
-            // The agent may yet follow these addresses.
-            mem::forget(retained);
+        self.cleanup.close();
+        self.release_finished();
+        self.spares.close();
+        let unfinished = self.state.take_work();
+        if (served.is_err() || destroyed.is_err()) && self.state.lock().has_been_raw() {
+            agent.free_nothing_more();
         }
+        if let Some(server) = server {
+            server.keep_until_it_ends(unfinished);
+        } else if ownership == Ownership::Borrowed || destroyed.is_err() {
+            // The agent may yet follow their addresses.
+            unfinished.into_iter().for_each(mem::forget);
+        }
+        served.and(destroyed)
     }
 }
 
-/// A queue in its agent's list.
-pub(crate) struct Listing {
-    pub(crate) descriptor: HsaQueue,
-    state: Arc<State>,
-    /// Empty for a borrowed queue, whose owner may destroy it as soon as our handle is gone.
-    owned: Weak<Core>,
+fn destroy(driver: &mut Arc<dyn DriverQueue>) -> Result<(), Error> {
+    // A shutdown or a handler may hold the queue too. Stopping it is then enough, if it can be done.
+    if Arc::get_mut(driver).is_none() {
+        match driver.inactivate() {
+            Err(Error::StillRunning(_))
+                if poll(GRACE, || Arc::get_mut(driver).map(drop)).is_some() => {}
+            other => return other,
+        }
+    }
+    // SAFETY: nobody else has the driver's queue, and the handle only drops it afterwards.
+    Arc::get_mut(driver).map_or(Ok(()), |driver| unsafe { driver.destroy() })
 }
 
-impl Listing {
-    pub(super) fn new(core: &Arc<Core>) -> Self {
-        let owned =
-            if core.ownership == Ownership::Owned { Arc::downgrade(core) } else { Weak::new() };
-        Self { descriptor: core.driver.descriptor(), state: Arc::clone(&core.state), owned }
-    }
+/// Runs a function when it is woken.
+struct Call(Mutex<Option<Box<dyn FnOnce() + Send>>>);
 
-    pub(super) fn is_for(&self, core: &Core) -> bool {
-        Arc::ptr_eq(&self.state, &core.state)
+impl Wake for Call {
+    fn wake(self: Arc<Self>) {
+        let function = self.0.lock().take();
+        function.into_iter().for_each(|function| function());
     }
+}
 
-    /// Takes hold of the queue, and gives what inactivates it.
-    pub(crate) fn claim(self) -> impl FnOnce() -> Result<(), Error> {
-        let core = self.owned.upgrade();
-        move || {
-            let outcome = core.map_or(Ok(()), |core| core.inactivate());
-            self.state.stop(WaitError::Inactive);
-            outcome
-        }
+impl fmt::Debug for Core {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Core").field("stopped", &self.check().err()).finish_non_exhaustive()
     }
 }

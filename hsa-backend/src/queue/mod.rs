@@ -1,12 +1,16 @@
 //! Queues, and putting raw packets into them.
 
 mod builder;
+mod cleanup;
+mod drain;
 mod handle;
 mod in_flight;
 mod lifecycle;
+mod position;
 mod protocol;
 mod ring;
 mod soft;
+mod state;
 mod submission;
 
 use std::fmt;
@@ -19,8 +23,9 @@ use parking_lot::Mutex;
 
 pub use self::builder::QueueBuilder;
 pub use self::handle::QueueHandle;
-pub(crate) use self::lifecycle::Listing;
-use self::lifecycle::{Core, Ownership, State};
+use self::lifecycle::{Attached, Ownership};
+pub(crate) use self::lifecycle::{Core, GRACE};
+use self::protocol::OwnedProducer;
 pub use self::protocol::{Ordered, Protocol};
 pub use self::ring::{Access, QueueRing};
 pub use self::soft::Handlers;
@@ -38,7 +43,7 @@ use crate::{Agent, Batch, Deadline, Error, SubmitError, WaitError};
 ///
 /// Dropping the queue abandons its unfinished work, so wait for that first.
 pub struct Queue<P = Ordered> {
-    producer: Producer<QueueRing, P>,
+    producer: OwnedProducer<P>,
     /// Empty batches for `launch` to record in.
     scratch: Mutex<Vec<Batch>>,
     pool: Arc<Pool>,
@@ -50,14 +55,15 @@ impl Queue<Standard> {
     ///
     /// As for [`Agent::borrow_queue`].
     pub(crate) unsafe fn borrow(agent: &Agent, address: DeviceAddress) -> Result<Self, Error> {
-        let state = State::new(None);
+        let core = Core::new(None)?;
         // SAFETY: the caller vouches for the queue.
         let driver: Arc<dyn DriverQueue> =
-            unsafe { agent.running()?.borrow_queue(address, state.sink()) }?.into();
-        let ring = QueueRing::new(Arc::clone(&driver), Access::Runtime)?;
+            unsafe { agent.running()?.borrow_queue(address, core.sink()) }?.into();
+        let ring = QueueRing::new(Arc::clone(&driver), Access::Runtime, None)?;
         let ownership = Ownership::Borrowed;
-        let agent = agent.clone();
-        let handle = QueueHandle::new(Core { driver, state, server: None, ownership, agent })?;
+        let attached =
+            Attached { agent: agent.clone(), driver, ownership, server: None, producer: None };
+        let (ring, handle) = QueueHandle::new(ring, core, attached)?;
         // SAFETY: the caller vouches for the other producers.
         unsafe { Self::attach(ring, handle) }
     }
@@ -68,13 +74,24 @@ impl<P: Protocol> Queue<P> {
     ///
     /// The ring must have no other producer, except as `P` allows.
     unsafe fn attach(ring: QueueRing, handle: QueueHandle) -> Result<Self, Error> {
-        Ok(Self {
-            // SAFETY: the caller's promise is passed on.
-            producer: unsafe { P::attach(ring) }?,
-            scratch: Mutex::default(),
-            pool: Arc::default(),
-            handle,
-        })
+        // SAFETY: the caller's promise is passed on.
+        let producer = OwnedProducer::new(unsafe { P::attach(ring) }?);
+        if let Some(attached) = &mut *handle.core.attached.lock() {
+            attached.producer = producer.share();
+        }
+        Ok(Self { producer, scratch: Mutex::default(), pool: Arc::default(), handle })
+    }
+
+    /// Drops the queue, and says whether the agent is known to have stopped running it.
+    ///
+    /// # Errors
+    ///
+    /// If it is not, the queue leaks what its batches name. If it has had raw packets, the agent
+    /// frees no buffer, signal or code from then on.
+    pub fn close(self) -> Result<(), Error> {
+        let Self { producer, mut handle, .. } = self;
+        drop(producer);
+        handle.close()
     }
 
     /// Reserves `count` consecutive slots, waiting for room until the deadline.
@@ -84,7 +101,7 @@ impl<P: Protocol> Queue<P> {
         count: usize,
         deadline: impl Into<Deadline>,
     ) -> Result<Reservation<'_, QueueRing, P>, SubmitError> {
-        self.check()?;
+        self.core.state.enter_raw()?;
         let reserved = self.producer.reserve(count, self.policy(deadline.into()));
         reserved.map_err(|error| self.explain(error.into()))
     }
@@ -95,15 +112,16 @@ impl<P: Protocol> Queue<P> {
     /// # Safety
     ///
     /// The agent will follow the packets' addresses. Their signals, kernargs, code and buffers must
-    /// be this agent's, and stay alive until they complete or the queue is inactivated or dropped.
-    /// Whatever they run must itself be sound.
+    /// be this agent's, and stay alive until they complete or the queue has been stopped after this
+    /// call: by an [`inactivate`](QueueHandle::inactivate) or a [`close`](Self::close) that succeeds,
+    /// or for what this crate allocated, by a drop. Whatever they run must itself be sound.
     #[inline(always)]
     pub unsafe fn submit_packets(
         &self,
         packets: &[Packet],
         deadline: impl Into<Deadline>,
     ) -> Result<PacketId, SubmitError> {
-        if self.core.state.is_running()
+        if self.core.state.is_raw()
             // SAFETY: the caller's promise is passed on.
             && let Ok(first) = unsafe { self.producer.try_submit(packets) }
         {
@@ -123,7 +141,7 @@ impl<P: Protocol> Queue<P> {
         packets: &[Packet],
         deadline: Deadline,
     ) -> Result<PacketId, SubmitError> {
-        self.check()?;
+        self.core.state.enter_raw()?;
         // SAFETY: the caller's promise is passed on.
         let submitted = unsafe { self.producer.submit(packets, self.policy(deadline)) };
         submitted.map_err(|error| self.explain(error))
@@ -132,6 +150,8 @@ impl<P: Protocol> Queue<P> {
     /// The ring's producer, for a waiting policy of your own or a chunked submission. It does not
     /// know when the queue has stopped: [`check`](QueueHandle::check) that as you wait.
     pub fn producer(&self) -> &Producer<QueueRing, P> {
+        // If the queue has stopped, what is submitted goes nowhere.
+        let _ = self.core.state.enter_raw();
         &self.producer
     }
 

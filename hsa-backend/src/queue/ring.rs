@@ -8,6 +8,7 @@ use aql_queue::{
     Slots, forward_ring,
 };
 
+use super::lifecycle::Core;
 use crate::Error;
 use crate::driver::DriverQueue;
 
@@ -32,16 +33,27 @@ pub struct QueueRing {
     direct: Option<SharedRing<HardwareDoorbell>>,
     memory: RingMemory,
     driver: Arc<dyn DriverQueue>,
+    /// It says when the doorbell must be left alone. A raw or borrowed queue's never is.
+    core: Option<Arc<Core>>,
 }
 
 impl QueueRing {
-    pub(super) fn new(driver: Arc<dyn DriverQueue>, access: Access) -> Result<Self, Error> {
+    pub(super) fn new(
+        driver: Arc<dyn DriverQueue>,
+        access: Access,
+        core: Option<Arc<Core>>,
+    ) -> Result<Self, Error> {
         // SAFETY: the slots stay in place while the driver's queue lives. We hold it, and lend
         // them out for no longer than `self`.
         let slots = unsafe { std::mem::transmute::<Slots<'_>, Slots<'static>>(driver.slots()) };
         // SAFETY: the view is private, and goes with our hold on the driver's queue.
         let direct = (access == Access::Direct).then(|| unsafe { driver.direct() }).transpose()?;
-        Ok(Self { slots, direct, memory: driver.memory(), driver })
+        Ok(Self { slots, direct, memory: driver.memory(), driver, core })
+    }
+
+    #[inline]
+    fn is_doorbell_on(&self) -> bool {
+        self.core.as_ref().is_none_or(|core| !core.state.is_doorbell_off())
     }
 }
 
@@ -77,20 +89,26 @@ unsafe impl Ring for QueueRing {
 unsafe impl ProducerRing for QueueRing {
     #[inline]
     unsafe fn set_write_index(&self, end: PacketId) {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { route!(self.set_write_index(end)) }
+        if self.is_doorbell_on() {
+            // SAFETY: the caller's promise is passed on.
+            unsafe { route!(self.set_write_index(end)) }
+        }
     }
 
     #[inline]
     unsafe fn ring_doorbell(&self, last: PacketId) {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { route!(self.ring_doorbell(last)) }
+        if self.is_doorbell_on() {
+            // SAFETY: the caller's promise is passed on.
+            unsafe { route!(self.ring_doorbell(last)) }
+        }
     }
 
     #[inline]
     unsafe fn announce(&self, end: PacketId) {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { route!(self.announce(end)) }
+        if self.is_doorbell_on() {
+            // SAFETY: the caller's promise is passed on.
+            unsafe { route!(self.announce(end)) }
+        }
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! Serving agent-dispatch packets on a host thread.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::fmt;
@@ -13,11 +14,11 @@ use std::time::Duration;
 
 use aql_core::{AgentLimits, Condition, Decoded, FenceScope, PacketId, SignalHandle, Status};
 use aql_queue::{Activity, Consumer, Device, LaunchOutcome, Processor};
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use super::ring::SoftRing;
 use crate::driver::{DriverSignal, ErrorSink};
-use crate::{Agent, Error, QueueError, Signal, Until, WaitMode};
+use crate::{Agent, Error, QueueError, Signal, StillRunning, Until, WaitMode};
 
 type Handler = Box<dyn FnMut([u64; 4]) -> Result<u64, Status> + Send>;
 
@@ -53,17 +54,33 @@ impl fmt::Debug for Handlers {
 }
 
 /// The thread that consumes a soft queue.
-#[derive(Debug)]
 pub(super) struct Server {
     doorbell: Signal,
-    stopping: Arc<AtomicBool>,
+    shared: Arc<Shared>,
     id: ThreadId,
     thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+#[derive(Default)]
+struct Shared {
+    is_stopping: AtomicBool,
+    has_ended: Mutex<bool>,
+    ended: Condvar,
+    /// What a handler that outlasts its queue may still be using.
+    kept: Mutex<Option<Box<dyn Send>>>,
+}
+
+thread_local! {
+    static IS_SERVER: Cell<bool> = const { Cell::new(false) };
 }
 
 impl Server {
     /// How often a waiting barrier's dependencies are read.
     const RECHECK: Duration = Duration::from_micros(200);
+    /// How long a handler gets to return, since it may be waiting for whoever stops its queue.
+    const LIMIT: Duration = Duration::from_secs(10);
+    /// The same when that is another handler, which makes it likelier.
+    const LIMIT_FOR_A_HANDLER: Duration = Duration::from_secs(1);
 
     pub(super) fn start(
         consumer: Consumer<SoftRing>,
@@ -71,15 +88,23 @@ impl Server {
         doorbell: Signal,
         errors: ErrorSink,
     ) -> Result<Self, Error> {
-        let stopping = Arc::new(AtomicBool::new(false));
-        let agent = doorbell.agent().clone();
+        let shared = Arc::<Shared>::default();
+        let host = Host {
+            agent: doorbell.agent().clone(),
+            handlers,
+            shared: Arc::clone(&shared),
+            detail: None,
+        };
         let bell = doorbell.clone();
-        let host = Host { agent, handlers, stopping: Arc::clone(&stopping), detail: None };
-        let thread = thread::Builder::new()
-            .name("hsa-soft-queue".into())
-            .spawn(move || Self::run(consumer, host, bell.driver(), &errors))
-            .map_err(|error| Error::Driver(error.into()))?;
-        Ok(Self { doorbell, stopping, id: thread.thread().id(), thread: Some(thread).into() })
+        let ending = Ending(Arc::clone(&shared));
+        let serve = move || {
+            let _ending = ending;
+            IS_SERVER.set(true);
+            Self::run(consumer, host, bell.driver(), &errors);
+        };
+        let thread = thread::Builder::new().name("hsa-soft-queue".into()).spawn(serve);
+        let thread = thread.map_err(|error| Error::Driver(error.into()))?;
+        Ok(Self { doorbell, shared, id: thread.thread().id(), thread: Some(thread).into() })
     }
 
     fn run(
@@ -101,14 +126,14 @@ impl Server {
             if bell.compare_exchange(rung, silent) != rung {
                 continue;
             }
-            if host.stopping.load(Acquire) {
+            if host.shared.is_stopping.load(Acquire) {
                 return;
             }
-            let nap = match processor.poll(&mut host) {
+            let pause = match processor.poll(&mut host) {
                 Ok(Activity::Progressed) => continue,
                 Ok(Activity::Idle) => Duration::from_secs(3600),
                 Ok(Activity::Blocked | Activity::Running) => Self::RECHECK,
-                Err(_) if host.stopping.load(Acquire) => return,
+                Err(_) if host.shared.is_stopping.load(Acquire) => return,
                 Err(fault) => {
                     let mut error = QueueError::new(fault.status);
                     error.packet = Some((fault.id, fault.packet));
@@ -116,23 +141,47 @@ impl Server {
                     return errors.report(error);
                 }
             };
-            bell.wait(Until(Condition::Ne, silent), nap, WaitMode::Sleep);
+            bell.wait(Until(Condition::Ne, silent), pause, WaitMode::Sleep);
         }
     }
 
-    /// After this the server touches nothing that a packet names.
-    pub(super) fn stop(&self) {
-        self.stopping.store(true, Release);
+    /// The server starts no further packet.
+    pub(super) fn request_stop(&self) {
+        self.shared.is_stopping.store(true, Release);
         self.doorbell.add(1);
+    }
+
+    /// Once this has succeeded, the server touches nothing that a packet names.
+    pub(super) fn join(&self) -> Result<(), Error> {
         // A handler can stop its own queue. It is past its reads, and `Host` checks before it writes.
         if thread::current().id() == self.id {
-            return;
+            return Ok(());
         }
-        // The lock is held while joining, so that a second caller waits too.
-        let mut thread = self.thread.lock();
-        if let Some(thread) = thread.take() {
-            let _ = thread.join();
+        let limit = if IS_SERVER.get() { Self::LIMIT_FOR_A_HANDLER } else { Self::LIMIT };
+        let mut has_ended = self.shared.has_ended.lock();
+        self.shared.ended.wait_while_for(&mut has_ended, |has_ended| !*has_ended, limit);
+        if !*has_ended {
+            return Err(StillRunning::Handler.into());
         }
+        drop(has_ended);
+        let thread = self.thread.lock().take();
+        // A panic in the drop of a handler has been reported by the panic hook.
+        let _ = thread.map(JoinHandle::join);
+        Ok(())
+    }
+
+    pub(super) fn keep_until_it_ends(&self, value: impl Send + 'static) {
+        *self.shared.kept.lock() = Some(Box::new(value));
+    }
+}
+
+/// Tells [`Server::join`] that the thread has ended, even if it does so by a panic.
+struct Ending(Arc<Shared>);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        *self.0.has_ended.lock() = true;
+        self.0.ended.notify_all();
     }
 }
 
@@ -140,7 +189,7 @@ impl Server {
 struct Host {
     agent: Agent,
     handlers: Handlers,
-    stopping: Arc<AtomicBool>,
+    shared: Arc<Shared>,
     /// More about the status last returned.
     detail: Option<String>,
 }
@@ -153,7 +202,7 @@ impl Host {
 
     fn signal(&mut self, handle: SignalHandle) -> Result<Box<dyn DriverSignal>, Status> {
         // SAFETY: whoever submitted the packet keeps its signals alive until it completes, or until
-        // `Server::stop` has returned.
+        // `Server::join` has succeeded.
         let signal = unsafe { self.agent.driver().borrow_signal(handle) };
         signal.map_err(|error| self.explain(Status::INVALID_SIGNAL, error))
     }
@@ -170,6 +219,9 @@ impl Device for Host {
         let Decoded::AgentDispatch(call) = packet else {
             return Err(Status::INVALID_PACKET_FORMAT);
         };
+        if self.shared.is_stopping.load(Acquire) {
+            return Err(Status::INVALID_QUEUE);
+        }
         let function = call.function();
         let Some(handler) = self.handlers.0.get_mut(&function) else {
             let detail = format!("no handler is registered for function {function}");
@@ -183,7 +235,7 @@ impl Device for Host {
                     format!("the handler of function {function} panicked: {message}"),
                 )
             })??;
-        if self.stopping.load(Acquire) {
+        if self.shared.is_stopping.load(Acquire) {
             return Err(Status::INVALID_QUEUE);
         }
         if !call.return_address().is_null() {

@@ -1,23 +1,25 @@
 //! Submitting a batch, and waiting for it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use aql_core::PacketId;
 use aql_core::kernarg::QueueArgs;
 use aql_queue::ReserveError;
 
-use super::in_flight::BatchNumber;
-use super::lifecycle::State;
+use super::lifecycle::Core;
+use super::state::Number;
 use super::{Protocol, Queue};
 use crate::batch::Pooled;
 use crate::deadline::Backoff;
-use crate::{Batch, Deadline, Launch, SubmitError, Until, WaitError, WaitMode};
+use crate::wait::Goal;
+use crate::{Batch, Deadline, Launch, Signal, SubmitError, Until, Wait, WaitError, WaitMode};
 
 /// A batch that is on its way. Dropping this neither waits for the batch nor cancels it.
 #[derive(Clone, Debug)]
 pub struct Submission {
-    state: Arc<State>,
-    number: BatchNumber,
+    core: Arc<Core>,
+    number: Number,
     first: PacketId,
 }
 
@@ -27,28 +29,45 @@ impl Submission {
         self.first
     }
 
-    /// Sleeps until every packet of the batch has completed and its writes are visible to the host.
+    /// Whether the batch has finished, without waiting. It is an error if its queue stopped first.
+    pub fn is_finished(&self) -> Result<bool, WaitError> {
+        Ok(self.unfinished()?.is_none())
+    }
+
+    /// Waits until every packet of the batch has completed and its writes are visible to the host.
+    ///
+    /// The result can be awaited, or [blocked on](Wait::block). If it times out, the error says
+    /// which packet the queue stands at, and what that waits for.
+    pub fn finished(&self, deadline: impl Into<Deadline>) -> Wait<()> {
+        Wait::for_batch(Arc::clone(&self.core), self.unfinished(), deadline.into())
+    }
+
+    /// Sleeps until the batch has [finished](Self::finished).
     pub fn wait(&self, deadline: impl Into<Deadline>) -> Result<(), WaitError> {
         self.wait_as(WaitMode::Sleep, deadline)
     }
 
     /// [Waits](Self::wait), spinning or sleeping.
     pub fn wait_as(&self, mode: WaitMode, deadline: impl Into<Deadline>) -> Result<(), WaitError> {
-        let in_flight = self.state.in_flight.lock();
-        let Some(done) = in_flight.signal_of(self.number).cloned() else {
-            // Either it finished, or the queue was dropped first.
-            return if in_flight.has_released(self.number) { Ok(()) } else { self.state.check() };
-        };
-        drop(in_flight);
-        let waited = done.wait_while(|| self.state.check(), mode, Until::ZERO, deadline.into());
-        waited.map_err(|error| match error {
-            // The private signal means nothing to the caller.
-            WaitError::TimedOut { .. } => WaitError::TimedOut { signal: None },
-            other => other,
-        })?;
-        drop(done);
-        self.state.release_finished();
+        if let Some(done) = self.unfinished()? {
+            let goal = Goal { signals: &[(done, Until::ZERO)], queue: Some(&self.core) };
+            goal.block(mode, deadline.into()).map_err(|failure| match failure.error {
+                // The private signal means nothing to the caller.
+                WaitError::TimedOut { .. } => WaitError::TimedOut { signal: None },
+                other => other,
+            })?;
+        }
+        self.core.release_finished();
         Ok(())
+    }
+
+    /// The batch's private signal, unless it has finished or never will.
+    pub(crate) fn unfinished(&self) -> Result<Option<Signal>, WaitError> {
+        let state = self.core.state.lock();
+        match state.find(self.number)?.filter(|work| work.done.load() != 0) {
+            Some(work) => state.check().map(|()| Some(work.done.clone())),
+            None => Ok(None),
+        }
     }
 }
 
@@ -65,7 +84,7 @@ impl<P: Protocol> Queue<P> {
         deadline: impl Into<Deadline>,
     ) -> Result<Submission, SubmitError> {
         self.check()?;
-        self.core.state.release_finished();
+        self.core.release_finished();
         let lowered = batch.lowered(self.agent(), &self.pool, || self.queue_args())?;
         let mut backoff = Backoff::new(deadline.into());
         loop {
@@ -113,16 +132,16 @@ impl<P: Protocol> Queue<P> {
         batch: &Batch,
         lowered: &Pooled,
     ) -> Result<Option<Submission>, SubmitError> {
-        let state = &self.core.state;
-        let mut in_flight = state.in_flight.lock();
+        let core = &self.core;
+        let mut entry = core.spares.take(self.agent())?;
+        let mut state = core.state.lock();
         state.check()?;
 
         // Slots cannot be handed back, so they are claimed when nothing else can fail.
-        let done = in_flight.take_signal(self.agent())?;
         let mut slots = match self.producer.try_reserve(lowered.packets.len()) {
             Ok(slots) => slots,
             Err(error) => {
-                in_flight.return_signal(done);
+                core.spares.put(entry);
                 return match error {
                     ReserveError::Full => Ok(None),
                     ReserveError::NeverFits { requested: slots, size } => {
@@ -135,16 +154,19 @@ impl<P: Protocol> Queue<P> {
 
         let first = slots.next_id();
         let (last, earlier) = lowered.packets.split_last().expect("a lowered batch has a packet");
-        let last = last.with_completion_signal(done.handle());
-        let number = in_flight.push(done, lowered.clone());
+        let last = last.with_completion_signal(entry.done.handle());
+        entry.start(first, &lowered.packets, Some(lowered.clone()));
+        let number = state.push(entry);
+        core.batches_end.fetch_add(lowered.packets.len() as u64, Relaxed);
         // Each call fences a write-combined ring once, however many packets it is given.
         for packets in [earlier, &[last]].into_iter().filter(|packets| !packets.is_empty()) {
-            // SAFETY: `in_flight` now holds all that the safe steps name until `done` reads 0, and
+            // SAFETY: the state now holds all that the safe steps name until the batch's end, and
             // whoever recorded an unsafe step vouched for the rest.
             let written = unsafe { slots.extend(packets) };
             debug_assert_eq!(written, Ok(()), "the packets fit, and none is INVALID");
         }
         slots.commit();
-        Ok(Some(Submission { state: Arc::clone(state), number, first }))
+        core.schedule_cleanup(state.oldest());
+        Ok(Some(Submission { core: Arc::clone(core), number, first }))
     }
 }

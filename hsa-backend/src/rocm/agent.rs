@@ -1,5 +1,8 @@
 //! A ROCr agent as a [`Driver`].
 
+use std::sync::atomic::AtomicU32;
+use std::{ptr, slice};
+
 use aql_core::{DeviceAddress, SignalHandle};
 
 use super::device::Device;
@@ -12,7 +15,7 @@ use crate::code_object::CodeObject;
 use crate::driver::{
     Driver, DriverMemory, DriverModule, DriverQueue, DriverSignal, ErrorSink, QueueRequest,
 };
-use crate::{AgentInfo, Error, MemoryKind};
+use crate::{AgentInfo, Error, MemoryKind, words};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RocmAgent {
@@ -62,7 +65,8 @@ unsafe impl Driver for RocmAgent {
         Ok(Box::new(unsafe { RocmModule::load(self.device, code) }?))
     }
 
-    // `wait_any` keeps its default, which polls. In ROCr 7, `hsa_amd_signal_wait_any` reads out of
+    // `wait_any` keeps its default, since a waiter soon sleeps by `wake_on_change`. In ROCr 7,
+    // `hsa_amd_signal_wait_any` reads out of
     // bounds when it times out, and can write out of bounds when it does not.
 
     unsafe fn borrow_queue(
@@ -80,10 +84,13 @@ unsafe impl Driver for RocmAgent {
     }
 
     unsafe fn store_result(&self, address: DeviceAddress, result: u64) -> Result<(), Error> {
-        let place = std::ptr::with_exposed_provenance_mut::<u64>(address.get() as usize);
-        // SAFETY: the caller vouches for the 8 bytes, and host memory has one address on both sides.
-        unsafe { place.write_unaligned(result) };
-        Ok(())
+        // A `Buffer` may be reading these bytes, so they are written by the same atomic words.
+        let offset = address.get() as usize % size_of::<AtomicU32>();
+        let first = ptr::with_exposed_provenance(address.get() as usize - offset);
+        let count = (offset + size_of_val(&result)).div_ceil(size_of::<AtomicU32>());
+        // SAFETY: the caller vouches for the 8 bytes, the agent's memory is made of whole words, and
+        // host memory has one address on both sides.
+        words::write(unsafe { slice::from_raw_parts(first, count) }, offset, &result.to_le_bytes())
     }
 
     fn raw_attribute(&self, attribute: u32, out: &mut [u8; 256]) -> Result<(), Error> {

@@ -15,6 +15,8 @@ use crate::{Error, QueueError};
 
 /// The fault after which the process can use no GPU.
 static FATAL: OnceLock<QueueError> = OnceLock::new();
+/// The GPUs on which a memory fault or a reset has stopped every queue.
+static FAULTED: Mutex<Vec<sys::Agent>> = Mutex::new(Vec::new());
 /// The addresses of queues that have reported an error, until a new queue gets one of them.
 static FAILED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 static WATCHED: Mutex<Vec<Watched>> = Mutex::new(Vec::new());
@@ -58,9 +60,8 @@ impl Drop for Watch {
     }
 }
 
-/// Whether a memory fault or a reset has stopped every queue.
-pub(super) fn has_gpu_faulted() -> bool {
-    FATAL.get().is_some()
+pub(super) fn has_faulted(gpu: sys::Agent) -> bool {
+    FAULTED.lock().contains(&gpu)
 }
 
 /// Refuses an `operation` that would wait for ever on a GPU that has stopped.
@@ -73,13 +74,13 @@ pub(super) fn check(operation: &str) -> Result<(), Error> {
     })
 }
 
-/// Whether an error or a fault has stopped the queue at this address.
-pub(super) fn has_stopped(queue: usize) -> bool {
-    has_gpu_faulted() || FAILED.lock().contains(&queue)
+/// Whether the queue at this address has reported an error.
+pub(super) fn has_failed(queue: usize) -> bool {
+    FAILED.lock().contains(&queue)
 }
 
 pub(super) fn has_any_queue_failed() -> bool {
-    has_gpu_faulted() || !FAILED.lock().is_empty()
+    FATAL.get().is_some() || !FAILED.lock().is_empty()
 }
 
 /// Notes that a new queue has this address.
@@ -130,6 +131,8 @@ pub(super) unsafe extern "C" fn on_system_event(
         // Other events belong to a call, which then returns an error of its own.
         _ => return sys::HSA_STATUS_SUCCESS,
     };
+    // SAFETY: both kinds of event start with their agent.
+    FAULTED.lock().push(unsafe { (*event).agent });
     report(FATAL.get_or_init(|| error), |_| true);
     sys::HSA_STATUS_SUCCESS
 }

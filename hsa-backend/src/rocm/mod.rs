@@ -31,11 +31,13 @@
 //!   process fails, and so does every later attempt to create one, to load code or to copy.
 //! - Such a fault no longer aborts the process, whoever caused it.
 //! - A child process cannot use what it inherits by `fork`.
-//! - After a timeout, drop the queue: do not [inactivate](crate::QueueHandle::inactivate) it. ROCr
-//!   can crash if a queue is inactivated after it has failed but before the error is reported, and a
-//!   GPU core dump can put seconds between the two.
-//! - ROCr can hang in destroying a queue that has just failed. Dropping one then takes up to 15
-//!   seconds, and leaks the queue, what its batches hold, and a thread.
+//! - ROCr can crash if it inactivates a queue that is about to fail. So
+//!   [`inactivate`](crate::QueueHandle::inactivate) stops only a queue that cannot fail, and otherwise
+//!   gives an error. After a timeout, drop the queue.
+//! - ROCr can hang in destroying a queue that has just failed. Dropping one then takes a second, and
+//!   leaks the queue and a thread.
+//! - A wait that lasts is woken through ROCr's event thread, so a handler that other code has given
+//!   to `hsa_amd_signal_async_handler` must not block.
 //! - Once a queue has been dropped, ROCr 6.3 to 7.2 crashes if the driver refuses it device memory.
 //!   So an allocation is refused here first, with `OUT_OF_RESOURCES`, unless it leaves 8 MiB free.
 //!   What ROCr has cached then serves only buffers below 2 MiB, and scratch.
@@ -43,6 +45,7 @@
 //!   later copy on that GPU then fails too.
 
 mod agent;
+mod changes;
 mod device;
 mod faults;
 mod info;

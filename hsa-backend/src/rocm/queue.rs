@@ -19,7 +19,7 @@ use super::signal::{RocmSignal, snapshot};
 use super::sys::{self, check};
 use super::vram::Purpose;
 use crate::driver::{DriverQueue, ErrorSink, QueueRequest, SoftQueue};
-use crate::{AgentInfo, Error, Signal};
+use crate::{AgentInfo, Error, Signal, StillRunning};
 
 /// Asks the runtime to choose a segment's size.
 const NO_HINT: u32 = u32::MAX;
@@ -77,8 +77,7 @@ impl RocmQueue {
                 "creating a queue of {size} slots (sizes are powers of two from {min} to {max})"
             )
         })?;
-        faults::forget(pointer.addr());
-        let raw = QueuePointer { device, pointer, ownership: Ownership::Owned };
+        let raw = QueuePointer::new(device, pointer, Ownership::Owned);
         if request.profiling {
             // SAFETY: the queue is live.
             let code = unsafe { (api.hsa_amd_profiling_set_profiler_enabled)(pointer, 1) };
@@ -110,7 +109,7 @@ impl RocmQueue {
         };
         check(code, || format!("creating a soft queue of {size} slots"))?;
         Self::new(
-            QueuePointer { device, pointer, ownership: Ownership::Owned },
+            QueuePointer::new(device, pointer, Ownership::Owned),
             None,
             Some(soft.doorbell.clone()),
         )
@@ -131,11 +130,7 @@ impl RocmQueue {
             });
         }
         let pointer = ptr::with_exposed_provenance_mut(queue.get() as usize);
-        Self::new(
-            QueuePointer { device, pointer, ownership: Ownership::Borrowed },
-            Some(errors),
-            None,
-        )
+        Self::new(QueuePointer::new(device, pointer, Ownership::Borrowed), Some(errors), None)
     }
 
     fn new(
@@ -237,8 +232,8 @@ unsafe impl ConsumerRing for RocmQueue {
     }
 }
 
-// SAFETY: the ring lives as long as the queue. To inactivate or destroy one, the driver takes it
-// off the GPU and waits until its waves have stopped.
+// SAFETY: the ring lives as long as the queue. To suspend, inactivate or destroy one, the driver
+// takes it off the GPU and waits until its waves have stopped.
 unsafe impl DriverQueue for RocmQueue {
     fn descriptor(&self) -> HsaQueue {
         self.raw.descriptor()
@@ -255,15 +250,25 @@ unsafe impl DriverQueue for RocmQueue {
         })
     }
 
+    /// `hsa_queue_inactivate` frees state that ROCr's error handler uses, even if that is about to
+    /// run, and nothing tells whether it is. So it is not called here.
     fn inactivate(&self) -> Result<(), Error> {
         if self.raw.ownership == Ownership::Borrowed {
             return Err(Error::Unsupported("inactivating a borrowed queue".into()));
         }
-        self.raw.inactivate()
+        let is_soft = self.soft_doorbell.is_some();
+        if is_soft || self.raw.has_stopped() { Ok(()) } else { Err(StillRunning::Work.into()) }
     }
 
-    /// `hsa_queue_inactivate` frees state that ROCr's error handler uses, even if that is about to
-    /// run. `hsa_queue_destroy` waits for the handler first.
+    unsafe fn inactivate_quiescent(&self) -> Result<(), Error> {
+        match self.inactivate() {
+            // SAFETY: the caller's promise is passed on.
+            Err(Error::StillRunning(_)) => unsafe { self.raw.inactivate() },
+            other => other,
+        }
+    }
+
+    /// `hsa_queue_destroy` waits for ROCr's error handler first, so it is safe at any time.
     unsafe fn destroy(&mut self) -> Result<(), Error> {
         self.watch = None;
         // SAFETY: the caller only drops the queue afterwards.

@@ -12,7 +12,7 @@ use super::device::{Device, Ownership};
 use super::faults;
 use super::signal::snapshot;
 use super::sys::{self, check};
-use crate::Error;
+use crate::{Error, StillRunning};
 
 /// An `hsa_queue_t *`, which is live until it is released.
 #[derive(Debug)]
@@ -20,6 +20,7 @@ pub(super) struct QueuePointer {
     pub(super) device: &'static Device,
     pub(super) pointer: *mut sys::Queue,
     pub(super) ownership: Ownership,
+    is_inactive: Mutex<bool>,
 }
 
 // SAFETY: the runtime's queue functions may be called from any thread.
@@ -28,6 +29,25 @@ unsafe impl Send for QueuePointer {}
 unsafe impl Sync for QueuePointer {}
 
 impl QueuePointer {
+    pub(super) fn new(
+        device: &'static Device,
+        pointer: *mut sys::Queue,
+        ownership: Ownership,
+    ) -> Self {
+        if ownership == Ownership::Owned {
+            faults::forget(pointer.addr());
+        }
+        Self { device, pointer, ownership, is_inactive: Mutex::new(false) }
+    }
+
+    /// Whether the queue is off the GPU. ROCr suspends one before it reports its error, and the
+    /// kernel driver evicts all those of a GPU that has faulted.
+    pub(super) fn has_stopped(&self) -> bool {
+        *self.is_inactive.lock()
+            || faults::has_failed(self.pointer.addr())
+            || faults::has_faulted(self.device.handle)
+    }
+
     /// # Safety
     ///
     /// The queue must not be used afterwards.
@@ -35,8 +55,8 @@ impl QueuePointer {
         match std::mem::replace(&mut self.ownership, Ownership::Borrowed) {
             Ownership::Borrowed => Ok(()),
             // ROCr's error handler quits for good when it sees a memory fault, and destroying the
-            // queue would wait for ever for it. So the queue is stopped, and leaked.
-            Ownership::Owned if faults::has_gpu_faulted() => self.inactivate(),
+            // queue would wait for ever for it. The fault has stopped the queue, so it is leaked.
+            Ownership::Owned if faults::has_faulted(self.device.handle) => Ok(()),
             // SAFETY: the queue is ours, and the caller makes no more use of it.
             Ownership::Owned => unsafe { self.destroy() },
         }
@@ -73,23 +93,29 @@ impl QueuePointer {
         };
         let start = Instant::now();
         while ended.recv_timeout(GRACE) == Err(RecvTimeoutError::Timeout) {
-            if faults::has_stopped(address) || start.elapsed() > LIMIT {
-                return Err(Error::Driver(
-                    "the runtime hung while destroying a failed queue".into(),
-                ));
+            // A queue that has stopped harms nothing by being left behind.
+            if self.has_stopped() {
+                return Ok(());
+            }
+            if start.elapsed() > LIMIT {
+                return Err(StillRunning::RuntimeHung.into());
             }
         }
         thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
     }
 
-    pub(super) fn inactivate(&self) -> Result<(), Error> {
-        // A second call returns at once, even if the first has yet to take the queue off the GPU.
-        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    /// # Safety
+    ///
+    /// As for [`DriverQueue::inactivate_quiescent`](crate::driver::DriverQueue::inactivate_quiescent).
+    pub(super) unsafe fn inactivate(&self) -> Result<(), Error> {
         self.device.vram.forbid_trimming();
-        let _turn = ONE_AT_A_TIME.lock();
-        // SAFETY: the queue is live.
+        // A second call returns at once, even if the first has yet to take the queue off the GPU.
+        let mut is_inactive = self.is_inactive.lock();
+        // SAFETY: the queue is live, and the caller promises that its error handler will not run.
         let code = unsafe { (self.device.api.hsa_queue_inactivate)(self.pointer) };
-        check(code, || "inactivating a queue")
+        check(code, || "inactivating a queue")?;
+        *is_inactive = true;
+        Ok(())
     }
 
     pub(super) fn address(&self) -> u64 {

@@ -2,22 +2,47 @@
 
 use std::ops::Range;
 use std::ptr;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::task::Waker;
 use std::time::Duration;
 
 use aql_core::{AmdSignal, SignalHandle, Status};
 use parking_lot::RwLock;
 
+use super::changes::Requests;
 use super::device::{Device, Ownership};
 use super::sys::{self, check};
-use crate::driver::DriverSignal;
+use crate::driver::{DriverSignal, poll_any};
 use crate::{Error, Until, WaitMode};
 
 /// ROCr's add reads the signal again after changing its value. By then the signal's owner may have
 /// seen the new value and dropped it. So an add to a borrowed signal holds this lock for reading,
 /// and destroying a signal waits for it.
 static COMPLETIONS: RwLock<()> = RwLock::new(());
+
+/// The kernel driver gives a process 4,096 events. Each signal that can wake a thread takes one,
+/// which ROCr never gives back, and with none left no queue can be made. So signals past this
+/// number get no event, and are polled.
+const MAX_EVENTS: usize = 3072;
+static EVENTS: AtomicUsize = AtomicUsize::new(0);
+
+/// One of the [`MAX_EVENTS`].
+#[derive(Debug)]
+struct EventPermit;
+
+impl EventPermit {
+    fn take() -> Option<Self> {
+        let one_more = |count| (count < MAX_EVENTS).then_some(count + 1);
+        EVENTS.try_update(Relaxed, Relaxed, one_more).ok().map(|_| Self)
+    }
+}
+
+impl Drop for EventPermit {
+    fn drop(&mut self) {
+        EVENTS.fetch_sub(1, Relaxed);
+    }
+}
 
 /// Copies a structure that the GPU may be changing.
 ///
@@ -36,17 +61,27 @@ pub(super) struct RocmSignal {
     device: &'static Device,
     raw: sys::Signal,
     ownership: Ownership,
+    requests: Requests,
+    _permit: Option<EventPermit>,
 }
 
 impl RocmSignal {
     pub(super) fn new(device: &'static Device, initial: i64) -> Result<Self, Error> {
         let mut raw = sys::Signal::default();
+        let permit = EventPermit::take();
+        // Despite its name, the host can still load and store a signal with this attribute.
+        let attributes = if permit.is_some() { 0 } else { sys::HSA_AMD_SIGNAL_AMD_GPU_ONLY };
         // SAFETY: an empty list of consumers, which lets any agent wait, needs no array.
-        let code = unsafe { (device.api.hsa_signal_create)(initial, 0, ptr::null(), &mut raw) };
-        check(code, || "creating a signal").map(|()| Self {
+        let code = unsafe {
+            (device.api.hsa_amd_signal_create)(initial, 0, ptr::null(), attributes.into(), &mut raw)
+        };
+        check(code, || "creating a signal")?;
+        Ok(Self {
             device,
             raw,
             ownership: Ownership::Owned,
+            requests: Requests::default(),
+            _permit: permit,
         })
     }
 
@@ -63,11 +98,22 @@ impl RocmSignal {
                 status: Status::INVALID_SIGNAL,
             });
         }
-        Ok(Self { device, raw: sys::Signal(signal.get()), ownership: Ownership::Borrowed })
+        let raw = sys::Signal(signal.get());
+        Ok(Self {
+            device,
+            raw,
+            ownership: Ownership::Borrowed,
+            requests: Requests::default(),
+            _permit: None,
+        })
     }
 
     pub(super) fn raw(&self) -> sys::Signal {
         self.raw
+    }
+
+    fn has_event(&self) -> bool {
+        self.contents().event_mailbox_ptr.get() != 0
     }
 
     fn contents(&self) -> AmdSignal {
@@ -110,7 +156,13 @@ impl DriverSignal for RocmSignal {
         unsafe { (self.device.api.hsa_signal_cas_scacq_screl)(self.raw, current, new) }
     }
 
-    fn wait(&self, Until(condition, operand): Until, timeout: Duration, mode: WaitMode) -> i64 {
+    fn wait(&self, until: Until, timeout: Duration, mode: WaitMode) -> i64 {
+        // ROCr would spin for the whole time.
+        if mode == WaitMode::Sleep && !self.has_event() {
+            poll_any(&[(self, until)], timeout, mode);
+            return self.load();
+        }
+        let Until(condition, operand) = until;
         let (ticks, state) = hints(self.device, timeout, mode);
         // SAFETY: the signal is live.
         unsafe {
@@ -124,12 +176,15 @@ impl DriverSignal for RocmSignal {
         }
     }
 
+    fn wake_on_change(&self, seen: i64, waker: &Waker) -> bool {
+        // SAFETY: the signal is live. One with no event would make ROCr's event thread spin.
+        self.has_event() && unsafe { self.requests.add(self.device.api, self.raw, seen, waker) }
+    }
+
     fn dispatch_time(&self) -> Result<Range<Duration>, Error> {
         // The runtime would translate the zeros into a plausible time.
         if self.contents().end_ts.get() == 0 {
-            return Err(Error::Driver(
-                "no dispatch on a profiling queue has completed this signal".into(),
-            ));
+            return Err(Error::NotTimed);
         }
         let device = self.device;
         let mut time = sys::DispatchTime::default();
@@ -148,7 +203,10 @@ impl DriverSignal for RocmSignal {
 
 impl Drop for RocmSignal {
     fn drop(&mut self) {
+        let answer = self.requests.abandon();
         if self.ownership == Ownership::Owned {
+            // ROCr keeps a signal, and its event, for as long as a request is open.
+            answer.into_iter().for_each(|value| self.store(value));
             drop(COMPLETIONS.write());
             // SAFETY: the signal is ours, and this is its last use.
             unsafe { (self.device.api.hsa_signal_destroy)(self.raw) };

@@ -40,6 +40,7 @@ macro_rules! c_types {
 c_types! {
     () = "void",
     c_void = "void",
+    bool = "bool",
     c_char = "char",
     u16 = "uint16_t",
     i32 = "int",

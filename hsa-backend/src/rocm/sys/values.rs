@@ -57,6 +57,7 @@ values! {
         HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT = 1,
         HSA_AMD_MEMORY_FAULT_READ_ONLY = 2,
         HSA_AMD_MEMORY_FAULT_NX = 4,
+        HSA_AMD_SIGNAL_AMD_GPU_ONLY = 1,
     }
     attributes of System {
         HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY: u64 = 3,

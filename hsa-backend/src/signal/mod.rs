@@ -1,0 +1,240 @@
+//! Signals, and waiting for them.
+
+mod round;
+
+use std::mem;
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use aql_core::{Condition, SignalHandle};
+use parking_lot::Mutex;
+
+pub(crate) use self::round::RoundNumber;
+use self::round::{Round, Snapshot};
+use crate::driver::DriverSignal;
+use crate::owned::Owned;
+use crate::wait::{Goal, Waiters};
+use crate::{Agent, Deadline, Error, Wait, WaitError, WaitMode};
+
+/// What a wait waits for: a signed comparison of a signal's value with an operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Until(pub Condition, pub i64);
+
+impl Until {
+    /// The value is 0, as it is when a signal that started at 1 has been completed.
+    pub const ZERO: Self = Self(Condition::Eq, 0);
+
+    /// Whether `value` ends the wait.
+    pub fn holds(self, value: i64) -> bool {
+        self.0.holds(value, self.1)
+    }
+}
+
+/// A 64-bit value that the host and an agent can both update and wait for.
+///
+/// Clones refer to the same signal. Loads acquire and updates release. To reuse a signal,
+/// [`store`](Self::store) its starting value again.
+#[derive(Clone, Debug)]
+pub struct Signal(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    driver: Owned<dyn DriverSignal>,
+    handle: SignalHandle,
+    round: Mutex<Round>,
+    waiters: Arc<Waiters>,
+}
+
+impl Signal {
+    pub(crate) fn new(agent: Agent, driver: Box<dyn DriverSignal>) -> Self {
+        Self(Arc::new(Shared {
+            handle: driver.handle(),
+            driver: Owned::new(agent, driver),
+            round: Mutex::default(),
+            waiters: Arc::default(),
+        }))
+    }
+
+    /// What packets call it. On ROCm this is the `hsa_signal_t`.
+    #[inline]
+    pub fn handle(&self) -> SignalHandle {
+        self.0.handle
+    }
+
+    /// The agent that made it.
+    pub fn agent(&self) -> &Agent {
+        self.0.driver.agent()
+    }
+
+    /// The driver's signal, for tests of the runtime itself.
+    pub fn driver(&self) -> &dyn DriverSignal {
+        &*self.0.driver
+    }
+
+    /// Loads the value.
+    pub fn load(&self) -> i64 {
+        self.driver().load()
+    }
+
+    /// Stores `value`, and forgets any failure of the queue that last used the signal.
+    pub fn store(&self, value: i64) {
+        self.start_round(value);
+        self.driver().store(value);
+        self.waiters().wake_all();
+    }
+
+    /// Atomically adds `delta`, which may be negative. Raising the signal from 0 forgets a failure
+    /// as [`store`](Self::store) does.
+    pub fn add(&self, delta: i64) {
+        if delta > 0 && self.load() == 0 {
+            self.start_round(delta);
+        }
+        self.driver().add(delta);
+        self.waiters().wake_all();
+    }
+
+    /// Atomically stores `new` if the value is `current`, and otherwise gives the value seen.
+    pub fn compare_exchange(&self, current: i64, new: i64) -> Result<(), i64> {
+        let seen = self.driver().compare_exchange(current, new);
+        if seen != current {
+            return Err(seen);
+        }
+        if current == 0 {
+            self.start_round(new);
+        }
+        self.waiters().wake_all();
+        Ok(())
+    }
+
+    /// Sleeps until `until` holds, and gives the value that met it.
+    ///
+    /// The wait ends with an error if a [`Batch`](crate::Batch) was to complete the signal and its
+    /// queue stops. A queue does not know the signals of raw packets: wait for those with
+    /// [`QueueHandle::wait`](crate::QueueHandle::wait).
+    pub fn wait(&self, until: Until, deadline: impl Into<Deadline>) -> Result<i64, WaitError> {
+        self.wait_as(WaitMode::Sleep, until, deadline)
+    }
+
+    /// [Waits](Self::wait), spinning or sleeping.
+    pub fn wait_as(
+        &self,
+        mode: WaitMode,
+        until: Until,
+        deadline: impl Into<Deadline>,
+    ) -> Result<i64, WaitError> {
+        let outcome = Goal { signals: &[(self, until)], queue: None }.block(mode, deadline.into());
+        outcome.map(|(_, value)| value).map_err(|failure| failure.error)
+    }
+
+    /// [Waits](Self::wait) in a task.
+    pub fn reached(&self, until: Until, deadline: impl Into<Deadline>) -> Wait<i64> {
+        Wait::for_signals(vec![(self.clone(), until)], deadline.into(), |_, value| value)
+    }
+
+    /// Waits until any of `signals` meets its condition, and gives its position and its value.
+    pub fn wait_any(
+        mode: WaitMode,
+        signals: &[(&Self, Until)],
+        deadline: impl Into<Deadline>,
+    ) -> Result<(usize, i64), WaitError> {
+        Goal { signals, queue: None }.block(mode, deadline.into()).map_err(|failure| failure.error)
+    }
+
+    /// [Waits for any](Self::wait_any) in a task. If one of them fails, the error says which.
+    pub fn any_reached(
+        signals: &[(&Self, Until)],
+        deadline: impl Into<Deadline>,
+    ) -> Wait<(usize, i64)> {
+        let signals = signals.iter().map(|&(signal, until)| (signal.clone(), until)).collect();
+        Wait::for_signals(signals, deadline.into(), |index, value| (index, value))
+    }
+
+    /// When the last dispatch that completed this signal started and ended, on the system clock.
+    /// Its queue must have been built with [`profiling`](crate::QueueBuilder::profiling).
+    ///
+    /// If a step has several signals, each gives the times that the first of them has.
+    pub fn dispatch_time(&self) -> Result<Range<Duration>, Error> {
+        let timed_by = self.0.round.lock().timed_by.clone();
+        let timed = timed_by.as_ref().unwrap_or(self);
+        let before = timed.0.round.lock().before;
+        // A queue without profiling leaves an earlier run's timestamps in place.
+        if let Some((before, now)) = before.zip(timed.snapshot())
+            && now.value != before.value
+            && now.end_timestamp == before.end_timestamp
+        {
+            return Err(Error::NotTimed);
+        }
+        timed.driver().dispatch_time()
+    }
+
+    fn snapshot(&self) -> Option<Snapshot> {
+        let contents = self.driver().amd_signal()?;
+        Some(Snapshot { value: contents.value.get(), end_timestamp: contents.end_ts.get() })
+    }
+
+    fn start_round(&self, value: i64) {
+        let before = self.snapshot().map(|now| Snapshot { value, ..now });
+        let mut round = self.0.round.lock();
+        let next = round.next(before);
+        let ended = mem::replace(&mut *round, next);
+        drop(round);
+        drop(ended);
+    }
+
+    /// Notes that a queue is about to be given a step that completes the signal.
+    pub(crate) fn expect(&self, timed_by: Option<Self>) -> RoundNumber {
+        let before = self.snapshot();
+        let mut round = self.0.round.lock();
+        round.before = before;
+        let replaced = mem::replace(&mut round.timed_by, timed_by);
+        let number = round.expect();
+        drop(round);
+        drop(replaced);
+        number
+    }
+
+    /// Notes that the queue is done with that step, with its error if it has stopped.
+    pub(crate) fn settle(&self, number: RoundNumber, stopped: Option<&WaitError>) {
+        let mut round = self.0.round.lock();
+        round.settle(number, stopped);
+        if round.failure().is_some() {
+            self.waiters().wake_all();
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), WaitError> {
+        self.0.round.lock().failure().cloned().map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn waiters(&self) -> &Arc<Waiters> {
+        &self.0.waiters
+    }
+
+    /// Has the driver wake the waiters once the value is no longer `seen`, and says whether it can.
+    pub(crate) fn report_change(&self, seen: i64) -> bool {
+        self.driver().wake_on_change(seen, &Arc::clone(self.waiters()).into())
+    }
+
+    pub(crate) fn has_clones(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakSignal {
+        WeakSignal(Arc::downgrade(&self.0))
+    }
+}
+
+/// Refers to a signal without keeping it alive.
+pub(crate) struct WeakSignal(Weak<Shared>);
+
+impl WeakSignal {
+    pub(crate) fn upgrade(&self) -> Option<Signal> {
+        self.0.upgrade().map(Signal)
+    }
+
+    /// No other signal has this while the reference lives.
+    pub(crate) fn id(&self) -> usize {
+        self.0.as_ptr().addr()
+    }
+}
