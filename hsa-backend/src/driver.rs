@@ -160,8 +160,8 @@ pub unsafe trait DriverQueue: SharedWriteIndex + Debug + Send + Sync {
     ///
     /// # Safety
     ///
-    /// No kernel of the queue may be running, and no packet in it may be able to fail. The
-    /// doorbell may go to another queue, so it must not be rung while another is being created or lives.
+    /// No kernel of the queue may be running, and no packet in it may be able to fail. The runtime
+    /// may give the doorbell to the next queue that is created, so it must not be rung from then on.
     unsafe fn inactivate_quiescent(&self) -> Result<(), Error> {
         self.inactivate()
     }
@@ -235,8 +235,8 @@ pub trait DriverSignal: Any + Debug + Send + Sync {
         }
     }
 
-    /// Wakes `waker` once the value is no longer `seen`, at once if it is not now. It may be woken
-    /// sooner. Every call for one signal passes the same waker, which may be called under any lock.
+    /// Wakes `waker` when the value differs from `seen`, or at once if it already does. An early wake
+    /// is harmless. Every call for one signal passes the same waker, which may be called under any lock.
     ///
     /// A driver that cannot do this gives `false`, and the signal is polled.
     fn wake_on_change(&self, seen: i64, waker: &Waker) -> bool {
@@ -302,8 +302,8 @@ pub struct QueueRequest {
 }
 
 impl QueueRequest {
-    /// The size of the queue that an agent with these limits makes: that asked for, or its least.
-    /// A soft queue has no least size.
+    /// The size to give the queue: the one asked for, raised to the agent's minimum unless the queue
+    /// is a soft one.
     ///
     /// # Errors
     ///
@@ -366,8 +366,8 @@ impl ErrorSink {
 
     /// Ends every wait on the queue with `error`. Only the first report counts.
     ///
-    /// It runs no user code on this thread. It takes a lock under which the driver is called, so
-    /// the driver must not hold one of its own.
+    /// It runs no user code on this thread. It may call the driver's signals, and waits for any
+    /// submission in progress, so the driver must not hold a lock that those need.
     pub fn report(&self, error: QueueError) {
         (self.0)(error);
     }

@@ -27,6 +27,16 @@ pub enum MemoryKind {
     Executable,
 }
 
+impl MemoryKind {
+    /// Whether it is the agent's own memory, which the host reaches only by copies.
+    pub(crate) fn is_on_device(self) -> bool {
+        match self {
+            Self::Device => true,
+            Self::Kernarg | Self::FineGrained | Self::CoarseGrained | Self::Executable => false,
+        }
+    }
+}
+
 impl fmt::Display for MemoryKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

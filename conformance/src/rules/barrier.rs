@@ -142,7 +142,7 @@ fn only_zero_is_met(f: &Fixture) -> Checked {
         let gate = f.gate_between(-1, 0)?;
         let barrier = f.after(&gate)?;
         queue.submit([&barrier])?;
-        f.quiet()?;
+        f.wait_quiet_period()?;
         f.note(if barrier.is_done() {
             "-1 met a dependency"
         } else {

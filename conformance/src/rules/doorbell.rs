@@ -31,7 +31,7 @@ fn first_rings(f: &Fixture, builder: impl Fn() -> QueueBuilder) -> Checked {
         let queue = f.queue_from(builder())?;
         if round == 0 {
             // Let the agent fall asleep, so that only the ring can start the packet.
-            f.quiet()?;
+            f.wait_quiet_period()?;
         }
         queue.run(&f.marker()?)
     })
@@ -68,14 +68,14 @@ fn rings_come_in_any_order(f: &Fixture) -> Checked {
     queue.publish(k + 1);
     queue.ring(k + 1);
     queue.ring(k);
-    f.quiet()?;
+    f.wait_quiet_period()?;
     gate.store(0);
     f.completes(&pair)?;
 
     let pair = f.markers(2)?;
     let k = queue.stage(&pair)?.start;
     queue.release(k + 1..k + 2);
-    f.quiet()?;
+    f.wait_quiet_period()?;
     queue.release(k..k + 1);
     f.completes(&pair)
 }
@@ -108,7 +108,7 @@ fn may_run_before_the_ring(f: &Fixture) -> Checked {
     let marker = f.marker()?;
     let id = queue.stage([&marker])?.start;
     queue.publish(id);
-    f.quiet()?;
+    f.wait_quiet_period()?;
     f.note(if marker.is_done() { "it ran before its ring" } else { "it waited for its ring" });
     queue.ring(id);
     f.completes([&marker])

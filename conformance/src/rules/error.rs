@@ -142,7 +142,7 @@ fn fails_alone(f: &Fixture) -> Checked {
     };
     others_run()?;
     failing.fails_on(f, [&undefined_packet(f)?])?;
-    f.quiet()?;
+    f.wait_quiet_period()?;
     others_run()?;
     drop(failing);
     others_run()?;

@@ -165,7 +165,7 @@ fn read_index_only_follows(f: &Fixture) -> Checked {
     queue.publish(2);
     queue.ring(2);
     f.completes(&markers[..1])?;
-    f.quiet()?;
+    f.wait_quiet_period()?;
     let mut last = queue.read();
     ensure(
         last <= 1,
@@ -252,7 +252,7 @@ fn leaves_the_write_index_alone(f: &Fixture) -> Checked {
     for count in [3, queue.slots() * 2] {
         queue.run_markers(count)?;
         reserved += u64::from(count);
-        f.quiet()?;
+        f.wait_quiet_period()?;
         ensure_eq("the write index of the idle queue", queue.write(), reserved)?;
     }
     Ok(())
@@ -267,7 +267,7 @@ fn allows_reserving_ahead(f: &Fixture) -> Checked {
     let first_lap = queue.prepare((0..queue.slots()).map(|_| &barrier))?;
     queue.announce(total.into());
     queue.release(first_lap);
-    f.quiet()?;
+    f.wait_quiet_period()?;
     ensure_eq(
         "the completion signal, while the gate is closed,",
         barrier.done.load(),

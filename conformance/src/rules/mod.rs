@@ -1,7 +1,7 @@
 //! The rules, a file for each topic.
 //!
-//! A rule is a function of a [`Fixture`](crate::fixture::Fixture), `f`, whose module says what
-//! *markers* and *gates* are. No rule assumes that nothing runs before its doorbell, that the read
+//! A rule is a function that takes a [`Fixture`](crate::fixture::Fixture), named `f`. The fixture's
+//! module defines *marker* and *gate*. No rule assumes that nothing runs before its doorbell, that the read
 //! index says anything about completion, or that a retired slot keeps its body.
 
 use crate::Rule;

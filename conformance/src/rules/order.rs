@@ -81,7 +81,7 @@ fn may_overlap(f: &Fixture) -> Checked {
         let expected = "the second kernel starts while the first runs, as the agent claims";
         f.until(expected, || "it has not started".into(), || second.has_started())?;
     } else {
-        f.quiet()?;
+        f.wait_quiet_period()?;
     }
     f.note(if second.has_started()? {
         "the kernels overlapped"

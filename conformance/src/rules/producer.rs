@@ -212,7 +212,7 @@ fn keeps_resources_alive(f: &Fixture) -> Checked {
         )?;
         // A producer that trusts the read index would now free or reuse what the first batch holds.
         let later = [submit()?, submit()?];
-        f.quiet()?;
+        f.wait_quiet_period()?;
         flag.write(0, &1_u32)?;
         let waited = [first].iter().chain(&later).try_for_each(|batch| batch.wait(f.deadline()));
         waited.map_err(|error| Stop::fail("the batches complete", error))

@@ -151,7 +151,7 @@ fn completion_wakes_a_sleeper(f: &Fixture) -> Checked {
     queue.submit([&barrier])?;
     wakes(f, &barrier.done, Until::ZERO, WaitMode::Sleep, 0, || {
         f.let_waiter_sleep()?;
-        f.quiet()?;
+        f.wait_quiet_period()?;
         gate.store(0);
         Ok(())
     })

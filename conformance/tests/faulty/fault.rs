@@ -17,7 +17,7 @@ use crate::runtime::{DriverHooks, FaultyDriver, SignalHooks};
 pub(crate) struct Fault {
     pub(crate) rule: &'static str,
     /// What the agent does wrong, to be printed after "an agent that".
-    pub(crate) story: &'static str,
+    pub(crate) description: &'static str,
     /// Words that the rule's failure must have. Where timing decides, `|` separates the choices.
     pub(crate) symptom: &'static str,
     pub(crate) inject: fn(&mut Hooks),
@@ -25,11 +25,11 @@ pub(crate) struct Fault {
 
 pub(crate) const fn fault(
     rule: &'static str,
-    story: &'static str,
+    description: &'static str,
     symptom: &'static str,
     inject: fn(&mut Hooks),
 ) -> Fault {
-    Fault { rule, story, symptom, inject }
+    Fault { rule, description, symptom, inject }
 }
 
 /// Every call that a fault can replace.

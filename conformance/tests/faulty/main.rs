@@ -47,17 +47,23 @@ fn options() -> Options {
 #[test]
 #[ignore = "it waits out many deadlines; the test stage of CI runs it"]
 fn each_fault_fails_its_rule() {
-    let missed = check_in_parallel(faults::all(), |Fault { rule, story, symptom, inject }| {
-        let mut hooks = Hooks::HONEST;
-        inject(&mut hooks);
-        let outcome =
-            Rule::find(rule).unwrap().run(&hooks.factory(), &options().with_deadline_scale(0.4));
-        let is_caught = matches!(outcome, Outcome::Fail(_))
-            && symptom.split('|').any(|words| outcome.detail().contains(words));
-        (!is_caught).then(|| {
-            format!("{rule}, on an agent that {story}: {} ({})", outcome.status(), outcome.detail())
-        })
-    });
+    let missed =
+        check_in_parallel(faults::all(), |Fault { rule, description, symptom, inject }| {
+            let mut hooks = Hooks::HONEST;
+            inject(&mut hooks);
+            let outcome = Rule::find(rule)
+                .unwrap()
+                .run(&hooks.factory(), &options().with_deadline_scale(0.4));
+            let is_caught = matches!(outcome, Outcome::Fail(_))
+                && symptom.split('|').any(|words| outcome.detail().contains(words));
+            (!is_caught).then(|| {
+                format!(
+                    "{rule}, on an agent that {description}: {} ({})",
+                    outcome.status(),
+                    outcome.detail()
+                )
+            })
+        });
     assert!(missed.is_empty(), "{}", missed.join("\n"));
 }
 

@@ -18,7 +18,7 @@ fn each_topic_is_numbered_from_1() {
 }
 
 #[test]
-fn rough_rules_run_last() {
+fn risky_rules_run_last() {
     let mut phases: Vec<_> = Rule::in_running_order()
         .iter()
         .map(|rule| {

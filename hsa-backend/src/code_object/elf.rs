@@ -173,7 +173,7 @@ fn function_sizes<'a>(
                 return Err(CodeObjectError::malformed("the names of its symbols overlap"));
             }
             let start = symbol.st_value(LE);
-            let room = || {
+            let distance_to_next = || {
                 let section = symbols.symbol_section(LE, symbol, index).ok()??;
                 let section = sections.section(section).ok()?;
                 let end = section.sh_addr(LE).saturating_add(section.sh_size(LE));
@@ -182,7 +182,7 @@ fn function_sizes<'a>(
                 next.min(end).checked_sub(start)
             };
             let stated = Some(symbol.st_size(LE)).filter(|&size| size != 0);
-            sizes.extend(stated.or_else(room).map(|size| (name, size)));
+            sizes.extend(stated.or_else(distance_to_next).map(|size| (name, size)));
         }
     }
     Ok(sizes)

@@ -137,7 +137,7 @@ impl DriverMemory for MockMemory {
     }
 
     fn words(&self) -> Option<&[AtomicU32]> {
-        (self.memory.kind != MemoryKind::Device).then_some(&self.memory.words)
+        (!self.memory.kind.is_on_device()).then_some(&self.memory.words)
     }
 
     fn write(&self, offset: usize, bytes: &[u8]) -> Result<(), Error> {

@@ -53,9 +53,10 @@ unsafe impl Driver for RocmAgent {
     }
 
     fn allocate(&self, kind: MemoryKind, len: usize) -> Result<Box<dyn DriverMemory>, Error> {
-        Ok(match kind {
-            MemoryKind::Device => Box::new(DeviceMemory::new(self.staging, len)?),
-            _ => Box::new(HostMemory::new(self.device, kind, len)?),
+        Ok(if kind.is_on_device() {
+            Box::new(DeviceMemory::new(self.staging, kind, len)?)
+        } else {
+            Box::new(HostMemory::new(self.device, kind, len)?)
         })
     }
 

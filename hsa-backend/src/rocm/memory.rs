@@ -39,7 +39,8 @@ impl Block {
         let pool = (device.pools.get(kind))
             .ok_or_else(|| Error::Unsupported(format!("{kind} memory").into()))?;
         let flags = if kind == MemoryKind::Executable { device.pools.executable_flags } else { 0 };
-        let _guard = (kind == MemoryKind::Device)
+        let _guard = kind
+            .is_on_device()
             .then(|| device.vram.lock_to_allocate(Purpose::Buffer, len as u64))
             .transpose()?;
         let mut address = ptr::null_mut();
@@ -64,7 +65,7 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         if !*self.must_leak.get_mut() {
-            let _guard = (self.kind == MemoryKind::Device).then(|| self.device.vram.lock_to_free());
+            let _guard = self.kind.is_on_device().then(|| self.device.vram.lock_to_free());
             // SAFETY: the block is ours, and this is its last use.
             unsafe { (self.device.api.hsa_amd_memory_pool_free)(self.pointer(0)) };
         }
@@ -224,8 +225,12 @@ pub(super) struct DeviceMemory {
 }
 
 impl DeviceMemory {
-    pub(super) fn new(staging: &'static Staging, len: usize) -> Result<Self, Error> {
-        let block = Block::new(staging.device, MemoryKind::Device, len)?;
+    pub(super) fn new(
+        staging: &'static Staging,
+        kind: MemoryKind,
+        len: usize,
+    ) -> Result<Self, Error> {
+        let block = Block::new(staging.device, kind, len)?;
         staging.with(|staging| {
             let mut cleared = len.min(STAGING_BYTES);
             staging.bytes(cleared).fill(0);

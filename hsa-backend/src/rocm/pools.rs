@@ -52,7 +52,7 @@ impl Pools {
             (MemoryKind::Device, find(api, agent, COARSE).filter(|_| !is_cpu(agent))),
             (MemoryKind::Executable, Some(kernarg)),
         ];
-        // A GPU that has no link to this node reaches it through one that it has.
+        // A GPU may have no link to the chosen CPU node. Its traffic then goes over its link to another.
         let mut links = all.iter().filter_map(|&cpu| link(find(api, cpu, KERNARG | FINE)?));
         Self {
             host,

@@ -1,4 +1,4 @@
-//! The faults, by the family of their rule. Those named for gem5 or phsa are real.
+//! The faults, by the topic of their rule. Those named for gem5 or phsa are real.
 
 mod barriers;
 mod dispatches;

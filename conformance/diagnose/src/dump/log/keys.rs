@@ -26,7 +26,7 @@ pub(super) enum Field {
     Condition,
     Completion,
     Correlation,
-    /// Not in the packet, but it shows where the field before it ends.
+    /// Not in the packet, but it shows where the field before it ends. It stays last, for `COUNT`.
     ReadIndex,
 }
 

@@ -82,7 +82,7 @@ impl Cursor<'_, '_> {
                 return is_labelled && matches!(cursor.rest(), Some(b"" | b"0" | b" 0"));
             }
             cursor.skip(|byte| byte.is_ascii_hexdigit() || byte == b'\n');
-            // The search for the end of the digits may have run into the first letter of `AmdFormat`.
+            // The `A` of `AmdFormat` is a hex digit, so the search above may have taken it.
             is_labelled
                 || cursor.eat("mdformat")
                 || cursor.eat("amdformat")

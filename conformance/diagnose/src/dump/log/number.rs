@@ -6,7 +6,7 @@ use crate::dump::Cause;
 
 /// What follows a number in its record.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Then {
+pub(super) enum FollowedBy {
     /// Another number of its list, or the list's closing bracket.
     List,
     /// The next key, if there is one.
@@ -21,7 +21,7 @@ fn is_whole_signal(digits: Digits) -> bool {
 }
 
 impl Cursor<'_, '_> {
-    pub(super) fn number(&mut self, key: Key, then: Then) -> Result<u64, Cause> {
+    pub(super) fn number(&mut self, key: Key, then: FollowedBy) -> Result<u64, Cause> {
         let bad = Cause::BadValue { field: key.name };
         let radix = if self.eat_hex_prefix() { 16 } else { 10 };
         if radix == 10 && key.notation == Notation::Hex {
@@ -66,7 +66,7 @@ impl Cursor<'_, '_> {
         &mut self,
         head: Digits,
         key: Key,
-        then: Then,
+        then: FollowedBy,
     ) -> Result<Option<Digits>, Cause> {
         let end = self.at;
         let joined = self.try_continuation(head, key, then);
@@ -80,7 +80,7 @@ impl Cursor<'_, '_> {
         &mut self,
         head: Digits,
         key: Key,
-        then: Then,
+        then: FollowedBy,
     ) -> Result<Option<Digits>, Cause> {
         let is_wrapped = self.is_at_margin();
         self.skip_space();
@@ -93,7 +93,7 @@ impl Cursor<'_, '_> {
         let is_whole_zero = head.value == Some(0) && joined.count != 16;
         if tail.count == 0 || joined.value.is_none() || is_whole_zero {
             Ok(None)
-        } else if then == Then::List || self.record_goes_on(key, head.radix) {
+        } else if then == FollowedBy::List || self.record_goes_on(key, head.radix) {
             Ok(Some(joined))
         } else if self.peek() != Some(b'\n') || is_whole_signal(head) {
             Ok(None)

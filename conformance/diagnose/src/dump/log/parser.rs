@@ -3,7 +3,7 @@
 use super::Opening;
 use super::cursor::Cursor;
 use super::keys::{Field, Key, Notation};
-use super::number::Then;
+use super::number::FollowedBy;
 use super::record::Record;
 use crate::dump::{Cause, Doubt, Found, Position};
 
@@ -122,19 +122,19 @@ impl Parser<'_, '_, '_> {
         }
         if self.cursor.eat("[") {
             while !self.cursor.eat("]") {
-                self.element(key, Then::List)?;
+                self.element(key, FollowedBy::List)?;
                 self.cursor.eat(",");
             }
             return if self.record.has(key.field) { Ok(()) } else { Err(bad) };
         }
         if matches!(key.field, Field::Grid | Field::Workgroup) {
             for _ in 0..2 {
-                self.element(key, Then::List)?;
+                self.element(key, FollowedBy::List)?;
                 self.cursor.eat(",").then_some(()).ok_or(bad)?;
             }
         }
         self.is_fault_dump |= self.cursor.look(|cursor| cursor.eat("0x0x"));
-        self.element(key, Then::Key)?;
+        self.element(key, FollowedBy::Key)?;
         // A fault dump starts a new line here, where a log line has a comma.
         if matches!((key.field, self.opening), (Field::Setup, Opening::Header)) {
             self.is_fault_dump |= !self.cursor.look(|cursor| cursor.eat(","));
@@ -142,7 +142,7 @@ impl Parser<'_, '_, '_> {
         Ok(())
     }
 
-    fn element(&mut self, key: Key, then: Then) -> Result<(), Cause> {
+    fn element(&mut self, key: Key, then: FollowedBy) -> Result<(), Cause> {
         let value = self.cursor.number(key, then)?;
         self.record.push(key.field, value)
     }
@@ -153,7 +153,7 @@ impl Parser<'_, '_, '_> {
             cursor.key().filter(|key| key.field == Field::Correlation)
         });
         key.filter(|key| !self.record.has(key.field))
-            .map_or(Ok(()), |key| self.element(key, Then::Key))
+            .map_or(Ok(()), |key| self.element(key, FollowedBy::Key))
     }
 
     /// If the completion signal ends its record, only its number of digits shows whether it was cut.
@@ -165,19 +165,19 @@ impl Parser<'_, '_, '_> {
             return Ok(None);
         }
         let digits = format!("{signal:x}");
-        let neighbourhood = format!("=0x{digits:.2}");
-        let has_longer_neighbour = (0..=self.cursor.at.line).any(|index| {
+        let same_prefix = format!("=0x{digits:.2}");
+        let has_longer_address = (0..=self.cursor.at.line).any(|index| {
             let text = self.cursor.lines.text(index);
             let text = &text[..text.len().min(4096)];
-            text.match_indices(&neighbourhood).any(|(at, _)| {
+            text.match_indices(&same_prefix).any(|(at, _)| {
                 text[at + 3..].bytes().take_while(u8::is_ascii_hexdigit).count() == ADDRESS_DIGITS
             })
         });
         let ends_line = self.cursor.peek() == Some(b'\n');
         let ends_input = ends_line && self.cursor.line().is_some_and(|line| line.is_unterminated);
-        if !signal.is_multiple_of(64) && (has_longer_neighbour || ends_input) {
+        if !signal.is_multiple_of(64) && (has_longer_address || ends_input) {
             return Err(Cause::BadValue { field: Field::Completion.name() });
         }
-        Ok(has_longer_neighbour.then_some(Doubt::ShortSignal))
+        Ok(has_longer_address.then_some(Doubt::ShortSignal))
     }
 }
