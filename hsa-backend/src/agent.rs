@@ -161,8 +161,9 @@ impl Agent {
         drop(queues);
         // Every wait ends first, since one queue's handler may be waiting for another queue.
         cores.iter().for_each(|core| core.stop());
+        let mut outcomes: Vec<_> = cores.iter().map(|core| core.join_server()).collect();
         let grace = Instant::now() + GRACE;
-        let outcomes: Vec<_> = cores.iter().map(|core| core.halt(grace)).collect();
+        outcomes.extend(cores.iter().map(|core| core.halt(grace)));
         self.0.driver.shut_down();
         outcomes.into_iter().collect()
     }

@@ -244,6 +244,12 @@ pub trait DriverSignal: Any + Debug + Send + Sync {
         false
     }
 
+    /// Whether [`wait`](Self::wait) sleeps until an interrupt. If so, a background thread calls it in
+    /// place of `wake_on_change`, and may keep the signal half a second longer than its handles do.
+    fn is_interrupt_driven(&self) -> bool {
+        false
+    }
+
     /// When the last dispatch that completed this signal started and ended, on the system clock.
     fn dispatch_time(&self) -> Result<Range<Duration>, Error> {
         Err(Error::Unsupported("dispatch timestamps".into()))

@@ -87,7 +87,8 @@ impl Batch {
 
     /// Holds back the queue until a submission, which may be another queue's, has finished.
     ///
-    /// It is an error if that one's queue has already stopped without finishing it.
+    /// It is an error if that one's queue has already stopped without finishing it. If it stops
+    /// later, this step never ends, and waits for this batch run into their deadline.
     pub fn wait_for(&mut self, submission: &Submission) -> Result<Step<'_>, WaitError> {
         Ok(self.push(Kind::WaitAll, submission.unfinished()?.map(Access::WaitsFor)))
     }

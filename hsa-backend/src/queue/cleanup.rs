@@ -1,7 +1,7 @@
 //! Frees what finished batches held when the program makes no further call.
 //!
-//! Submitting and waiting release finished batches as they go. So a timer is enough for the rest,
-//! and a busy program pays no interrupt and no wake-up for it.
+//! `Queue::submit` and `Submission::wait` release finished batches as they go. So a timer is enough
+//! for the rest, and a busy program pays no interrupt and no wake-up for it.
 
 use std::io;
 use std::sync::Arc;
@@ -63,6 +63,7 @@ impl Core {
     }
 }
 
+/// The timer has fired.
 impl Wake for Core {
     fn wake(self: Arc<Self>) {
         let Some(oldest_then) = self.cleanup.0.lock().as_ref().map(|schedule| schedule.oldest)

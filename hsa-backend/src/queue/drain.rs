@@ -1,5 +1,6 @@
 //! Stopping a queue whose driver cannot stop one that might still fail, as ROCm's cannot.
 
+use std::sync::Weak;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
@@ -35,14 +36,13 @@ impl<P: Protocol + Send + Sync> Enqueue for Producer<QueueRing, P> {
 }
 
 impl Core {
-    /// Waits for the queue to fail, to run dry, or to hold only packets that cannot fail.
+    /// Waits for the queue to fail, to run dry, to be destroyed, or to hold only packets that cannot
+    /// fail. One that has run dry stays active in the driver, with its doorbell off.
     pub(super) fn drain(&self, grace: Instant) -> Result<(), Error> {
-        let mut has_marker = false;
         let outcome = poll(grace, || {
             self.release_finished();
             let attached = self.attached.lock();
-            // A drop has begun, and it stops the queue by destroying it.
-            let Some(attached) = &*attached else { return Some(Ok(())) };
+            let Some(attached) = &*attached else { return self.drop_outcome() };
             match attached.driver.inactivate() {
                 Err(Error::StillRunning(_)) => {}
                 other => return Some(other),
@@ -55,11 +55,16 @@ impl Core {
             if self.is_complete_before(attached.driver.write_index()) {
                 return Some(Ok(()));
             }
-            has_marker =
-                has_marker || self.state.lock().has_been_raw() && self.submit_marker(attached);
+            if self.needs_marker(attached) {
+                self.submit_marker(attached);
+            }
             None
         });
-        self.state.turn_doorbell_off();
+        // A later attempt may have to ring for a marker.
+        let can_mark = self.attached.lock().as_ref().is_some_and(|it| it.producer.is_some());
+        if outcome.is_some() || !can_mark {
+            self.state.turn_doorbell_off();
+        }
         outcome.unwrap_or(Err(StillRunning::Work.into()))
     }
 
@@ -74,25 +79,31 @@ impl Core {
                 .all(|work| work.packets().all(|(_, packet)| is_valid_barrier(packet, limits)))
     }
 
-    /// Only a later packet can show that raw packets have completed. Says whether one went in.
-    fn submit_marker(&self, attached: &Attached) -> bool {
-        let Some(producer) = attached.producer.as_ref().and_then(|weak| weak.upgrade()) else {
-            return false;
-        };
-        let mut spare = self.spares.take(&attached.agent).ok();
+    /// Only a later packet with a barrier and a signal can show that raw packets have completed.
+    fn needs_marker(&self, attached: &Attached) -> bool {
+        let end = attached.driver.write_index();
+        let state = self.state.lock();
+        let is_marker = |last: &InFlight| last.ids.end == end && !last.can_overtake;
+        state.has_been_raw() && !state.work().back().is_some_and(is_marker)
+    }
+
+    /// Does nothing if the ring is full.
+    fn submit_marker(&self, attached: &Attached) {
+        let Some(producer) = attached.producer.as_ref().and_then(Weak::upgrade) else { return };
+        let Ok(entry) = self.spares.take(&attached.agent) else { return };
+        let marker = BarrierAnd::new().with_barrier(true).with_acquire(FenceScope::None).build();
+        let marker = marker.with_completion_signal(entry.done.handle());
+        let mut spare = Some(entry);
         let mut make = |id| {
-            let marker =
-                BarrierAnd::new().with_barrier(true).with_acquire(FenceScope::None).build();
-            spare.take().map_or(marker, |mut entry: InFlight| {
+            if let Some(mut entry) = spare.take() {
                 entry.start(id, &[marker], None);
-                let done = entry.done.handle();
                 self.state.lock().push(entry);
-                marker.with_completion_signal(done)
-            })
+            }
+            marker
         };
         // SAFETY: the marker names only its signal, which the state holds until it is 0.
         unsafe { producer.try_enqueue(&mut make) };
-        spare.map(|unused| self.spares.put(unused)).is_none()
+        spare.into_iter().for_each(|unused| self.spares.put(unused));
     }
 }
 

@@ -105,15 +105,19 @@ impl QueueHandle {
     ///
     /// [`Error::StillRunning`] if the agent is not known to have stopped. The queue still takes no
     /// work and keeps what its batches name. On ROCm that is so if kernels or raw packets are
-    /// unfinished after a second; dropping the queue stops those.
+    /// unfinished after a second; dropping the queue stops those. Raw packets never count as finished
+    /// on a [`RawQueue`](crate::RawQueue), or on a queue with a single producer.
     pub fn inactivate(&self) -> Result<(), Error> {
         self.core.stop();
-        self.core.halt(Instant::now() + GRACE)
+        let served = self.core.join_server();
+        self.core.halt(Instant::now() + GRACE).and(served)
     }
 
     pub(super) fn close(&mut self) -> Result<(), Error> {
+        let outcome = self.core.close(&mut self.driver);
+        // Until now, a shutdown must wait for this queue too.
         self.agent.remove_queue(&self.core);
-        self.core.close(&mut self.driver)
+        outcome
     }
 
     /// The consumer of a queue that was made [`soft`](crate::QueueBuilder::soft).

@@ -33,7 +33,7 @@ impl InFlight {
         self.ids = first..first.wrapping_add(packets.len() as u64);
         self.can_overtake = packets.last().is_some_and(|last| !last.header().barrier());
         let completions = batch.iter().flat_map(|batch| &batch.completions);
-        self.rounds.extend(completions.map(|it| it.signal.expect(it.timed_by.clone())));
+        self.rounds.extend(completions.map(|it| it.signal.expect(it.timed_by.as_ref())));
         self.batch = batch;
     }
 

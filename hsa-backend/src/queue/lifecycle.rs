@@ -3,11 +3,12 @@
 //! The [`Core`] is shared by the queue's handle, its agent's list, its submissions and their waits.
 //! The handle's drop takes every other handle out of it, so whoever drops it last frees nothing.
 //!
-//! Locks are taken in this order: `Core::attached` or `Core::callback`, then the state's. The others are taken last.
+//! Locks are taken in this order: `Core::attached` or `Core::callback`, then the state's,
+//! then those of the spares and the cleanup timer.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 use std::{fmt, mem, thread};
@@ -23,7 +24,7 @@ use super::state::State;
 use crate::deadline::poll;
 use crate::driver::{DriverQueue, ErrorSink};
 use crate::wait::{CLEANUP, Waiters};
-use crate::{Agent, Error, QueueError, WaitError};
+use crate::{Agent, Error, QueueError, StillRunning, WaitError};
 
 pub(super) type Callback = Box<dyn FnOnce(Arc<QueueError>) + Send>;
 
@@ -37,6 +38,8 @@ pub(crate) struct Core {
     pub(super) cleanup: Cleanup,
     /// `None` until the queue has been created, and from when its drop begins.
     pub(super) attached: Mutex<Option<Attached>>,
+    /// Whether the drop stopped the agent, once it has tried.
+    drop_succeeded: OnceLock<bool>,
     /// Every packet before this id is known to have completed.
     pub(super) completed_before: AtomicU64,
     /// Where the write index is, unless something other than a batch has moved it.
@@ -67,6 +70,7 @@ impl Core {
             spares: Spares::new(),
             cleanup: Cleanup::new().map_err(|error| Error::Driver(error.into()))?,
             attached: Mutex::default(),
+            drop_succeeded: OnceLock::new(),
             completed_before: AtomicU64::default(),
             batches_end: AtomicU64::default(),
             callback: callback.into(),
@@ -94,7 +98,10 @@ impl Core {
     pub(super) fn release_finished(&self) {
         self.state.release_finished(|mut finished| {
             if !finished.can_overtake {
-                self.completed_before.store(finished.ids.end.get(), Relaxed);
+                // Another thread may already have released a later batch.
+                let end = finished.ids.end.get();
+                let later = |known: u64| (end.wrapping_sub(known).cast_signed() > 0).then_some(end);
+                let _ = self.completed_before.try_update(Relaxed, Relaxed, later);
             }
             let batch = finished.release();
             self.spares.put(finished);
@@ -127,6 +134,7 @@ impl Core {
         if self.state.stop(WaitError::Failed(Arc::clone(&error)))
             && let Some(callback) = callback.take()
         {
+            // With no thread to be had, the cleanup thread runs it. That thread takes wakers.
             let call = Waker::from(Arc::new(Call(Mutex::new(Some(Box::new(|| callback(error)))))));
             let copy = call.clone();
             if thread::Builder::new().name("hsa-error".into()).spawn(|| copy.wake()).is_err() {
@@ -142,24 +150,33 @@ impl Core {
         server.iter().for_each(|server| server.request_stop());
     }
 
-    /// Blocks until the agent has stopped running a queue that is [stopped](Self::stop). Work that
-    /// the driver cannot stop has until `grace` to end.
+    /// Blocks until the handlers of a [stopped](Self::stop) queue have returned, if it is served.
+    pub(crate) fn join_server(&self) -> Result<(), Error> {
+        let server = self.attached.lock().as_ref().and_then(|attached| attached.server.clone());
+        server.map_or(Ok(()), |server| server.join())
+    }
+
+    /// Blocks until the agent has stopped running a queue whose [server](Self::join_server) has
+    /// ended. Work that the driver cannot stop has until `grace` to end.
     pub(crate) fn halt(&self, grace: Instant) -> Result<(), Error> {
-        let is_owned = |attached: &&Attached| attached.ownership == Ownership::Owned;
-        let Some(Attached { driver, server, .. }) =
-            self.attached.lock().as_ref().filter(is_owned).cloned()
-        else {
-            // A borrowed queue runs on for its owner, and a queue's drop does its own halting.
-            return Ok(());
+        let attached =
+            self.attached.lock().as_ref().map(|it| (it.ownership, Arc::clone(&it.driver)));
+        let outcome = match attached {
+            Some((Ownership::Owned, driver)) => driver.inactivate(),
+            // It runs on for its owner.
+            Some((Ownership::Borrowed, _)) => Ok(()),
+            None => Err(StillRunning::Work.into()),
         };
-        let served = server.map_or(Ok(()), |server| server.join());
-        let outcome = driver.inactivate();
-        drop(driver);
         match outcome {
             Err(Error::StillRunning(_)) => self.drain(grace),
             other => other,
         }
-        .and(served)
+    }
+
+    /// Whether a drop, which stops the queue by destroying it, has done so. `None` while it is at work.
+    pub(super) fn drop_outcome(&self) -> Option<Result<(), Error>> {
+        let succeeded = *self.drop_succeeded.get()?;
+        Some(if succeeded { Ok(()) } else { Err(StillRunning::Work.into()) })
     }
 
     /// Stops and destroys the queue. `driver` is the handle's own reference.
@@ -172,6 +189,7 @@ impl Core {
         drop(shared);
         let served = server.as_ref().map_or(Ok(()), |server| server.join());
         let destroyed = if ownership == Ownership::Owned { destroy(driver) } else { Ok(()) };
+        self.drop_succeeded.get_or_init(|| served.is_ok() && destroyed.is_ok());
 
         let callback = self.callback.lock().take();
         drop(callback);
@@ -195,10 +213,11 @@ impl Core {
 fn destroy(driver: &mut Arc<dyn DriverQueue>) -> Result<(), Error> {
     // A shutdown or a handler may hold the queue too. Stopping it is then enough, if it can be done.
     if Arc::get_mut(driver).is_none() {
-        match driver.inactivate() {
-            Err(Error::StillRunning(_))
-                if poll(GRACE, || Arc::get_mut(driver).map(drop)).is_some() => {}
-            other => return other,
+        let outcome = driver.inactivate();
+        let is_running = matches!(outcome, Err(Error::StillRunning(_)));
+        // Otherwise it must be destroyed, once the other holder has let go.
+        if !is_running || poll(GRACE, || Arc::get_mut(driver).map(drop)).is_none() {
+            return outcome;
         }
     }
     // SAFETY: nobody else has the driver's queue, and the handle only drops it afterwards.

@@ -57,6 +57,8 @@ struct Inner<W: Work> {
     /// The number of the front of `work`.
     oldest: Number,
     work: VecDeque<W>,
+    /// What had finished among the work that was given up, in order.
+    finished_early: Vec<Number>,
 }
 
 /// The state, locked.
@@ -64,7 +66,12 @@ pub(crate) struct Locked<'a, W: Work>(MutexGuard<'a, Inner<W>>);
 
 impl<W: Work> State<W> {
     pub(crate) fn new() -> Self {
-        let inner = Inner { phase: Phase::Batches, oldest: Number(0), work: VecDeque::new() };
+        let inner = Inner {
+            phase: Phase::Batches,
+            oldest: Number(0),
+            work: VecDeque::new(),
+            finished_early: Vec::new(),
+        };
         Self {
             inner: Mutex::new(inner),
             is_raw: AtomicBool::new(false),
@@ -154,7 +161,11 @@ impl<W: Work> State<W> {
 
     /// Gives up the work of a queue that has stopped.
     pub(crate) fn take_work(&self) -> VecDeque<W> {
-        mem::take(&mut self.inner.lock().work)
+        let inner = &mut *self.inner.lock();
+        let numbered = inner.work.iter().zip(inner.oldest.0..);
+        let finished = numbered.filter(|(work, _)| work.is_finished());
+        inner.finished_early.extend(finished.map(|(_, number)| Number(number)));
+        mem::take(&mut inner.work)
     }
 }
 
@@ -183,6 +194,7 @@ impl<W: Work> Locked<'_, W> {
         let Some(index) = number.0.checked_sub(self.0.oldest.0) else { return Ok(None) };
         match self.0.work.get(index as usize) {
             Some(work) => Ok(Some(work)),
+            None if self.0.finished_early.binary_search(&number).is_ok() => Ok(None),
             None => self.check().map(|()| None),
         }
     }

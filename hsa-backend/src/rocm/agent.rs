@@ -66,9 +66,8 @@ unsafe impl Driver for RocmAgent {
         Ok(Box::new(unsafe { RocmModule::load(self.device, code) }?))
     }
 
-    // `wait_any` keeps its default, since a waiter soon sleeps by `wake_on_change`. In ROCr 7,
-    // `hsa_amd_signal_wait_any` reads out of
-    // bounds when it times out, and can write out of bounds when it does not.
+    // `wait_any` keeps its default. In ROCr 7, `hsa_amd_signal_wait_any` reads out of bounds when it
+    // times out, and can write out of bounds when it does not.
 
     unsafe fn borrow_queue(
         &self,

@@ -36,8 +36,6 @@
 //!   gives an error. After a timeout, drop the queue.
 //! - ROCr can hang in destroying a queue that has just failed. Dropping one then takes a second, and
 //!   leaks the queue and a thread.
-//! - A wait that lasts is woken through ROCr's event thread, so a handler that other code has given
-//!   to `hsa_amd_signal_async_handler` must not block.
 //! - Once a queue has been dropped, ROCr 6.3 to 7.2 crashes if the driver refuses it device memory.
 //!   So an allocation is refused here first, with `OUT_OF_RESOURCES`, unless it leaves 8 MiB free.
 //!   What ROCr has cached then serves only buffers below 2 MiB, and scratch.
@@ -45,7 +43,6 @@
 //!   later copy on that GPU then fails too.
 
 mod agent;
-mod changes;
 mod device;
 mod faults;
 mod info;

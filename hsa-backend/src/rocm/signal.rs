@@ -4,13 +4,11 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::task::Waker;
 use std::time::Duration;
 
 use aql_core::{AmdSignal, SignalHandle, Status};
 use parking_lot::RwLock;
 
-use super::changes::Requests;
 use super::device::{Device, Ownership};
 use super::sys::{self, check};
 use crate::driver::{DriverSignal, poll_any};
@@ -61,7 +59,6 @@ pub(super) struct RocmSignal {
     device: &'static Device,
     raw: sys::Signal,
     ownership: Ownership,
-    requests: Requests,
     _permit: Option<EventPermit>,
 }
 
@@ -76,13 +73,7 @@ impl RocmSignal {
             (device.api.hsa_amd_signal_create)(initial, 0, ptr::null(), attributes.into(), &mut raw)
         };
         check(code, || "creating a signal")?;
-        Ok(Self {
-            device,
-            raw,
-            ownership: Ownership::Owned,
-            requests: Requests::default(),
-            _permit: permit,
-        })
+        Ok(Self { device, raw, ownership: Ownership::Owned, _permit: permit })
     }
 
     /// # Safety
@@ -99,13 +90,7 @@ impl RocmSignal {
             });
         }
         let raw = sys::Signal(signal.get());
-        Ok(Self {
-            device,
-            raw,
-            ownership: Ownership::Borrowed,
-            requests: Requests::default(),
-            _permit: None,
-        })
+        Ok(Self { device, raw, ownership: Ownership::Borrowed, _permit: None })
     }
 
     pub(super) fn raw(&self) -> sys::Signal {
@@ -176,9 +161,9 @@ impl DriverSignal for RocmSignal {
         }
     }
 
-    fn wake_on_change(&self, seen: i64, waker: &Waker) -> bool {
-        // SAFETY: the signal is live. One with no event would make ROCr's event thread spin.
-        self.has_event() && unsafe { self.requests.add(self.device.api, self.raw, seen, waker) }
+    fn is_interrupt_driven(&self) -> bool {
+        // A borrowed signal may be destroyed as soon as its handles have gone.
+        self.ownership == Ownership::Owned && self.has_event()
     }
 
     fn dispatch_time(&self) -> Result<Range<Duration>, Error> {
@@ -203,10 +188,7 @@ impl DriverSignal for RocmSignal {
 
 impl Drop for RocmSignal {
     fn drop(&mut self) {
-        let answer = self.requests.abandon();
         if self.ownership == Ownership::Owned {
-            // ROCr keeps a signal, and its event, for as long as a request is open.
-            answer.into_iter().for_each(|value| self.store(value));
             drop(COMPLETIONS.write());
             // SAFETY: the signal is ours, and this is its last use.
             unsafe { (self.device.api.hsa_signal_destroy)(self.raw) };

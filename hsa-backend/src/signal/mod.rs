@@ -40,7 +40,7 @@ pub struct Signal(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
-    driver: Owned<dyn DriverSignal>,
+    driver: Arc<Owned<dyn DriverSignal>>,
     handle: SignalHandle,
     round: Mutex<Round>,
     waiters: Arc<Waiters>,
@@ -50,7 +50,7 @@ impl Signal {
     pub(crate) fn new(agent: Agent, driver: Box<dyn DriverSignal>) -> Self {
         Self(Arc::new(Shared {
             handle: driver.handle(),
-            driver: Owned::new(agent, driver),
+            driver: Arc::new(Owned::new(agent, driver)),
             round: Mutex::default(),
             waiters: Arc::default(),
         }))
@@ -69,7 +69,7 @@ impl Signal {
 
     /// The driver's signal, for tests of the runtime itself.
     pub fn driver(&self) -> &dyn DriverSignal {
-        &*self.0.driver
+        &**self.0.driver
     }
 
     /// Loads the value.
@@ -155,26 +155,22 @@ impl Signal {
     ///
     /// If a step has several signals, each gives the times that the first of them has.
     pub fn dispatch_time(&self) -> Result<Range<Duration>, Error> {
-        let timed_by = self.0.round.lock().timed_by.clone();
-        let timed = timed_by.as_ref().unwrap_or(self);
-        let before = timed.0.round.lock().before;
+        let round = self.0.round.lock();
+        let timed = Arc::clone(round.timed_by.as_ref().unwrap_or(&self.0.driver));
+        let before = round.before;
+        drop(round);
         // A queue without profiling leaves an earlier run's timestamps in place.
-        if let Some((before, now)) = before.zip(timed.snapshot())
+        if let Some((before, now)) = before.zip(Snapshot::of(&**timed))
             && now.value != before.value
             && now.end_timestamp == before.end_timestamp
         {
             return Err(Error::NotTimed);
         }
-        timed.driver().dispatch_time()
-    }
-
-    fn snapshot(&self) -> Option<Snapshot> {
-        let contents = self.driver().amd_signal()?;
-        Some(Snapshot { value: contents.value.get(), end_timestamp: contents.end_ts.get() })
+        timed.dispatch_time()
     }
 
     fn start_round(&self, value: i64) {
-        let before = self.snapshot().map(|now| Snapshot { value, ..now });
+        let before = Snapshot::of(self.driver()).map(|now| Snapshot { value, ..now });
         let mut round = self.0.round.lock();
         let next = round.next(before);
         let ended = mem::replace(&mut *round, next);
@@ -183,8 +179,9 @@ impl Signal {
     }
 
     /// Notes that a queue is about to be given a step that completes the signal.
-    pub(crate) fn expect(&self, timed_by: Option<Self>) -> RoundNumber {
-        let before = self.snapshot();
+    pub(crate) fn expect(&self, timed_by: Option<&Self>) -> RoundNumber {
+        let before = Snapshot::of(timed_by.unwrap_or(self).driver());
+        let timed_by = timed_by.map(|signal| Arc::clone(&signal.0.driver));
         let mut round = self.0.round.lock();
         round.before = before;
         let replaced = mem::replace(&mut round.timed_by, timed_by);
@@ -211,9 +208,9 @@ impl Signal {
         &self.0.waiters
     }
 
-    /// Has the driver wake the waiters once the value is no longer `seen`, and says whether it can.
-    pub(crate) fn report_change(&self, seen: i64) -> bool {
-        self.driver().wake_on_change(seen, &Arc::clone(self.waiters()).into())
+    /// No other signal has this while any reference to this one lives, weak or not.
+    pub(crate) fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 
     pub(crate) fn has_clones(&self) -> bool {
@@ -231,10 +228,5 @@ pub(crate) struct WeakSignal(Weak<Shared>);
 impl WeakSignal {
     pub(crate) fn upgrade(&self) -> Option<Signal> {
         self.0.upgrade().map(Signal)
-    }
-
-    /// No other signal has this while the reference lives.
-    pub(crate) fn id(&self) -> usize {
-        self.0.as_ptr().addr()
     }
 }

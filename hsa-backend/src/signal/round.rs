@@ -1,6 +1,10 @@
 //! What is known of a signal's present use.
 
-use crate::{Signal, WaitError};
+use std::sync::Arc;
+
+use crate::WaitError;
+use crate::driver::DriverSignal;
+use crate::owned::Owned;
 
 /// Counts a signal's rounds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -8,7 +12,7 @@ pub(crate) struct RoundNumber(u64);
 
 /// One use of a signal, from when the host sets it to when the host sets it again.
 ///
-/// A queue that stops cannot tell which steps of an unfinished batch had completed. So its word
+/// A queue that stops cannot tell which steps of an unfinished batch had completed. So its error
 /// counts only for the round in which the batch was submitted, and only once no running queue has
 /// yet to complete the signal.
 #[derive(Debug, Default)]
@@ -18,9 +22,10 @@ pub(super) struct Round {
     expected: usize,
     /// Why a queue that was to complete the signal has stopped.
     abandoned: Option<WaitError>,
-    /// The signal that the agent writes this one's dispatch times to, if that is another one.
-    pub timed_by: Option<Signal>,
-    /// The signal before its latest run, if the driver shows its timestamps.
+    /// The signal that the agent writes this one's dispatch times to, if that is another one. It is
+    /// held without its own round, or signals could keep each other alive in a chain.
+    pub timed_by: Option<Arc<Owned<dyn DriverSignal>>>,
+    /// That signal, or else this one, before its latest run, if the driver shows its timestamps.
     pub before: Option<Snapshot>,
 }
 
@@ -28,6 +33,13 @@ pub(super) struct Round {
 pub(super) struct Snapshot {
     pub value: i64,
     pub end_timestamp: u64,
+}
+
+impl Snapshot {
+    pub(super) fn of(signal: &dyn DriverSignal) -> Option<Self> {
+        let contents = signal.amd_signal()?;
+        Some(Self { value: contents.value.get(), end_timestamp: contents.end_ts.get() })
+    }
 }
 
 impl Round {

@@ -9,15 +9,15 @@ use std::{fmt, io};
 use parking_lot::Mutex;
 
 use super::worker::{Lease, TASKS, Timer};
-use super::{Goal, Outcome, Subscription, WaitFailure, poller};
+use super::{Goal, Outcome, Subscription, WaitFailure, poller, report_change};
 use crate::deadline::Countdown;
 use crate::queue::Core;
 use crate::{Deadline, Signal, Until, WaitError, WaitMode};
 
 /// A wait with a deadline, to be awaited on any executor or [blocked on](Self::block).
 ///
-/// Dropping it gives up the wait, and does nothing to the work. All pending waits share one
-/// background thread. A deadline that is a [`Duration`] counts from the first poll.
+/// Dropping it gives up the wait, and does nothing to the work. All pending waits share a few
+/// background threads. A deadline that is a [`Duration`] counts from the first poll.
 #[must_use = "it does nothing until it is awaited or blocked on"]
 pub struct Wait<T> {
     signals: Vec<(Signal, Until)>,
@@ -134,7 +134,7 @@ impl<T> Wait<T> {
             return Some(self.goal().timed_out());
         }
         self.goal().look(|signal, seen| {
-            if !signal.report_change(seen) {
+            if !report_change(signal, seen) {
                 poller::watch(signal, seen);
             }
         })

@@ -1,14 +1,15 @@
 //! Waiting for signals, on a thread or in a task.
 //!
 //! A waiter subscribes to its signals and to its queue (`waiters`), looks, and sleeps. A change of
-//! value, which the driver reports, and a failure both wake it. A thread is unparked directly, and
-//! a task through a background thread (`future`, `worker`). Only the signals of a driver that
-//! reports nothing are polled.
+//! value and a failure both wake it. A thread is unparked directly, and a task through a background
+//! thread (`future`, `worker`). A change is reported by the driver, or by a thread that sleeps until
+//! the signal's interrupt (`watcher`). A signal that has neither is polled (`poller`).
 
 mod failure;
 mod future;
 mod poller;
 mod waiters;
+mod watcher;
 mod worker;
 
 use std::borrow::Borrow;
@@ -33,6 +34,14 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 /// How long to pause between two looks, so that a change is seen at most an eighth late.
 fn pause_after(waited: Duration, longest: Duration) -> Duration {
     (waited / 8).clamp(FIRST_PAUSE, longest)
+}
+
+/// Has the waiters of `signal` woken once its value is no longer `seen`. Gives `false` if they must poll.
+fn report_change(signal: &Signal, seen: i64) -> bool {
+    if signal.driver().is_interrupt_driven() {
+        return watcher::watch(signal, seen);
+    }
+    signal.driver().wake_on_change(seen, &Arc::clone(signal.waiters()).into())
 }
 
 /// What a wait is for: one of `signals` to meet its condition, for as long as `queue` runs.
@@ -113,7 +122,7 @@ impl<S: Borrow<Signal>> Goal<'_, S> {
                 });
             }
             if let Some(outcome) =
-                self.look(|signal, seen| can_park = can_park && signal.report_change(seen))
+                self.look(|signal, seen| can_park = can_park && report_change(signal, seen))
             {
                 return outcome;
             }

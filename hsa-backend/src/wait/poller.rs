@@ -1,4 +1,4 @@
-//! Watches, for futures, the signals whose driver cannot report a change.
+//! Watches, for futures, the signals whose changes nothing reports.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use super::worker::{TASKS, Timer};
 use crate::Signal;
 use crate::signal::WeakSignal;
 
-/// The pause between two rounds grows to this while nothing changes.
+/// The pause between two sweeps grows to this while nothing changes.
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 static POLLED: Mutex<Polled> = Mutex::new(Polled { signals: BTreeMap::new(), timer: None });
@@ -24,15 +24,14 @@ struct Polled {
 }
 
 /// One look at every signal.
-struct Round {
+struct Sweep {
     quiet_since: Instant,
 }
 
 /// Wakes the waiters of `signal` once its value is no longer `seen`.
 pub(super) fn watch(signal: &Signal, seen: i64) {
     let mut polled = POLLED.lock();
-    let weak = signal.downgrade();
-    let earlier = polled.signals.insert(weak.id(), (weak, seen));
+    let earlier = polled.signals.insert(signal.id(), (signal.downgrade(), seen));
     // The waiters that saw another value have yet to learn of this one.
     if earlier.is_some_and(|(_, earlier)| earlier != seen) {
         signal.waiters().wake_all();
@@ -46,12 +45,12 @@ impl Polled {
         if self.signals.is_empty() || self.timer.is_some_and(|timer| timer.time() <= time) {
             return;
         }
-        let timer = TASKS.wake_at(time, Arc::new(Round { quiet_since }).into());
+        let timer = TASKS.wake_at(time, Arc::new(Sweep { quiet_since }).into());
         self.timer.replace(timer).into_iter().for_each(|later| TASKS.cancel(later));
     }
 }
 
-impl Wake for Round {
+impl Wake for Sweep {
     fn wake(self: Arc<Self>) {
         // The last handle of a signal must not be dropped under the lock.
         let mut held = Vec::new();

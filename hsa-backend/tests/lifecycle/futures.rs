@@ -136,7 +136,7 @@ on_each_agent! {
         assert_eq!(second.finish(), [Ok(0)]);
     }
 
-    fn ten_thousand_pending_waits_share_one_thread_that_sleeps(open) {
+    fn ten_thousand_pending_waits_share_a_few_threads_that_sleep(open) {
         in_own_process(|| {
             let agent = open();
             let gate = agent.signal(1).unwrap();
@@ -145,10 +145,11 @@ on_each_agent! {
             let submissions: Vec<_> = (0..10_000).map(|_| queue.submit(&batch, LONG).unwrap()).collect();
             let before = threads().len();
             let executor = Executor::start(submissions.iter().map(|submission| submission.finished(LONG)));
-            assert_eq!(threads().len(), before + 1);
+            let is_rocm = agent.info().library.is_some();
+            assert_eq!(threads().len(), before + if is_rocm { 9 } else { 1 });
 
-            // ROCm has events for only some thousand signals, and the rest are polled ever more rarely.
-            let most_wakes = if agent.info().library.is_some() { 11 } else { 0 };
+            // On ROCm, the signals that no thread watches are polled ever more rarely.
+            let most_wakes = if is_rocm { 11 } else { 0 };
             let sleeps = || threads().into_iter().find(|(name, _)| name == "hsa-wake").map(|(_, count)| count);
             eventually(|| {
                 let start = sleeps();

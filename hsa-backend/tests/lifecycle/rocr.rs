@@ -1,14 +1,42 @@
 //! What only ROCr can get wrong.
 
 use std::ffi::c_void;
-use std::sync::Barrier;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Barrier, mpsc};
 use std::time::{Duration, Instant};
-use std::{env, ptr, thread};
+use std::{env, fs, ptr, thread};
 
 use aql_core::{AgentDispatch, BarrierAnd};
 use hsa_backend::{Agent, Error, Handlers, MemoryKind, Queue, QueueHandle, StillRunning, Until};
 
 use crate::support::*;
+
+/// ROCr's event thread arrives here, and is let go.
+static MEETING: Barrier = Barrier::new(2);
+
+/// Keeps every queue's destructor from ending, until the next [`MEETING`].
+fn hold_event_thread(agent: &Agent) {
+    type Function = extern "C" fn(*mut c_void);
+    extern "C" fn hold(_: *mut c_void) {
+        MEETING.wait();
+        MEETING.wait();
+    }
+    // SAFETY: the library is ROCr, which is loaded already, and the function has this type.
+    unsafe {
+        let rocr = libloading::Library::new(agent.info().library.as_ref().unwrap()).unwrap();
+        let run: libloading::Symbol<unsafe extern "C" fn(Function, *mut c_void) -> u32> =
+            rocr.get("hsa_amd_async_function").unwrap();
+        assert_eq!(run(hold, ptr::null_mut()), 0);
+    }
+    MEETING.wait();
+}
+
+/// The processor time that the process has used, in hundredths of a second.
+fn cpu_ticks() -> u64 {
+    let stat = fs::read_to_string("/proc/self/stat").unwrap();
+    let after_name = stat.rsplit(')').next().unwrap().split_whitespace();
+    after_name.skip(11).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
+}
 
 /// Stops a failing queue at every moment around its failure. `ROUNDS` says how often.
 fn stop_while_failing(stop: fn(&Agent, Queue)) {
@@ -121,12 +149,6 @@ on_rocr! {
     }
 
     fn after_a_destroy_that_hangs_the_agent_frees_nothing_that_the_queue_may_touch() {
-        /// ROCr's event thread arrives here, and is let go.
-        static MEETING: Barrier = Barrier::new(2);
-        extern "C" fn hold(_: *mut c_void) {
-            MEETING.wait();
-            MEETING.wait();
-        }
         in_own_process(|| {
             let agent = gpu();
             let [gate, done] = [1; 2].map(|value| agent.signal(value).unwrap());
@@ -135,15 +157,7 @@ on_rocr! {
             // SAFETY: the signals are the agent's, and are dropped only after the queue.
             unsafe { queue.submit_packets(&[barrier.build()], LONG) }.unwrap();
 
-            // A queue's destructor waits for the event thread.
-            // SAFETY: the library is ROCr, which is loaded already, and the function has this type.
-            unsafe {
-                let rocr = libloading::Library::new(agent.info().library.as_ref().unwrap()).unwrap();
-                let run: libloading::Symbol<unsafe extern "C" fn(extern "C" fn(*mut c_void), *mut c_void) -> u32> =
-                    rocr.get("hsa_amd_async_function").unwrap();
-                assert_eq!(run(hold, ptr::null_mut()), 0);
-            }
-            MEETING.wait();
+            hold_event_thread(&agent);
             assert!(matches!(queue.close(), Err(Error::StillRunning(StillRunning::RuntimeHung))));
 
             // The queue still runs. Had its signal been freed, a new one would take its place.
@@ -156,6 +170,90 @@ on_rocr! {
             let done = unsafe { agent.borrow_signal(handle) }.unwrap();
             eventually(|| done.load() == 0);
             MEETING.wait();
+        });
+    }
+
+    fn a_shutdown_does_not_vouch_for_a_queue_that_is_being_dropped() {
+        in_own_process(|| {
+            let agent = gpu();
+            let gate = agent.signal(1).unwrap();
+            let queue = agent.queue().build().unwrap();
+            let submission = queue.submit(&launching(gated(&gate), &kernel(&agent, "nop")), LONG).unwrap();
+            hold_event_thread(&agent);
+            let dropping = thread::spawn(|| drop(queue));
+            assert!(submission.wait(LONG).is_err());
+            assert!(matches!(agent.shut_down(), Err(Error::StillRunning(_))));
+            dropping.join().unwrap();
+            MEETING.wait();
+        });
+    }
+
+    fn inactivating_succeeds_once_the_raw_packets_have_ended() {
+        // With 64, the ring has no room for a marker at first.
+        for count in [1, 64] {
+            let agent = gpu();
+            let gate = agent.signal(1).unwrap();
+            let queue = agent.queue().size(64).build().unwrap();
+            let packets = vec![BarrierAnd::new().with_dependencies([gate.handle()]).build(); count];
+            // SAFETY: the signal is dropped only after the queue.
+            unsafe { queue.submit_packets(&packets, LONG) }.unwrap();
+            for _ in 0..2 {
+                assert!(matches!(queue.inactivate(), Err(Error::StillRunning(StillRunning::Work))));
+            }
+            gate.store(0);
+            eventually(|| queue.inactivate().is_ok());
+        }
+    }
+
+    fn a_slow_handler_leaves_other_queues_their_time_to_stop() {
+        let agent = gpu();
+        let (started, has_started) = mpsc::channel();
+        let handlers = Handlers::new().on(0, move |_| {
+            started.send(()).unwrap();
+            thread::sleep(Duration::from_millis(1200));
+            Ok(0)
+        });
+        let served = agent.queue().serve(handlers).build().unwrap();
+        let raw = agent.queue().build().unwrap();
+        // SAFETY: neither packet names anything.
+        unsafe {
+            raw.submit_packets(&[BarrierAnd::new().build()], LONG).unwrap();
+            served.submit_packets(&[AgentDispatch::new(0).build()], LONG).unwrap();
+        }
+        has_started.recv().unwrap();
+        agent.shut_down().unwrap();
+    }
+
+    fn waiting_for_a_signal_that_has_fired_before_keeps_no_thread_busy() {
+        in_own_process(|| {
+            let agent = gpu();
+            let _queue = agent.queue().build().unwrap();
+            let signal = agent.signal(1).unwrap();
+            let start = cpu_ticks();
+            for _ in 0..4 {
+                assert!(signal.wait(Until::ZERO, Duration::from_millis(500)).is_err());
+                signal.add(1);
+            }
+            let used = cpu_ticks() - start;
+            assert!(used < 40, "{used} of 200 ticks");
+        });
+    }
+
+    fn a_write_with_no_interrupt_is_seen_before_the_deadline() {
+        in_own_process(|| {
+            let signal = gpu().signal(1).unwrap();
+            let value = ptr::with_exposed_provenance::<AtomicI64>(signal.handle().get() as usize + 8);
+            // SAFETY: that is where an `amd_signal_t` has its value, and the signal outlives the use.
+            let value = unsafe { &*value };
+            let deadline = Instant::now() + LONG;
+            thread::scope(|scope| {
+                scope.spawn(|| {
+                    thread::sleep(SHORT);
+                    value.store(0, Ordering::Release);
+                });
+                assert_eq!(signal.wait(Until::ZERO, deadline), Ok(0));
+            });
+            assert!(Instant::now() < deadline);
         });
     }
 }

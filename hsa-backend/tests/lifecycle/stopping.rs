@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
-use aql_core::BarrierAnd;
+use aql_core::{BarrierAnd, Condition};
 use hsa_backend::code_object::KernelInfo;
-use hsa_backend::mock::Mock;
+use hsa_backend::mock::{Interrupt, Mock};
 use hsa_backend::{ErrorKind, Queue, Until, WaitError};
 
 use crate::support::*;
@@ -124,9 +124,8 @@ fn a_wait_can_release_a_kernel_that_owns_its_queue() {
     let mock = Mock::builder().stepped().build().unwrap();
     let queue = Arc::new(mock.agent().queue().build().unwrap());
     let held = Arc::clone(&queue);
-    let kernel = mock.kernel(KernelInfo::new("k"), move |_| {
-        held.check().map_err(|_| hsa_backend::mock::Interrupt::Trap)
-    });
+    let kernel =
+        mock.kernel(KernelInfo::new("k"), move |_| held.check().map_err(|_| Interrupt::Trap));
     let submission = queue.submit(&launching(mock.agent().batch(), &kernel), NOW).unwrap();
     drop((kernel, queue));
     eventually(|| {
@@ -148,7 +147,7 @@ fn finished_work_is_freed_with_no_further_call() {
         let token = Arc::new(flag.clone());
         let seen = Arc::downgrade(&token);
         let kernel = mock.kernel(KernelInfo::new("k"), move |_| match token.load() {
-            1 if !is_concurrent => Err(hsa_backend::mock::Interrupt::Yield),
+            1 if !is_concurrent => Err(Interrupt::Yield),
             _ => Ok(()),
         });
         let launch = hsa_backend::Launch::new(&kernel, aql_core::Geometry::SINGLE, &[]);
@@ -167,4 +166,38 @@ fn finished_work_is_freed_with_no_further_call() {
     assert_eq!(slow.strong_count(), 1);
     flag.store(0);
     eventually(|| slow.strong_count() == 0);
+}
+
+#[test]
+fn a_batch_that_overtook_stays_finished_when_its_queue_is_dropped() {
+    let mock = Mock::new();
+    let agent = mock.agent();
+    let queue = agent.queue().build().unwrap();
+    let endless = mock.kernel(KernelInfo::new("endless"), |_| Err(Interrupt::Yield));
+    let slow = queue.submit(&launching(agent.batch(), &endless), LONG).unwrap();
+    let mut batch = agent.batch();
+    batch.marker().concurrent();
+    let overtaker = queue.submit(&batch, LONG).unwrap();
+    overtaker.wait(LONG).unwrap();
+    drop(queue);
+    assert_eq!((slow.is_finished(), overtaker.is_finished()), (Err(WaitError::Inactive), Ok(true)));
+}
+
+#[test]
+fn signals_that_shared_steps_do_not_keep_each_other_alive() {
+    let agent = Mock::new().agent();
+    let queue = agent.queue().build().unwrap();
+    let first = agent.signal(2).unwrap();
+    let mut previous = first.clone();
+    for _ in 0..30_000 {
+        let next = agent.signal(2).unwrap();
+        let mut batch = agent.batch();
+        batch.marker().signal(&next).signal(&previous);
+        queue.submit(&batch, LONG).unwrap();
+        previous = next;
+    }
+    assert_eq!(previous.wait(Until(Condition::Eq, 1), LONG), Ok(1));
+    drop(queue);
+    // Dropping a chain of them would overflow the stack.
+    drop(first);
 }

@@ -6,7 +6,7 @@ use libloading::Library;
 
 use super::types::{
     Agent, Allocator, Code, DispatchTime, EventCallback, Executable, Isa, LoadedCode, PointerInfo,
-    Pool, Queue, QueueCallback, Reader, Region, Signal, SignalHandler, Symbol, Visitor,
+    Pool, Queue, QueueCallback, Reader, Region, Signal, Symbol, Visitor,
 };
 
 macro_rules! functions {
@@ -65,7 +65,6 @@ functions! {
     fn hsa_amd_pointer_info(address: *const c_void, info: *mut PointerInfo, allocate: Option<Allocator>, count: *mut u32, agents: *mut *mut Agent) -> Code;
 
     fn hsa_amd_signal_create(value: i64, count: u32, consumers: *const Agent, attributes: u64, signal: *mut Signal) -> Code;
-    fn hsa_amd_signal_async_handler(signal: Signal, condition: u32, operand: i64, handler: SignalHandler, data: *mut c_void) -> Code;
     fn hsa_signal_destroy(signal: Signal) -> Code;
     fn hsa_signal_load_scacquire(signal: Signal) -> i64;
     fn hsa_signal_store_screlease(signal: Signal, value: i64);

@@ -35,7 +35,6 @@ pub(in crate::rocm) type Queue = aql_core::HsaQueue;
 pub(in crate::rocm) type Visitor<T> = unsafe extern "C" fn(T, *mut c_void) -> Code;
 pub(in crate::rocm) type QueueCallback = unsafe extern "C" fn(Code, *mut Queue, *mut c_void);
 pub(in crate::rocm) type EventCallback = unsafe extern "C" fn(*const Event, *mut c_void) -> Code;
-pub(in crate::rocm) type SignalHandler = unsafe extern "C" fn(i64, *mut c_void) -> bool;
 pub(in crate::rocm) type Allocator = unsafe extern "C" fn(usize) -> *mut c_void;
 
 /// `hsa_amd_event_t`. Every kind of event starts with an agent; the rest is a memory fault's.
