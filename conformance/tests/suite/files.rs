@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{Read, Write};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
@@ -20,6 +20,17 @@ fn make_fifo(path: &Path) {
 
 fn read_report(path: &Path) -> Vec<String> {
     statuses(&serde_json::from_slice(&fs::read(path).unwrap()).unwrap())
+}
+
+/// A script's background job ignores `SIGINT`, and its children inherit that.
+fn heeding_sigint(command: &mut Command) -> &mut Command {
+    // SAFETY: `signal` is safe to call between a fork and an exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            Ok(())
+        })
+    }
 }
 
 /// Signals a run once it is asleep, and gives its status. One that lives on is killed.
@@ -50,7 +61,8 @@ fn a_signal_ends_the_wait_for_a_fifo() {
         ("--agent rocm --hsa-library", Signal::INT),
         ("--in-process --agent rocm --hsa-library", Signal::TERM),
     ] {
-        let run = aql(&format!("conform {option} ./fifo")).current_dir(&folder).spawn().unwrap();
+        let mut command = aql(&format!("conform {option} ./fifo"));
+        let run = heeding_sigint(&mut command).current_dir(&folder).spawn().unwrap();
         assert_eq!(interrupt(run, signal).signal(), Some(signal.as_raw()), "{option}");
     }
 }
