@@ -213,6 +213,14 @@ impl WaitError {
             Self::Inactive => ErrorKind::Stopped,
         }
     }
+
+    /// The same, for a wait that was not for one signal of the caller's.
+    pub(crate) fn without_value(self) -> Self {
+        match self {
+            Self::TimedOut { .. } => Self::TimedOut { signal: None },
+            other => other,
+        }
+    }
 }
 
 fn describe_signal(signal: Option<i64>) -> String {

@@ -51,11 +51,7 @@ impl Submission {
     pub fn wait_as(&self, mode: WaitMode, deadline: impl Into<Deadline>) -> Result<(), WaitError> {
         if let Some(done) = self.unfinished()? {
             let goal = Goal { signals: &[(done, Until::ZERO)], queue: Some(&self.core) };
-            goal.block(mode, deadline.into()).map_err(|failure| match failure.error {
-                // The private signal means nothing to the caller.
-                WaitError::TimedOut { .. } => WaitError::TimedOut { signal: None },
-                other => other,
-            })?;
+            goal.block(mode, deadline.into()).map_err(|failure| failure.error.without_value())?;
         }
         self.core.release_finished();
         Ok(())

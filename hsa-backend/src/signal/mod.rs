@@ -138,7 +138,8 @@ impl Signal {
         signals: &[(&Self, Until)],
         deadline: impl Into<Deadline>,
     ) -> Result<(usize, i64), WaitError> {
-        Goal { signals, queue: None }.block(mode, deadline.into()).map_err(|failure| failure.error)
+        let outcome = Goal { signals, queue: None }.block(mode, deadline.into());
+        outcome.map_err(|failure| failure.error.without_value())
     }
 
     /// [Waits for any](Self::wait_any) in a task. If one of them fails, the error says which.
