@@ -14,6 +14,8 @@ use crate::signal::WeakSignal;
 
 /// The pause between two sweeps grows to this while nothing changes.
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+/// With many signals it grows to this much for each, so that sweeping stays a tiny share of the time.
+const PAUSE_PER_SIGNAL: Duration = Duration::from_micros(100);
 
 static POLLED: Mutex<Polled> = Mutex::new(Polled { signals: BTreeMap::new(), timer: None });
 
@@ -41,7 +43,9 @@ pub(super) fn watch(signal: &Signal, seen: i64) {
 
 impl Polled {
     fn schedule(&mut self, quiet_since: Instant) {
-        let time = Instant::now() + pause_after(quiet_since.elapsed(), LONGEST_PAUSE);
+        let count = u32::try_from(self.signals.len()).unwrap_or(u32::MAX);
+        let longest = LONGEST_PAUSE.max(PAUSE_PER_SIGNAL * count);
+        let time = Instant::now() + pause_after(quiet_since.elapsed(), longest);
         if self.signals.is_empty() || self.timer.is_some_and(|timer| timer.time() <= time) {
             return;
         }
