@@ -1,4 +1,4 @@
-//! The crate's two background threads. Each calls wakers, at once or at a set time.
+//! The two threads that all queues and futures share. Each calls wakers, at once or at a set time.
 //!
 //! A thread starts with the first lease, sleeps while it has nothing to do, and ends soon after the
 //! last lease. It holds no lock while a waker runs.
