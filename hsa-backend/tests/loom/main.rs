@@ -193,11 +193,13 @@ fn work_is_released_once_outside_the_lock_and_never_forgotten() {
             let number = submit(queue, batch).unwrap();
             queue.stop("dropped");
             release(queue);
-            (number, queue.take_work().len())
+            let had_finished = batch.is_finished();
+            let given_up = queue.take_work().len();
+            let is_lost = queue.lock().find(number).is_err();
+            // Work is reported as finished if it was before it was given up, and never unless it is.
+            assert!(if is_lost { given_up == 1 && !had_finished } else { batch.is_finished() });
+            given_up
         },
-        |queue, batch, (), (number, given_up)| {
-            assert_eq!(batch.releases.load(Relaxed) + given_up, 1);
-            assert_eq!(queue.lock().find(number).is_err(), given_up == 1);
-        },
+        |_, batch, (), given_up| assert_eq!(batch.releases.load(Relaxed) + given_up, 1),
     );
 }
