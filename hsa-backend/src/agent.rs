@@ -7,14 +7,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Instant;
 
-use aql_core::{DeviceAddress, GfxTarget, HsaQueue, SignalHandle};
+use aql_core::{AgentLimits, DeviceAddress, GfxTarget, HsaQueue, SignalHandle};
 use parking_lot::Mutex;
 
-use crate::driver::Driver;
+use crate::driver::{Driver, System};
 use crate::queue::{Core, GRACE};
-use crate::{
-    AgentInfo, Batch, Buffer, Error, MemoryKind, Module, Queue, QueueBuilder, Signal, Standard,
-};
+use crate::{AgentInfo, Batch, Error, Module, Queue, QueueBuilder, Signal, Standard, Stream};
 
 /// A GPU, or anything else that runs AQL packets. Clones refer to the same agent.
 ///
@@ -25,6 +23,10 @@ pub struct Agent(Arc<Shared>);
 
 struct Shared {
     driver: Box<dyn Driver>,
+    /// Copies of what the driver says, since every launch needs them.
+    system: System,
+    raw_handle: u64,
+    limits: AgentLimits,
     caches_fine_grained_memory: bool,
     queues: Mutex<Queues>,
     may_free: AtomicBool,
@@ -42,6 +44,9 @@ impl Agent {
         let caches_fine_grained_memory =
             driver.info().isa.parse().is_ok_and(GfxTarget::caches_fine_grained_memory);
         Self(Arc::new(Shared {
+            system: driver.system().cloned().unwrap_or_default(),
+            raw_handle: driver.raw_handle(),
+            limits: driver.info().limits,
             driver: Box::new(driver),
             caches_fine_grained_memory,
             queues: Mutex::default(),
@@ -64,6 +69,11 @@ impl Agent {
         QueueBuilder::new(self.clone())
     }
 
+    /// Creates a stream on a default queue. [`QueueBuilder::build_stream`] takes options.
+    pub fn stream(&self) -> Result<Stream, Error> {
+        self.queue().build_stream()
+    }
+
     /// The descriptors of the queues made from this agent and not yet dropped.
     pub fn live_queues(&self) -> Vec<HsaQueue> {
         let queues = self.0.queues.lock();
@@ -78,16 +88,6 @@ impl Agent {
     /// Creates a signal. One that marks completion usually starts at 1.
     pub fn signal(&self, initial: i64) -> Result<Signal, Error> {
         Ok(Signal::new(self.clone(), self.running()?.create_signal(initial)?))
-    }
-
-    /// Allocates `len` zeroed bytes that the agent can reach, on a 256-byte boundary.
-    pub fn allocate(&self, kind: MemoryKind, len: usize) -> Result<Buffer, Error> {
-        if !self.info().memory_kinds.contains(&kind) {
-            return Err(Error::Unsupported(format!("{kind} memory").into()));
-        }
-        // A length that cannot be rounded up cannot be allocated either, and the driver says so.
-        let padded = len.max(1).saturating_add(3) & !3;
-        Ok(Buffer::new(self.clone(), self.running()?.allocate(kind, padded)?, kind, len))
     }
 
     /// Loads this agent's code from a code object, a bundle, a library or [any other file of device
@@ -168,6 +168,24 @@ impl Agent {
         outcomes.into_iter().collect()
     }
 
+    #[inline]
+    pub(crate) fn system(&self) -> &System {
+        &self.0.system
+    }
+
+    #[inline]
+    pub(crate) fn limits(&self) -> &AgentLimits {
+        &self.0.limits
+    }
+
+    /// Whether the two are one GPU, perhaps opened twice.
+    #[inline]
+    pub(crate) fn is_same_device(&self, other: &Self) -> bool {
+        self == other
+            || (self.system().is(other.system()) && self.0.raw_handle == other.0.raw_handle)
+    }
+
+    #[inline]
     pub(crate) fn caches_fine_grained_memory(&self) -> bool {
         self.0.caches_fine_grained_memory
     }
@@ -198,13 +216,15 @@ impl Agent {
         self.0.may_free.load(Acquire)
     }
 
-    /// Refuses a handle of the kind `what` if its `owner` is another agent.
+    /// Refuses a handle of the kind `what` if its `owner` is another device.
+    #[inline]
     pub(crate) fn check_owns(&self, owner: &Self, what: &'static str) -> Result<(), Error> {
-        if self == owner { Ok(()) } else { Err(Error::ForeignHandle(what)) }
+        if self.is_same_device(owner) { Ok(()) } else { Err(Error::ForeignHandle(what)) }
     }
 }
 
 impl PartialEq for Agent {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

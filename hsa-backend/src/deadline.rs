@@ -79,6 +79,11 @@ impl Countdown {
         };
         (!left.is_zero()).then_some(left)
     }
+
+    /// The deadline for one of several waits that share this one.
+    pub(crate) fn rest(&mut self) -> Deadline {
+        self.left().unwrap_or_default().into()
+    }
 }
 
 /// One wait in progress, whose pauses grow.

@@ -95,6 +95,10 @@ bitflags::bitflags! {
         const AMD_SEMANTICS = 1 << 6;
         /// No packet can hang or harm it, or abort the process.
         const FAULT_PROOF = 1 << 7;
+        /// A queue can have a priority.
+        const QUEUE_PRIORITY = 1 << 8;
+        /// A queue can be kept to some of the compute units.
+        const COMPUTE_UNIT_MASK = 1 << 9;
     }
 }
 

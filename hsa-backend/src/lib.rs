@@ -30,10 +30,14 @@
 mod agent;
 mod batch;
 pub mod code_object;
+mod copy;
 mod deadline;
 pub mod driver;
 mod error;
+mod event;
 mod info;
+mod kernel;
+mod launch;
 mod memory;
 pub mod mock;
 mod module;
@@ -41,23 +45,32 @@ mod owned;
 mod queue;
 pub mod rocm;
 mod signal;
+mod stream;
 mod sync;
+mod system;
 mod text;
+mod timeline;
 mod wait;
-mod words;
 
 pub use agent::Agent;
 pub use aql_queue::{Single, Standard};
-pub use batch::{Arg, Batch, Launch, LaunchError, LaunchFailure, Step, StepId};
+pub use batch::{Batch, Step, StepId};
 pub use deadline::{Deadline, WaitMode};
-pub use error::{CopyError, Error, ErrorKind, QueueError, StillRunning, SubmitError, WaitError};
+pub use error::{
+    CopyError, CopyFailure, Error, ErrorKind, QueueError, StillRunning, SubmitError, WaitError,
+};
+pub use event::Event;
 pub use info::{AgentInfo, Capabilities, DeviceKind, MachineModel, Profile, Rounding};
+pub use kernel::Kernel;
+pub use launch::{Arg, Launch, LaunchError, LaunchFailure};
 pub use memory::{Buffer, MemoryKind};
-pub use module::{Kernel, Module};
+pub use module::Module;
 pub use queue::{
-    Access, Handlers, Ordered, Protocol, Queue, QueueBuilder, QueueHandle, QueueRing, RawQueue,
-    Submission,
+    Access, Handlers, Ordered, Priority, Protocol, Queue, QueueBuilder, QueueHandle, QueueRing,
+    RawQueue, Submission,
 };
 pub use signal::{Signal, Until};
+pub use stream::Stream;
+pub use timeline::Timeline;
 pub use wait::{QueuePosition, Wait, WaitFailure};
 pub use {aql_core, aql_queue};

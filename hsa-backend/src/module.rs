@@ -4,12 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use aql_core::KernelObject;
-
 use crate::code_object::{CodeObjectError, KernelInfo, Metadata, Selection, demangle};
 use crate::driver::DriverModule;
 use crate::owned::Owned;
-use crate::{Agent, Error};
+use crate::{Agent, Error, Kernel};
 
 /// The code of one file, loaded. It stays loaded while a clone of it or any of its kernels lives.
 #[derive(Clone)]
@@ -50,6 +48,17 @@ impl Module {
         Ok(Self::new(agent.clone(), parts, kernels, left_out))
     }
 
+    /// A module of one kernel, which came from no code object.
+    pub(crate) fn lone(agent: Agent, driver: Box<dyn DriverModule>, info: KernelInfo) -> Self {
+        let part = Part { driver: Owned::new(agent.clone(), driver), end: 1 };
+        Self::new(agent, vec![part], vec![info], Vec::new())
+    }
+
+    #[inline]
+    pub(crate) fn agent(&self) -> &Agent {
+        &self.0.agent
+    }
+
     fn new(
         agent: Agent,
         parts: Vec<Part>,
@@ -75,7 +84,7 @@ impl Module {
         let index = self.find(name)?;
         let part = self.0.parts.partition_point(|part| part.end <= index);
         let object = self.0.parts[part].driver.kernel_object(&self.kernels()[index])?;
-        Ok(Kernel { module: self.clone(), index, object })
+        Ok(Kernel::new(self.clone(), index, object))
     }
 
     fn find(&self, name: &str) -> Result<usize, Error> {
@@ -132,48 +141,5 @@ impl fmt::Debug for Module {
             .field("agent", &self.0.agent)
             .field("kernels", &self.kernels().len())
             .finish_non_exhaustive()
-    }
-}
-
-/// A kernel that is ready to [launch](crate::Launch).
-#[derive(Clone)]
-pub struct Kernel {
-    module: Module,
-    index: usize,
-    object: KernelObject,
-}
-
-impl Kernel {
-    /// The one kernel of a module that came from no code object.
-    pub(crate) fn lone(
-        agent: Agent,
-        driver: Box<dyn DriverModule>,
-        info: KernelInfo,
-        object: KernelObject,
-    ) -> Self {
-        let part = Part { driver: Owned::new(agent.clone(), driver), end: 1 };
-        let module = Module::new(agent, vec![part], vec![info], Vec::new());
-        Self { module, index: 0, object }
-    }
-
-    /// Its arguments, and the memory and registers that it needs.
-    pub fn info(&self) -> &KernelInfo {
-        &self.module.kernels()[self.index]
-    }
-
-    /// What dispatch packets call it. The host may be unable to read from this address.
-    pub fn object(&self) -> KernelObject {
-        self.object
-    }
-
-    /// The agent that it is loaded on.
-    pub fn agent(&self) -> &Agent {
-        &self.module.0.agent
-    }
-}
-
-impl fmt::Debug for Kernel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Kernel").field(&self.info().name).field(&self.object).finish()
     }
 }

@@ -68,8 +68,9 @@ impl LaunchArgs {
         Self { dynamic_group_size, ..self }
     }
 
+    /// The value of a hidden argument, if it is one that the launch settles.
     #[inline]
-    pub(super) fn hidden(&self, kind: ArgKind) -> Option<u64> {
+    pub fn hidden(&self, kind: ArgKind) -> Option<u64> {
         let (grid, workgroup) =
             (self.geometry.grid_size(), self.geometry.workgroup_size().map(u32::from));
         Some(match kind {

@@ -11,7 +11,7 @@ const FIRST_SIMD: u64 = 0x8000_1000;
 /// File contents by path below the topology folder.
 ///
 /// CPU nodes come first. With several GPUs there are two: the second has no memory and is the
-/// nearest to every GPU but the first.
+/// nearest to every GPU but the first. GPUs of the MI300 class are linked to each other.
 pub(crate) struct Topology(BTreeMap<String, String>);
 
 impl Topology {
@@ -36,8 +36,15 @@ impl Topology {
             }
         }
         for gpu in config.gpus() {
-            topology.gpu(config, cpus + gpu.0, gpu);
-            topology.link(config, cpus + gpu.0, 0, nearest_cpu(gpu));
+            let has_fabric = |gpu: GpuIndex| config.models[gpu.0].is_mi300_class();
+            let peers =
+                config.gpus().filter(|&peer| peer != gpu && has_fabric(gpu) && has_fabric(peer));
+            let peers: Vec<_> =
+                [nearest_cpu(gpu)].into_iter().chain(peers.map(|peer| cpus + peer.0)).collect();
+            topology.gpu(config, cpus + gpu.0, gpu, peers.len());
+            for (link, &peer) in peers.iter().enumerate() {
+                topology.link(config, cpus + gpu.0, link, peer);
+            }
         }
         topology
     }
@@ -93,7 +100,7 @@ impl Topology {
         self.memory_bank(node, 0, if node == 0 { HOST_BYTES } else { 0 });
     }
 
-    fn gpu(&mut self, config: &Config, node: usize, gpu: GpuIndex) {
+    fn gpu(&mut self, config: &Config, node: usize, gpu: GpuIndex, links: usize) {
         const DOORBELL_64_BIT: u64 = 2 << 12;
         const SRAM_ECC: u64 = 1 << 26;
         const EXCEPTIONS: u64 = 1 << 29;
@@ -119,7 +126,7 @@ impl Topology {
             ("max_slots_scratch_cu", 32),
             ("mem_banks_count", 1),
             ("caches_count", 2),
-            ("io_links_count", 1),
+            ("io_links_count", links as u64),
             ("gfx_target_version", model.target_version().into()),
             ("vendor_id", 0x1002),
             // A device id that libhsakmt knows would override the target version.
@@ -152,13 +159,14 @@ impl Topology {
 
     fn link(&mut self, config: &Config, from: usize, link: usize, to: usize) {
         const PCIE: u64 = 2;
+        const XGMI: u64 = 11;
         const ENABLED: u64 = 1;
         const NO_ATOMICS: u64 = 0b1100;
 
         self.properties(
             format!("nodes/{from}/io_links/{link}/properties"),
             &[
-                ("type", PCIE),
+                ("type", if from.min(to) >= config.cpu_nodes() { XGMI } else { PCIE }),
                 ("node_from", from as u64),
                 ("node_to", to as u64),
                 ("weight", 20),

@@ -9,15 +9,20 @@ pub(crate) type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Erro
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The agent that the command line names. A mock is first shown to `prepare`.
-pub(crate) fn open_agent(prepare: impl FnOnce(&Mock)) -> Result<Agent> {
+pub(crate) fn wants_rocm() -> Result<bool> {
     match std::env::args().nth(1).as_deref() {
-        None | Some("mock") => {
-            let mock = Mock::new();
-            prepare(&mock);
-            Ok(mock.agent())
-        }
-        Some("rocm") => Ok(rocm::open(0).map_err(|why| why.to_string())?),
+        None | Some("mock") => Ok(false),
+        Some("rocm") => Ok(true),
         Some(other) => Err(format!("unknown agent {other:?}: give mock or rocm").into()),
     }
+}
+
+/// The agent that the command line names. A mock is first shown to `prepare`.
+pub(crate) fn open_agent(prepare: impl FnOnce(&Mock)) -> Result<Agent> {
+    if wants_rocm()? {
+        return Ok(rocm::open(0).map_err(|why| why.to_string())?);
+    }
+    let mock = Mock::new();
+    prepare(&mock);
+    Ok(mock.agent())
 }

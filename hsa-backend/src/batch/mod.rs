@@ -1,42 +1,47 @@
 //! Work that is recorded once, and submitted any number of times.
 //!
 //! A batch records operations (`operation`, `recording`). Its first submission lowers them to packets
-//! and kernargs (`lowered`), in storage from the queue (`pool`). The batch keeps that until it is
-//! changed, so a replay only copies packets, and holds all that they name by one count.
+//! and kernargs (`lowered`), in storage from the queue (`pool`). The batch keeps that (`cache`), so a
+//! replay only copies packets, and holds all that they name by one count. A patch (`patch`) lowers
+//! just its own operation again.
 
-mod launch;
+mod cache;
+mod labels;
 mod lowered;
 mod operation;
+mod patch;
 mod pool;
 mod recording;
 mod step;
 
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, iter};
 
-use aql_core::kernarg::{self, QueueArgs};
+use aql_core::kernarg::QueueArgs;
 use aql_core::{DeviceAddress, Dialect, Packet, PacketType, Pm4IndirectBuffer};
 use parking_lot::Mutex;
 
-pub use self::launch::{Arg, Launch, LaunchError, LaunchFailure};
-use self::operation::{Access, Kind, Operation, RecordedLaunch, RecorderId};
+use self::cache::Cache;
+pub(crate) use self::lowered::{Completion, KernargMemory, Lowered, kernel_object};
+pub(crate) use self::operation::Access;
+use self::operation::{Kind, RecordedLaunch, RecorderId};
 pub(crate) use self::pool::{Pool, Pooled};
 use self::recording::Recording;
+pub(crate) use self::recording::closing_marker;
 pub use self::step::{Step, StepId};
-use crate::{Agent, Signal, Submission, SubmitError, WaitError};
+use crate::{Agent, Event, Launch, LaunchError, Signal, SubmitError, WaitError};
 
 /// A sequence of steps for [`Queue::submit`](crate::Queue::submit), which copies it into the ring
 /// for one doorbell.
 ///
 /// Each step waits for all earlier work in its queue and has system-scope fences, unless its
-/// [`Step`] says otherwise. A batch can be submitted again, with its arguments
-/// [patched](Self::set_arg), or [cleared](Self::clear) and used anew without allocating.
+/// [`Step`] says otherwise. A batch can be submitted again, with its [arguments](Self::set_arg),
+/// [grids](Self::set_geometry) and [signals](Self::set_signal) patched, or [cleared](Self::clear) and used anew without allocating.
 pub struct Batch {
     agent: Agent,
     id: RecorderId,
     recording: Recording,
-    /// What the recording was lowered to, if it has not changed since.
-    lowered: Mutex<Option<Pooled>>,
+    cache: Mutex<Cache>,
 }
 
 impl Batch {
@@ -45,7 +50,7 @@ impl Batch {
             agent,
             id: RecorderId::new(),
             recording: Recording::default(),
-            lowered: Mutex::default(),
+            cache: Mutex::default(),
         }
     }
 
@@ -85,12 +90,14 @@ impl Batch {
         self.push(Kind::WaitAll, dependencies(signals))
     }
 
-    /// Holds back the queue until a submission, which may be another queue's, has finished.
+    /// Holds back the queue until a [`Submission`](crate::Submission), a copy or any other
+    /// [`Event`] has finished.
     ///
-    /// It is an error if that one's queue has already stopped without finishing it. If it stops
-    /// later, this step never ends, and waits for this batch run into their deadline.
-    pub fn wait_for(&mut self, submission: &Submission) -> Result<Step<'_>, WaitError> {
-        Ok(self.push(Kind::WaitAll, submission.unfinished()?.map(Access::WaitsFor)))
+    /// It is an error if that is already known never to finish. If it fails later, this step never
+    /// ends, and waits for this batch run into their deadline.
+    pub fn wait_for(&mut self, event: impl Into<Event>) -> Result<Step<'_>, WaitError> {
+        let signal = event.into().dependency_of(&self.agent)?;
+        Ok(self.push(Kind::WaitAll, signal.map(Access::WaitsFor)))
     }
 
     /// Holds back the queue until any of `signals` is 0. There must be from 1 to 5 of them, or the
@@ -105,50 +112,29 @@ impl Batch {
     /// # Safety
     ///
     /// The kernel must be sound to run with these arguments, whenever the batch is submitted: it
-    /// must stay within its buffers. Memory given as [`Arg::Address`], or inside an [`Arg::Bytes`],
-    /// must stay alive until then, which [`Step::retain`] can see to.
+    /// must stay within its buffers. Memory given as an [`Arg::Address`](crate::Arg::Address), or
+    /// inside other bytes, must stay alive until then, which [`Step::retain`] can see to.
     pub unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Step<'_>, LaunchError> {
-        launch.check()?;
-        let info = launch.kernel.info();
-        let layout = info.layout()?;
-        let align = info.kernarg_align.max(kernarg::MIN_ALIGNMENT).next_power_of_two() as usize;
+        let writer = launch.kernel.writer()?;
         let all_kernargs = &mut self.recording.kernargs;
         let len_before = all_kernargs.len();
-        let start = len_before.next_multiple_of(align);
-        let kernargs = start..start + layout.segment_size() as usize;
+        let start = len_before.next_multiple_of(writer.align);
+        let kernargs = start..start + writer.len;
         all_kernargs.resize(kernargs.end, 0);
         let dispatch = launch
-            .dispatch(&layout, &mut all_kernargs[start..], &self.agent.info().limits)
+            .prepare(&mut all_kernargs[start..], self.agent.limits())
             .inspect_err(|_| all_kernargs.truncate(len_before))?;
-        self.recording.kernarg_align = self.recording.kernarg_align.max(align);
+        self.recording.kernarg_align = self.recording.kernarg_align.max(writer.align);
+        self.recording.needs_queue |= writer.needs_queue();
 
         let kernel = launch.kernel.clone();
-        let recorded =
-            RecordedLaunch { kernel, dispatch, kernargs, needs_queue: layout.needs_queue() };
-        Ok(self.push(Kind::Launch(recorded), launch.args.iter().map(|arg| arg.access())))
-    }
-
-    /// Replaces explicit argument `index` of the launch `step`, for later submissions.
-    ///
-    /// # Safety
-    ///
-    /// As for [`launch`](Self::launch), with the new argument.
-    pub unsafe fn set_arg(
-        &mut self,
-        step: StepId,
-        index: usize,
-        arg: Arg<'_>,
-    ) -> Result<(), LaunchError> {
-        let Recording { operations, accesses, kernargs, .. } = self.edit();
-        let operation = operations.get(step.index).filter(|found| found.recorder == step.recorder);
-        let Some(Operation { kind: Kind::Launch(launch), accesses: own, .. }) = operation else {
-            return Err(LaunchError::NotALaunch);
-        };
-        arg.check(index)?;
-        let layout = launch.kernel.info().layout()?;
-        layout.patch(&mut kernargs[launch.kernargs.clone()], index, arg.lower())?;
-        accesses[own.start + index] = arg.access();
-        Ok(())
+        // Packed arguments can be patched too, so each needs its place.
+        let args = launch.args.iter().map(|&arg| Access::of(arg));
+        let args = args.chain(iter::repeat(Access::Value)).take(writer.explicit_count());
+        let retained = launch.retained.iter().map(|&buffer| Access::Buffer(buffer.clone()));
+        let accesses = args.chain([Access::Runs(kernel.clone())]).chain(retained);
+        let recorded = RecordedLaunch { kernel, shape: launch.shape, dispatch, kernargs };
+        Ok(self.push(Kind::Launch(recorded), accesses))
     }
 
     /// Adds a run of a PM4 buffer: one packet, or on gfx8 three.
@@ -194,22 +180,20 @@ impl Batch {
         queue: impl Fn() -> QueueArgs,
     ) -> Result<Pooled, SubmitError> {
         agent.check_owns(&self.agent, "batch")?;
-        let kept = self.lowered.lock().clone();
-        if let Some(kept) = kept.filter(|kept| kept.queue.is_none_or(|other| other == queue())) {
+        if let Some(kept) = self.cache.lock().get(&self.recording, agent, &queue)? {
             return Ok(kept);
         }
         let Recording { kernargs, kernarg_align, .. } = &self.recording;
         let lowered = pool.lower(agent, kernargs.len(), *kernarg_align, |lowered| {
             self.recording.lower(agent, &queue, lowered)
         })?;
-        // What was lowered for another queue is dropped after the lock.
-        let _replaced = self.lowered.lock().replace(lowered.clone());
+        let _dropped_after_the_lock = self.cache.lock().insert(lowered.clone());
         Ok(lowered)
     }
 
-    /// Every change goes through here, so that what was lowered is never stale.
+    /// Every change but a patch goes through here, so that what was lowered is never stale.
     fn edit(&mut self) -> &mut Recording {
-        *self.lowered.get_mut() = None;
+        self.cache.get_mut().clear();
         &mut self.recording
     }
 
@@ -233,7 +217,9 @@ impl Clone for Batch {
 
 impl fmt::Debug for Batch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let steps = self.recording.operations.iter().map(|operation| operation.kind.label());
+        let Recording { operations, labels, .. } = &self.recording;
+        let steps =
+            operations.iter().map(|step| labels.get(step.first_packet).unwrap_or(step.kind.name()));
         f.debug_struct("Batch")
             .field("agent", &self.agent)
             .field("steps", &Vec::from_iter(steps))

@@ -5,11 +5,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use aql_core::{
-    BarrierAnd, BarrierOr, DeviceAddress, ExtendedDispatch, FenceScope, Header, KernelDispatch,
-    Packet, Pm4IndirectBuffer, SignalHandle,
+    BarrierAnd, BarrierOr, DeviceAddress, FenceScope, Header, Packet, Pm4IndirectBuffer,
+    SignalHandle,
 };
 
-use crate::{Buffer, Kernel, Signal};
+use crate::launch::{Dispatch, Shape};
+use crate::{Agent, Arg, Buffer, Error, Kernel, Signal};
 
 /// The signals that one barrier packet can wait for.
 const DEPENDENCIES: usize = 5;
@@ -22,6 +23,8 @@ pub(super) struct Operation {
     pub order: Order,
     /// Its part of the batch's list. A launch's arguments come first, one for each.
     pub accesses: Range<usize>,
+    /// The position of its first packet among the batch's.
+    pub first_packet: usize,
 }
 
 /// One batch between two clears. A clone is another batch.
@@ -56,18 +59,10 @@ pub(super) enum Kind {
 #[derive(Clone, Debug)]
 pub(super) struct RecordedLaunch {
     pub kernel: Kernel,
+    pub shape: Shape,
     pub dispatch: Dispatch,
     /// Its part of the batch's kernargs.
     pub kernargs: Range<usize>,
-    /// Whether its hidden arguments describe the queue that runs it.
-    pub needs_queue: bool,
-}
-
-/// A launch's packet, less its kernarg address.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Dispatch {
-    Plain(KernelDispatch),
-    Clustered(ExtendedDispatch),
 }
 
 /// Where an operation departs from what its packets say by default.
@@ -78,14 +73,63 @@ pub(super) struct Order {
     pub release: Option<FenceScope>,
 }
 
-/// A signal or a buffer that an operation uses.
+/// Something that an operation uses, and that must outlive its packets.
 #[derive(Clone, Debug)]
-pub(super) enum Access {
+pub(crate) enum Access {
     WaitsFor(Signal),
     Completes(Signal),
-    /// `None` for an argument that is not a buffer.
-    Argument(Option<Buffer>),
-    Retains(Buffer),
+    Runs(Kernel),
+    /// An argument, or what a step retains.
+    Buffer(Buffer),
+    /// An argument that asks for this many bytes of group memory.
+    GroupMemory(u32),
+    /// Any other argument.
+    Value,
+}
+
+impl Access {
+    pub(super) fn of(arg: Arg<'_>) -> Self {
+        let buffer = arg.buffer().cloned().map(Self::Buffer);
+        buffer.or(arg.group_memory().map(Self::GroupMemory)).unwrap_or(Self::Value)
+    }
+
+    pub(super) fn buffer(&self) -> Option<&Buffer> {
+        match self {
+            Self::Buffer(buffer) => Some(buffer),
+            _ => None,
+        }
+    }
+
+    pub(super) fn group_memory(&self) -> Option<u32> {
+        match self {
+            Self::GroupMemory(bytes) => Some(*bytes),
+            _ => None,
+        }
+    }
+
+    /// Whether it keeps the same thing alive as `other`.
+    pub(super) fn holds_the_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Buffer(one), Self::Buffer(other)) => {
+                one.allocation_id() == other.allocation_id()
+            }
+            (Self::Value, Self::Value) => true,
+            _ => false,
+        }
+    }
+
+    /// Programs match on `ForeignHandle` here, so it also stands for what has not been shared.
+    pub(super) fn check_usable_by(&self, agent: &Agent) -> Result<(), Error> {
+        let foreign = |what| move |_| Error::ForeignHandle(what);
+        match self {
+            Self::WaitsFor(signal) | Self::Completes(signal) => {
+                signal.check_usable_by(agent).map_err(foreign("signal"))
+            }
+            Self::Runs(kernel) => agent.check_owns(kernel.agent(), "kernel"),
+            Self::Buffer(buffer) => buffer.check_usable_by(agent).map_err(foreign("buffer")),
+            Self::GroupMemory(_) | Self::Value => Ok(()),
+        }
+    }
 }
 
 pub(super) fn completions(accesses: &[Access]) -> impl Iterator<Item = &Signal> {
@@ -178,7 +222,7 @@ impl Operation {
 
 impl Kind {
     /// What to call the operation in a listing.
-    pub(super) fn label(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         match self {
             Self::WaitAll => "wait for all",
             Self::WaitAny => "wait for any",
@@ -195,9 +239,6 @@ impl RecordedLaunch {
             DeviceAddress::NULL => DeviceAddress::NULL,
             start => DeviceAddress::new(start.get() + self.kernargs.start as u64),
         };
-        match self.dispatch {
-            Dispatch::Plain(dispatch) => dispatch.with_kernarg_address(address).build(),
-            Dispatch::Clustered(dispatch) => dispatch.with_kernarg_address(address).build(),
-        }
+        self.dispatch.packet(address)
     }
 }

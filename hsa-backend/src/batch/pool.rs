@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::lowered::{KernargMemory, Lowered};
-use crate::{Agent, Error, MemoryKind};
+use crate::{Agent, Buffer, Error, MemoryKind};
 
 /// Every buffer has this alignment, and every piece of one is a multiple of it.
 const SMALLEST: usize = 256;
@@ -22,7 +22,7 @@ struct Unused {
     /// Indexed by size class, so that a small batch never takes the memory of a large one.
     by_class: Vec<Vec<Arc<Entry>>>,
     /// The rest of the last chunk.
-    uncut: Option<KernargMemory>,
+    uncut: Option<Buffer>,
 }
 
 #[derive(Debug)]
@@ -76,25 +76,29 @@ impl Pool {
     }
 
     fn cut(&self, agent: &Agent, size: usize) -> Result<KernargMemory, Error> {
-        let fresh = |size| -> Result<_, Error> {
-            Ok(KernargMemory { buffer: agent.allocate(MemoryKind::Kernarg, size)?, offset: 0 })
-        };
+        let fresh = |size| agent.allocate(MemoryKind::Kernarg, size);
         if size >= CHUNK {
-            return fresh(size);
+            return fresh(size).map(KernargMemory);
         }
         let uncut = self.0.lock().uncut.take();
-        let piece =
-            uncut.filter(|rest| rest.offset + size <= CHUNK).map_or_else(|| fresh(CHUNK), Ok)?;
-        let rest = KernargMemory { buffer: piece.buffer.clone(), offset: piece.offset + size };
+        let uncut = uncut.filter(|rest| rest.len() >= size).map_or_else(|| fresh(CHUNK), Ok)?;
+        let rest = uncut.view(size, uncut.len() - size)?;
         // Another thread may have left a rest meanwhile. It is dropped after the lock.
         let _replaced = self.0.lock().uncut.replace(rest);
-        Ok(piece)
+        uncut.view(0, size).map(KernargMemory)
     }
 }
 
 /// A shared [`Lowered`]. The last clone to be dropped empties it and returns it to its pool.
 #[derive(Clone, Debug)]
 pub(crate) struct Pooled(Option<Arc<Entry>>);
+
+impl Pooled {
+    /// `None` while a submission has it too.
+    pub(super) fn get_mut(&mut self) -> Option<&mut Lowered> {
+        Some(&mut Arc::get_mut(self.0.as_mut()?)?.lowered)
+    }
+}
 
 impl Deref for Pooled {
     type Target = Lowered;

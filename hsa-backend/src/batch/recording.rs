@@ -3,20 +3,22 @@
 use aql_core::kernarg::QueueArgs;
 use aql_core::{BarrierAnd, DeviceAddress, FenceScope, Packet, PacketType};
 
-use super::lowered::{Completion, Lowered, Resource};
-use super::operation::{self, Access, Kind, Operation, Order, RecordedLaunch, RecorderId};
-use crate::{Agent, Error, LaunchError, SubmitError};
+use super::labels::Labels;
+use super::lowered::{Completion, Lowered};
+use super::operation::{self, Access, Kind, Operation, Order, RecorderId};
+use crate::{Agent, SubmitError};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Recording {
     pub operations: Vec<Operation>,
     /// Those of each operation in turn. Only the last operation can gain more.
     pub accesses: Vec<Access>,
+    pub labels: Labels,
     pub kernargs: Vec<u8>,
     /// The largest alignment that a launch asks of its kernargs, or 0.
     pub kernarg_align: usize,
-    /// The packets of all operations but the last.
-    earlier_packets: usize,
+    /// Whether any launch's hidden arguments describe the queue that runs it.
+    pub needs_queue: bool,
 }
 
 impl Recording {
@@ -26,35 +28,31 @@ impl Recording {
         kind: Kind,
         accesses: impl IntoIterator<Item = Access>,
     ) {
-        self.earlier_packets = self.packet_count();
+        let first_packet = self.packet_count();
         let first = self.accesses.len();
         self.accesses.extend(accesses);
         let accesses = first..self.accesses.len();
-        self.operations.push(Operation { recorder, kind, order: Order::default(), accesses });
+        self.labels.end(first_packet);
+        let order = Order::default();
+        self.operations.push(Operation { recorder, kind, order, accesses, first_packet });
     }
 
     pub(super) fn clear(&mut self) {
         self.operations.clear();
         self.accesses.clear();
+        self.labels.clear();
         self.kernargs.clear();
         self.kernarg_align = 0;
-        self.earlier_packets = 0;
+        self.needs_queue = false;
     }
 
     pub(super) fn packet_count(&self) -> usize {
-        let last = self.operations.last();
-        self.earlier_packets + last.map_or(0, |last| last.packet_count(self.accesses_of(last)))
+        let end = |last: &Operation| last.first_packet + last.packet_count(self.accesses_of(last));
+        self.operations.last().map_or(0, end)
     }
 
     pub(super) fn accesses_of(&self, operation: &Operation) -> &[Access] {
         &self.accesses[operation.accesses.clone()]
-    }
-
-    fn launches(&self) -> impl Iterator<Item = &RecordedLaunch> {
-        self.operations.iter().filter_map(|operation| match &operation.kind {
-            Kind::Launch(launch) => Some(launch),
-            _ => None,
-        })
     }
 
     /// Fills an empty `lowered`, whose kernarg memory has room for this recording's.
@@ -64,49 +62,79 @@ impl Recording {
         queue: impl FnOnce() -> QueueArgs,
         lowered: &mut Lowered,
     ) -> Result<(), SubmitError> {
-        self.hold_resources(agent, lowered)?;
-        lowered.queue = self.launches().any(|launch| launch.needs_queue).then(queue);
-        lowered.kernargs.extend(&self.kernargs);
-        if let Some(queue) = &lowered.queue {
-            for launch in self.launches().filter(|launch| launch.needs_queue) {
-                let layout = launch.kernel.info().layout().map_err(LaunchError::from)?;
-                let kernargs = &mut lowered.kernargs[launch.kernargs.clone()];
-                layout.write_queue(kernargs, queue).map_err(LaunchError::from)?;
-            }
+        self.accesses.iter().try_for_each(|access| access.check_usable_by(agent))?;
+        lowered.held.extend_from_slice(&self.accesses);
+        lowered.labels.copy_from(&self.labels);
+        lowered.queue = self.needs_queue.then(queue);
+        for operation in &self.operations {
+            lowered.completions.extend(self.completions(operation));
+            self.lower_kernargs(operation, lowered)?;
         }
-        let address = lowered.upload_kernargs(self.kernarg_align)?;
-        self.lower_packets(agent, address, &mut lowered.packets);
+        self.lower_packets(agent, self.kernarg_address(lowered), &mut lowered.packets);
         Ok(())
     }
 
-    fn hold_resources(&self, agent: &Agent, lowered: &mut Lowered) -> Result<(), Error> {
-        for operation in &self.operations {
-            if let Kind::Launch(launch) = &operation.kind {
-                agent.check_owns(launch.kernel.agent(), "kernel")?;
-                lowered.resources.push(Resource::Kernel(launch.kernel.clone()));
-            }
-            let accesses = self.accesses_of(operation);
-            for access in accesses {
-                match access {
-                    Access::WaitsFor(signal) => {
-                        agent.check_owns(signal.agent(), "signal")?;
-                        lowered.resources.push(Resource::Signal(signal.clone()));
-                    }
-                    Access::Argument(Some(buffer)) | Access::Retains(buffer) => {
-                        agent.check_owns(buffer.agent(), "buffer")?;
-                        lowered.resources.push(Resource::Buffer(buffer.clone()));
-                    }
-                    Access::Argument(None) | Access::Completes(_) => {}
-                }
-            }
-            // The agent writes a step's times to the signal of its own packet.
-            let timed =
-                operation::completions(accesses).next().filter(|_| operation.has_free_signal());
-            for signal in operation::completions(accesses) {
-                agent.check_owns(signal.agent(), "signal")?;
-                let timed_by = timed.filter(|timed| timed.handle() != signal.handle()).cloned();
-                lowered.completions.push(Completion { signal: signal.clone(), timed_by });
-            }
+    /// Brings the packets and kernargs of a patched operation up to date.
+    pub(super) fn lower_again(
+        &self,
+        index: usize,
+        agent: &Agent,
+        lowered: &mut Lowered,
+    ) -> Result<(), SubmitError> {
+        let operation = &self.operations[index];
+        self.lower_kernargs(operation, lowered)?;
+        let (address, end) = (self.kernarg_address(lowered), lowered.packets.len());
+        self.lower_operation(operation, agent, address, &mut lowered.packets);
+        lowered.packets.copy_within(end.., operation.first_packet);
+        lowered.packets.truncate(end);
+        Ok(())
+    }
+
+    /// Has `lowered` hold the patched `access` of an operation in place of the old one.
+    pub(super) fn hold_again(&self, index: usize, access: usize, lowered: &mut Lowered) {
+        lowered.held[access] = self.accesses[access].clone();
+        let operation = &self.operations[index];
+        let first = lowered.completions.partition_point(|old| old.packet < operation.first_packet);
+        let patched = lowered.completions[first..].iter_mut().zip(self.completions(operation));
+        patched.for_each(|(old, new)| *old = new);
+    }
+
+    fn completions(&self, operation: &Operation) -> impl Iterator<Item = Completion> {
+        let accesses = self.accesses_of(operation);
+        let signals = || operation::completions(accesses);
+        // The agent writes a step's times to the signal of its own packet.
+        let timed = signals().next().filter(|_| operation.has_free_signal());
+        let first = operation.first_packet + operation.packet_count(accesses) - signals().count();
+        signals().zip(first..).map(move |(signal, packet)| Completion {
+            packet,
+            signal: signal.clone(),
+            timed_by: timed.filter(|timed| timed.handle() != signal.handle()).cloned(),
+        })
+    }
+
+    fn kernarg_address(&self, lowered: &Lowered) -> DeviceAddress {
+        let memory = lowered.memory.as_ref();
+        memory.map_or(DeviceAddress::NULL, |it| it.address(it.aligned(0, self.kernarg_align)))
+    }
+
+    fn lower_kernargs(
+        &self,
+        operation: &Operation,
+        lowered: &mut Lowered,
+    ) -> Result<(), SubmitError> {
+        let (Kind::Launch(launch), Some(memory)) = (&operation.kind, &lowered.memory) else {
+            return Ok(());
+        };
+        let mut kernargs = &self.kernargs[launch.kernargs.clone()];
+        if let Some(queue) = &lowered.queue {
+            kernargs.clone_into(&mut lowered.scratch);
+            launch.kernel.writer()?.write_queue(&mut lowered.scratch, queue)?;
+            kernargs = &lowered.scratch;
+        }
+        if !kernargs.is_empty() {
+            let offset = memory.aligned(0, self.kernarg_align) + launch.kernargs.start;
+            let buffers = self.accesses_of(operation).iter().filter_map(Access::buffer);
+            memory.write(offset, kernargs, buffers)?;
         }
         Ok(())
     }
@@ -118,31 +146,43 @@ impl Recording {
         kernargs: DeviceAddress,
         packets: &mut Vec<Packet>,
     ) {
-        let mut has_acquired_kernargs = false;
         for operation in &self.operations {
-            let index = packets.len();
-            operation.lower(self.accesses_of(operation), kernargs, packets);
-            let Kind::Launch(launch) = &operation.kind else { continue };
-
-            // Kernarg memory is reused, and only an acquire drops the scalar cache's old copy. All
-            // kernargs are written before the batch starts, so the first launch acquires for all.
-            let must_acquire = !has_acquired_kernargs && !launch.kernargs.is_empty();
-            has_acquired_kernargs |= must_acquire;
-            let header = packets[index].header();
-            let scope = match header.acquire() {
-                FenceScope::None | FenceScope::Agent if agent.caches_fine_grained_memory() => {
-                    FenceScope::System
-                }
-                FenceScope::None if must_acquire => FenceScope::Agent,
-                recorded => recorded,
-            };
-            packets[index] = packets[index].with_header(header.with_acquire(scope));
+            self.lower_operation(operation, agent, kernargs, packets);
         }
         if !last_can_report(packets) {
-            packets
-                .push(BarrierAnd::new().with_barrier(true).with_acquire(FenceScope::None).build());
+            packets.push(closing_marker());
         }
     }
+
+    fn lower_operation(
+        &self,
+        operation: &Operation,
+        agent: &Agent,
+        kernargs: DeviceAddress,
+        packets: &mut Vec<Packet>,
+    ) {
+        let index = packets.len();
+        operation.lower(self.accesses_of(operation), kernargs, packets);
+        let Kind::Launch(launch) = &operation.kind else { return };
+
+        // Kernarg memory is reused, and only an acquire drops the scalar cache's old copy. All
+        // kernargs are written before the batch starts, so the first launch acquires for all.
+        let has_first_kernargs = launch.kernargs.start == 0 && !launch.kernargs.is_empty();
+        let header = packets[index].header();
+        let scope = match header.acquire() {
+            FenceScope::None | FenceScope::Agent if agent.caches_fine_grained_memory() => {
+                FenceScope::System
+            }
+            FenceScope::None if has_first_kernargs => FenceScope::Agent,
+            recorded => recorded,
+        };
+        packets[index] = packets[index].with_header(header.with_acquire(scope));
+    }
+}
+
+/// The packet whose completion proves that all before it are over and visible.
+pub(crate) fn closing_marker() -> Packet {
+    BarrierAnd::new().with_barrier(true).with_acquire(FenceScope::None).build()
 }
 
 /// Whether the last packet's completion proves that the whole batch is over and visible, and its

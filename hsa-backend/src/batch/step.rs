@@ -27,9 +27,16 @@ impl<'a> Step<'a> {
         Self { recording, id }
     }
 
-    /// Its name, for [`Batch::set_arg`](crate::Batch::set_arg).
+    /// Its name, for [`Batch::set_arg`](crate::Batch::set_arg) and the other patches.
     pub fn id(&self) -> StepId {
         self.id
+    }
+
+    /// Says what errors and [timelines](crate::Timeline) are to call the step.
+    pub fn label(mut self, label: &str) -> Self {
+        let packet = self.operation().first_packet;
+        self.recording.labels.set(packet, label);
+        self
     }
 
     /// Subtracts 1 from `signal` when the step has completed. Each signal after the first takes a
@@ -40,7 +47,7 @@ impl<'a> Step<'a> {
 
     /// Keeps `buffer` alive while the batch is in flight.
     pub fn retain(self, buffer: &Buffer) -> Self {
-        self.access(Access::Retains(buffer.clone()))
+        self.access(Access::Buffer(buffer.clone()))
     }
 
     /// Lets the step start before earlier work has completed, by clearing its barrier bit.

@@ -11,8 +11,9 @@ use std::ops::Range;
 
 use aql_core::{DeviceAddress, FenceScope};
 
+use super::allocation::Allocation;
 use super::config::COMPUTE_UNITS;
-use super::space::{AddressSpace, Allocation};
+use super::space::AddressSpace;
 
 const LINE: usize = 64;
 
@@ -50,7 +51,7 @@ impl Cache {
         if line.valid != u64::MAX {
             let start = (at - base) as usize;
             let mut fresh = [0; LINE];
-            memory.read(start, &mut fresh[..LINE.min(size_of_val(&*memory.words) - start)]);
+            memory.read(start, &mut fresh[..LINE.min(memory.len() - start)]);
             line.copy_from(&fresh, !line.valid);
         }
         line

@@ -8,6 +8,9 @@ use crate::{AgentInfo, Capabilities, DeviceKind, MemoryKind, Rounding};
 /// Dispatches take turns on them, so two in a row never share a cache.
 pub(super) const COMPUTE_UNITS: usize = 3;
 
+/// What a mock with no limit says that it has.
+pub(super) const NOMINAL_DEVICE_MEMORY: u64 = 4 << 30;
+
 bitflags::bitflags! {
     /// Behaviour that HSA allows and that careless producers do not expect.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,6 +34,7 @@ pub(super) struct Config {
     pub(super) is_stepped: bool,
     pub(super) doorbell: Option<SignalKind>,
     pub(super) ring_memory: RingMemory,
+    pub(super) device_memory: Option<u64>,
 }
 
 impl Default for Config {
@@ -42,6 +46,7 @@ impl Default for Config {
             is_stepped: false,
             doorbell: None,
             ring_memory: RingMemory::Coherent,
+            device_memory: None,
         }
     }
 }
@@ -89,7 +94,9 @@ impl Config {
                 | Capabilities::GEM5_FUNCTIONS
                 | Capabilities::PRESET_PACKET_ID
                 | Capabilities::AMD_SEMANTICS
-                | Capabilities::FAULT_PROOF,
+                | Capabilities::FAULT_PROOF
+                | Capabilities::QUEUE_PRIORITY
+                | Capabilities::COMPUTE_UNIT_MASK,
             ..AgentInfo::default()
         }
     }

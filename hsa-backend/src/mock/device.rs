@@ -14,10 +14,13 @@ use super::job::Job;
 use super::machine::{DispatchLog, Machine};
 use super::signal::SignalCell;
 use crate::MemoryKind;
+use crate::driver::QueueRequest;
 
 pub(super) struct MockDevice {
     machine: Arc<Machine>,
     is_profiling: bool,
+    /// Those that the queue's dispatches take turns on.
+    units: Vec<u32>,
     /// The dispatch that finished last, and when it was launched.
     finished: Option<(PacketId, Duration)>,
     error: Arc<Mutex<Option<DeviceError>>>,
@@ -27,10 +30,18 @@ impl MockDevice {
     /// The device explains each status that it returns in `error`.
     pub(super) fn new(
         machine: &Arc<Machine>,
-        is_profiling: bool,
+        request: &QueueRequest,
         error: Arc<Mutex<Option<DeviceError>>>,
     ) -> Self {
-        Self { machine: Arc::clone(machine), is_profiling, finished: None, error }
+        let units = request.compute_units.clone();
+        let units = units.unwrap_or_else(|| (0..machine.info.compute_units).collect());
+        Self {
+            machine: Arc::clone(machine),
+            is_profiling: request.profiling,
+            units,
+            finished: None,
+            error,
+        }
     }
 
     fn fail(&self, error: impl Into<DeviceError>) -> Status {
@@ -40,7 +51,7 @@ impl MockDevice {
     fn start(&self, id: PacketId, decoded: &Decoded) -> Result<LaunchOutcome<Job>, DeviceError> {
         match decoded {
             Decoded::KernelDispatch(_) | Decoded::ExtendedDispatch(_) => {
-                let job = Job::start(&self.machine, id, Dispatch::new(decoded)?)?;
+                let job = Job::start(&self.machine, id, Dispatch::new(decoded)?, &self.units)?;
                 return Ok(LaunchOutcome::Running(job));
             }
             Decoded::AgentDispatch(call) => self.call(call)?,

@@ -3,23 +3,26 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use aql_core::{DeviceAddress, KernelObject, SignalHandle, Status};
+use aql_core::{DeviceAddress, KernelObject, SignalHandle};
 use parking_lot::Mutex;
-use zerocopy::FromZeros;
 
+use super::config::NOMINAL_DEVICE_MEMORY;
 use super::engine::Engine;
 use super::machine::Machine;
+use super::memory::MockMemory;
 use super::queue::MockQueue;
 use super::signal::{self, MockSignal};
-use super::space::{Allocation, Mapping};
+use super::space::Mapping;
 use super::workgroup::{Body, HostKernel};
 use crate::code_object::{CodeObject, KernelInfo};
 use crate::driver::{
-    Driver, DriverMemory, DriverModule, DriverQueue, DriverSignal, ErrorSink, QueueRequest,
+    Driver, DriverMemory, DriverModule, DriverQueue, DriverSignal, ErrorSink, QueueRequest, System,
     poll_any,
 };
 use crate::{AgentInfo, Error, MemoryKind, Until, WaitMode};
@@ -52,7 +55,7 @@ impl MockDriver {
         }
     }
 
-    fn machine(&self) -> &Arc<Machine> {
+    pub(super) fn machine(&self) -> &Arc<Machine> {
         &self.engine.machine
     }
 }
@@ -82,14 +85,50 @@ unsafe impl Driver for MockDriver {
     }
 
     fn allocate(&self, kind: MemoryKind, len: usize) -> Result<Box<dyn DriverMemory>, Error> {
-        let words =
-            <[AtomicU32]>::new_box_zeroed_with_elems(len / 4).map_err(|_| Error::Runtime {
-                operation: format!("allocating {len} bytes of {kind} memory").into(),
-                status: Status::OUT_OF_RESOURCES,
-            })?;
-        let memory = Arc::new(Allocation { kind, words });
-        let mapping = self.machine().space.map_memory(Arc::clone(&memory));
-        Ok(Box::new(MockMemory { memory, mapping }))
+        Ok(Box::new(MockMemory::zeroed(self.machine(), kind, len)?))
+    }
+
+    fn allocate_uninit(
+        &self,
+        kind: MemoryKind,
+        len: usize,
+    ) -> Result<Box<dyn DriverMemory>, Error> {
+        Ok(Box::new(MockMemory::zeroed(self.machine(), kind, len)?.with_junk()))
+    }
+
+    unsafe fn register_memory(
+        &self,
+        words: NonNull<[AtomicU32]>,
+    ) -> Result<Box<dyn DriverMemory>, Error> {
+        // SAFETY: the caller's promise is passed on.
+        Ok(Box::new(unsafe { MockMemory::register(self.machine(), words) }))
+    }
+
+    unsafe fn borrow_memory(
+        &self,
+        address: DeviceAddress,
+        len: usize,
+    ) -> Result<(MemoryKind, Box<dyn DriverMemory>), Error> {
+        let memory = MockMemory::borrow(self.machine(), address, len)?;
+        Ok((memory.kind(), Box::new(memory)))
+    }
+
+    fn available_memory(&self) -> Result<u64, Error> {
+        let machine = self.machine();
+        let size = machine.config.device_memory.unwrap_or(NOMINAL_DEVICE_MEMORY);
+        Ok(size.saturating_sub(machine.device_bytes.load(Relaxed)))
+    }
+
+    fn system_time(&self) -> Option<Duration> {
+        Some(self.machine().now())
+    }
+
+    fn system(&self) -> Option<&System> {
+        Some(&self.machine().system.id)
+    }
+
+    fn raw_handle(&self) -> u64 {
+        self.machine().space.gpu.0.into()
     }
 
     unsafe fn load(&self, _: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
@@ -123,35 +162,6 @@ unsafe impl Driver for MockDriver {
 
     fn shut_down(&self) {
         self.engine.stop();
-    }
-}
-
-struct MockMemory {
-    memory: Arc<Allocation>,
-    mapping: Mapping,
-}
-
-impl DriverMemory for MockMemory {
-    fn address(&self) -> DeviceAddress {
-        self.mapping.address
-    }
-
-    fn words(&self) -> Option<&[AtomicU32]> {
-        (!self.memory.kind.is_on_device()).then_some(&self.memory.words)
-    }
-
-    fn write(&self, offset: usize, bytes: &[u8]) -> Result<(), Error> {
-        crate::words::write(&self.memory.words, offset, bytes)
-    }
-
-    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<(), Error> {
-        crate::words::read(&self.memory.words, offset, bytes)
-    }
-}
-
-impl fmt::Debug for MockMemory {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("MockMemory").field(&self.address()).finish()
     }
 }
 

@@ -42,7 +42,7 @@ impl Shared {
 
     fn run(&self) {
         let machine = &self.machine;
-        machine.thread.get_or_init(thread::current);
+        machine.sleeper.thread.get_or_init(thread::current);
         let restart = || Backoff::new(Duration::MAX.into());
         let mut backoff = restart();
         while !self.is_stopping.load(Acquire) {
@@ -56,7 +56,7 @@ impl Shared {
             } else if must_poll || !backoff.would_sleep() {
                 let _ = backoff.pause();
             } else {
-                machine.wakeup.sleep(thread::park);
+                machine.sleeper.wakeup.sleep(thread::park);
             }
         }
     }
@@ -90,7 +90,10 @@ impl Engine {
             let operation = format!("creating a queue beyond the limit of {limit}").into();
             return Err(Error::Runtime { operation, status: Status::OUT_OF_RESOURCES });
         }
-        *runners = runners.iter().chain([runner]).cloned().collect();
+        // Queues of a higher priority are polled first.
+        let place = runners.partition_point(|other| other.priority >= runner.priority);
+        *runners =
+            runners[..place].iter().chain([runner]).chain(&runners[place..]).cloned().collect();
         Ok(())
     }
 
@@ -103,7 +106,13 @@ impl Engine {
         self.shared.is_stopping.store(true, Release);
         self.machine.wake();
         // A host kernel can hold the last handle, and its thread cannot join itself.
-        if self.machine.thread.get().is_some_and(|engine| engine.id() == thread::current().id()) {
+        if self
+            .machine
+            .sleeper
+            .thread
+            .get()
+            .is_some_and(|engine| engine.id() == thread::current().id())
+        {
             return;
         }
         let mut thread = self.thread.lock();

@@ -12,9 +12,10 @@ use super::engine::Engine;
 use super::machine::Machine;
 use super::mistake::Mistake;
 use super::runner::{Interceptor, Wiring};
+use super::system::MockSystem;
 use super::workgroup::{Interrupt, Workgroup};
 use crate::code_object::KernelInfo;
-use crate::{Agent, Error, Kernel};
+use crate::{Agent, Error, Kernel, Module};
 
 /// A mock agent, with the controls that a test needs. Clones refer to the same one.
 #[derive(Clone, Debug)]
@@ -44,7 +45,7 @@ impl Mock {
     }
 
     /// Has `body` stand in for the kernel `name` of any code object. Do this before asking a
-    /// [`Module`](crate::Module) for that kernel.
+    /// [`Module`] for that kernel.
     ///
     /// It is called once for each workgroup. It must not block, since one thread serves every
     /// queue: to wait, it returns [`Interrupt::Yield`].
@@ -65,7 +66,7 @@ impl Mock {
     ) -> Kernel {
         let module = self.driver.module();
         let object = module.place(&info, Arc::new(body));
-        Kernel::lone(self.agent(), Box::new(module), info, object)
+        Kernel::new(Module::lone(self.agent(), Box::new(module), info), 0, object)
     }
 
     /// What producers have done wrong so far, up to the first 1,024 mistakes. An abandoned
@@ -93,6 +94,7 @@ impl Default for Mock {
 pub struct MockBuilder {
     config: Config,
     interceptor: Option<Interceptor>,
+    system: Option<Arc<MockSystem>>,
 }
 
 impl MockBuilder {
@@ -132,6 +134,17 @@ impl MockBuilder {
         Self { config: Config { ring_memory, ..self.config }, ..self }
     }
 
+    /// The size of its device memory. By default there is no limit, and it claims 4 GiB.
+    pub fn device_memory(self, bytes: u64) -> Self {
+        Self { config: Config { device_memory: Some(bytes), ..self.config }, ..self }
+    }
+
+    /// Makes it one more GPU in the system of `other`, so that they can share buffers and signals.
+    /// Each has its own caches, thread, kernels and mistakes.
+    pub fn peer_of(self, other: &Mock) -> Self {
+        Self { system: Some(Arc::clone(&other.driver.machine().system)), ..self }
+    }
+
     /// Lets `intercept` wrap or replace the parts of each new queue, to trace it or to break it.
     pub fn intercept(self, intercept: impl Fn(Wiring) -> Wiring + Send + Sync + 'static) -> Self {
         Self { interceptor: Some(Arc::new(intercept)), ..self }
@@ -139,7 +152,8 @@ impl MockBuilder {
 
     /// Makes the mock. It fails only if its thread cannot be started.
     pub fn build(self) -> Result<Mock, Error> {
-        let engine = Engine::start(Machine::new(self.config), self.interceptor);
+        let system = self.system.unwrap_or_else(|| Arc::new(MockSystem::new()));
+        let engine = Engine::start(Machine::new(self.config, system), self.interceptor);
         let driver = MockDriver::new(engine.map_err(|error| Error::Driver(error.into()))?);
         Ok(Mock { agent: Agent::new(driver.clone()), driver })
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use aql_core::{DeviceAddress, PacketId, Status, Workgroups};
 use aql_queue::{Dispatch, KernelNeeds};
 
-use super::config::{COMPUTE_UNITS, Quirks};
+use super::config::Quirks;
 use super::error::DeviceError;
 use super::machine::Machine;
 use super::mistake::Obligation;
@@ -43,6 +43,7 @@ impl Job {
         machine: &Machine,
         id: PacketId,
         dispatch: Dispatch,
+        units: &[u32],
     ) -> Result<Self, DeviceError> {
         let kernel = HostKernel::find(machine, dispatch.kernel_object)?;
         let info = &kernel.info;
@@ -57,6 +58,9 @@ impl Job {
         })?;
         let kernargs =
             read_kernargs(machine, dispatch.kernarg_address, info.needed_kernarg_size() as usize)?;
+        let block = machine.space.memory(dispatch.kernarg_address, 0, "kernarg memory", |_| true);
+        let views =
+            block.map(|(memory, offset)| memory.views_of_launch(offset)).unwrap_or_default();
         let number = machine.dispatches.lock().record(dispatch.packet.completion_signal());
         Ok(Self {
             running: RunningKernel {
@@ -64,7 +68,8 @@ impl Job {
                 dispatch,
                 kernel,
                 kernargs,
-                unit: number % COMPUTE_UNITS,
+                views,
+                unit: units[number % units.len()] as usize,
                 started: machine.now(),
                 has_yielded: false,
                 group: Vec::new(),

@@ -1,26 +1,28 @@
-//! What all of a mock's parts share.
+//! What all the parts of one mock GPU share.
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, OnceLock};
-use std::thread::Thread;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::Duration;
 
 use aql_core::SignalHandle;
-use aql_queue::Wakeup;
 use parking_lot::Mutex;
 
 use super::cache::Caches;
 use super::config::{Config, Quirks};
 use super::mistake::Mistakes;
 use super::space::AddressSpace;
+use super::system::{MockSystem, Sleeper};
 use crate::AgentInfo;
 
 pub(super) struct Machine {
     pub(super) info: AgentInfo,
     pub(super) config: Config,
-    pub(super) space: Arc<AddressSpace>,
+    pub(super) system: Arc<MockSystem>,
+    pub(super) space: AddressSpace,
+    /// The device memory that is allocated.
+    pub(super) device_bytes: AtomicU64,
     pub(super) caches: Mutex<Caches>,
     pub(super) dispatches: Mutex<DispatchLog>,
     pub(super) mistakes: Mistakes,
@@ -28,33 +30,32 @@ pub(super) struct Machine {
     pub(super) direct_queues: AtomicUsize,
     /// Set when a kernel finishes a workgroup, which the processor does not count as progress.
     pub(super) has_worked: AtomicBool,
-    pub(super) wakeup: Wakeup,
-    pub(super) thread: OnceLock<Thread>,
+    pub(super) sleeper: Arc<Sleeper>,
     random: Mutex<fastrand::Rng>,
-    epoch: Instant,
 }
 
 impl Machine {
-    pub(super) fn new(config: Config) -> Self {
+    pub(super) fn new(config: Config, system: Arc<MockSystem>) -> Self {
+        let (space, sleeper) = system.add_gpu();
         Self {
             random: fastrand::Rng::with_seed(config.seed).into(),
-            info: config.info(),
+            info: AgentInfo { node: space.gpu.0, ..config.info() },
             config,
-            space: Arc::default(),
+            system,
+            space,
+            device_bytes: AtomicU64::new(0),
             caches: Mutex::default(),
             dispatches: Mutex::default(),
             mistakes: Mistakes::default(),
             direct_queues: AtomicUsize::new(0),
             has_worked: AtomicBool::new(false),
-            wakeup: Wakeup::new(),
-            thread: OnceLock::new(),
-            epoch: Instant::now(),
+            sleeper,
         }
     }
 
-    /// Tells the engine that a doorbell has rung or a signal has changed.
+    /// Tells the engine that a doorbell has rung.
     pub(super) fn wake(&self) {
-        self.wakeup.notify(|| self.thread.get().into_iter().for_each(Thread::unpark));
+        self.sleeper.wake();
     }
 
     /// A random number below `bound` if the mock has `quirk`, and otherwise 0.
@@ -62,9 +63,8 @@ impl Machine {
         if self.config.quirks.contains(quirk) { self.random.lock().u32(..bound) } else { 0 }
     }
 
-    /// The mock's system clock, which is never 0.
     pub(super) fn now(&self) -> Duration {
-        self.epoch.elapsed() + Duration::from_secs(1)
+        self.system.now()
     }
 }
 

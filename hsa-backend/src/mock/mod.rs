@@ -40,12 +40,14 @@
 // No module uses one of a later group.
 
 // What everything else shares.
+mod allocation;
 mod cache;
 mod config;
 mod error;
 mod machine;
 mod mistake;
 mod space;
+mod system;
 
 // What producers and kernels see.
 mod audit;
@@ -63,6 +65,7 @@ mod source;
 mod driver;
 mod engine;
 mod handle;
+mod memory;
 mod queue;
 
 pub use self::config::Quirks;

@@ -55,12 +55,7 @@ impl MockQueue {
         let runner = soft.is_none().then(|| {
             // SAFETY: the ring is new, and only a soft queue gives out its consumer's side.
             Arc::new(unsafe {
-                Runner::new(
-                    Arc::clone(&ring),
-                    request.profiling,
-                    engine.interceptor.as_ref(),
-                    errors,
-                )
+                Runner::new(Arc::clone(&ring), request, engine.interceptor.as_ref(), errors)
             })
         });
         if let Some(runner) = &runner {

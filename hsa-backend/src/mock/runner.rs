@@ -16,8 +16,8 @@ use super::error::DeviceError;
 use super::job::Job;
 use super::ring::MockRing;
 use super::source::Source;
-use crate::QueueError;
-use crate::driver::ErrorSink;
+use crate::driver::{ErrorSink, QueueRequest};
+use crate::{Priority, QueueError};
 
 const IN_FLIGHT: usize = 32;
 
@@ -64,6 +64,7 @@ struct Pipeline {
 }
 
 pub(super) struct Runner {
+    pub(super) priority: Priority,
     /// Reentrant, so that a host kernel that stops its own queue does not wait for itself.
     pipeline: ReentrantMutex<RefCell<Box<Pipeline>>>,
     is_stopped: AtomicBool,
@@ -78,7 +79,7 @@ impl Runner {
     /// The ring must have no other consumer.
     pub(super) unsafe fn new(
         ring: Arc<MockRing>,
-        is_profiling: bool,
+        request: &QueueRequest,
         interceptor: Option<&Interceptor>,
         errors: ErrorSink,
     ) -> Self {
@@ -88,7 +89,7 @@ impl Runner {
         let mut wiring = Wiring {
             // SAFETY: the caller's promise is passed on.
             source: Box::new(unsafe { Source::new(Arc::clone(&ring)) }),
-            device: Box::new(MockDevice::new(machine, is_profiling, Arc::clone(&device_error))),
+            device: Box::new(MockDevice::new(machine, request, Arc::clone(&device_error))),
             limits: machine.info.limits,
             retirement: if is_early { Retirement::AtLaunch } else { Retirement::AtCompletion },
             ring: Arc::clone(&ring),
@@ -102,7 +103,14 @@ impl Runner {
             processor,
             device: wiring.device,
         })));
-        Self { pipeline, is_stopped: false.into(), device_error, ring, errors }
+        Self {
+            priority: request.priority,
+            pipeline,
+            is_stopped: false.into(),
+            device_error,
+            ring,
+            errors,
+        }
     }
 
     pub(super) fn poll(&self) -> Activity {

@@ -43,7 +43,7 @@ impl SignalCell {
         // A sleeper joins the list before it reads the value, so it is woken or sees the change.
         self.sleepers.lock().iter().for_each(Thread::unpark);
         self.wakers.lock().drain(..).for_each(Waker::wake);
-        machine.wake();
+        machine.system.wake_all();
         outcome
     }
 

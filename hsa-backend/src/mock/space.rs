@@ -6,11 +6,11 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 
 use aql_core::DeviceAddress;
 use parking_lot::RwLock;
 
+use super::allocation::{Allocation, GpuIndex};
 use crate::{Error, MemoryKind};
 
 /// Above 2^32, to catch truncation, and within the 48 bits that PM4 can address.
@@ -20,19 +20,20 @@ const GUARD: u64 = 4096;
 /// The size of an object other than memory.
 const HANDLE_BYTES: usize = 64;
 
-pub(super) struct Allocation {
-    pub(super) kind: MemoryKind,
-    pub(super) words: Box<[AtomicU32]>,
-}
-
 /// Memory, a signal, a kernel or a queue.
 struct Object {
     len: u64,
     value: Arc<dyn Any + Send + Sync>,
 }
 
-#[derive(Default)]
-pub(super) struct AddressSpace(RwLock<Table>);
+/// A system's addresses, as one of its GPUs sees them.
+pub(super) struct AddressSpace {
+    table: SharedTable,
+    pub(super) gpu: GpuIndex,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct SharedTable(Arc<RwLock<Table>>);
 
 #[derive(Default)]
 struct Table {
@@ -42,7 +43,7 @@ struct Table {
 
 /// Keeps an object in the table.
 pub(super) struct Mapping {
-    space: Arc<AddressSpace>,
+    table: SharedTable,
     pub(super) address: DeviceAddress,
 }
 
@@ -54,7 +55,7 @@ impl fmt::Debug for Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        let object = self.space.0.write().objects.remove(&self.address.get());
+        let object = self.table.0.write().objects.remove(&self.address.get());
         // Not under the lock: a host kernel may own handles of its own.
         drop(object);
     }
@@ -74,6 +75,12 @@ pub(super) enum Found {
     Freed,
     EndOfBuffer,
     SomethingElse,
+    NotShared,
+    /// It is outside the launch's views of its allocation. This is the nearest of them.
+    OutsideView {
+        start: DeviceAddress,
+        len: u64,
+    },
 }
 
 impl fmt::Display for BadAddress {
@@ -83,6 +90,10 @@ impl fmt::Display for BadAddress {
             Found::Freed => "has been freed",
             Found::EndOfBuffer => "runs past the end of its allocation",
             Found::SomethingElse => "is something else",
+            Found::NotShared => "is another GPU's, and has not been shared with this one",
+            Found::OutsideView { start, len } => {
+                &format!("is outside its view, of {len} bytes at {start}")
+            }
         };
         write!(f, "the {} at {} {found}", self.wanted, self.address)
     }
@@ -95,21 +106,25 @@ impl From<BadAddress> for Error {
 }
 
 impl AddressSpace {
+    pub(super) fn new(table: SharedTable, gpu: GpuIndex) -> Self {
+        Self { table, gpu }
+    }
+
     /// Gives an address to a signal, a kernel or a queue.
-    pub(super) fn map(self: &Arc<Self>, value: Arc<impl Any + Send + Sync>) -> Mapping {
+    pub(super) fn map(&self, value: Arc<impl Any + Send + Sync>) -> Mapping {
         self.insert(Object { len: HANDLE_BYTES as u64, value })
     }
 
-    pub(super) fn map_memory(self: &Arc<Self>, memory: Arc<Allocation>) -> Mapping {
-        self.insert(Object { len: size_of_val(&*memory.words) as u64, value: memory })
+    pub(super) fn map_memory(&self, memory: Arc<Allocation>) -> Mapping {
+        self.insert(Object { len: memory.len() as u64, value: memory })
     }
 
-    fn insert(self: &Arc<Self>, object: Object) -> Mapping {
-        let mut table = self.0.write();
+    fn insert(&self, object: Object) -> Mapping {
+        let mut table = self.table.0.write();
         let address = FIRST_ADDRESS + table.used;
         table.used += object.len.next_multiple_of(GUARD) + GUARD;
         table.objects.insert(address, object);
-        Mapping { space: Arc::clone(self), address: DeviceAddress::new(address) }
+        Mapping { table: self.table.clone(), address: DeviceAddress::new(address) }
     }
 
     /// The object that holds all of `len` bytes at `address`, if it `suits`, and their offset.
@@ -120,7 +135,7 @@ impl AddressSpace {
         wanted: &'static str,
         suits: impl FnOnce(&T) -> bool,
     ) -> Result<(Arc<T>, usize), BadAddress> {
-        let table = self.0.read();
+        let table = self.table.0.read();
         let below = table
             .objects
             .range(..=address)
@@ -150,7 +165,10 @@ impl AddressSpace {
         wanted: &'static str,
         suits: impl FnOnce(MemoryKind) -> bool,
     ) -> Result<(Arc<Allocation>, usize), BadAddress> {
-        self.find(address.get(), len, wanted, |memory: &Allocation| suits(memory.kind))
+        let found =
+            self.find(address.get(), len, wanted, |memory: &Allocation| suits(memory.kind))?;
+        let not_shared = BadAddress { address, wanted, found: Found::NotShared };
+        if found.0.is_mapped_to(self.gpu) { Ok(found) } else { Err(not_shared) }
     }
 
     /// What was [mapped](Self::map) at `address`. An error calls it `wanted`.
@@ -185,20 +203,5 @@ impl AddressSpace {
         let (memory, offset) = self.memory(address, bytes.len(), wanted, |_| true)?;
         memory.write(offset, bytes);
         Ok(())
-    }
-}
-
-impl Allocation {
-    /// Whether a GPU would cache it.
-    pub(super) fn is_coarse(&self) -> bool {
-        matches!(self.kind, MemoryKind::CoarseGrained | MemoryKind::Device)
-    }
-
-    pub(super) fn read(&self, offset: usize, bytes: &mut [u8]) {
-        crate::words::read(&self.words, offset, bytes).expect("the table checked the range");
-    }
-
-    pub(super) fn write(&self, offset: usize, bytes: &[u8]) {
-        crate::words::write(&self.words, offset, bytes).expect("the table checked the range");
     }
 }

@@ -1,6 +1,7 @@
 //! What a host kernel sees.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::fence;
@@ -10,14 +11,15 @@ use aql_core::{DeviceAddress, Geometry, KernelObject, Packet, PacketId, SignalHa
 use aql_queue::Dispatch;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use super::allocation::Allocation;
 use super::machine::Machine;
 use super::signal::SignalCell;
-use super::space::{Allocation, BadAddress};
+use super::space::{BadAddress, Found};
 use crate::MemoryKind;
 use crate::code_object::KernelInfo;
 
-/// What group and private memory hold at first.
-const JUNK: u8 = 0xCD;
+/// What memory holds at first, unless it is zeroed.
+pub(super) const JUNK: u8 = 0xCD;
 
 pub(super) type Body = Arc<dyn Fn(&mut Workgroup<'_>) -> Result<(), Interrupt> + Send + Sync>;
 
@@ -38,6 +40,8 @@ pub(super) struct RunningKernel {
     pub(super) dispatch: Dispatch,
     pub(super) kernel: Arc<HostKernel>,
     pub(super) kernargs: Vec<u8>,
+    /// The addresses of its launch's buffers, if any of them is a view.
+    pub(super) views: Vec<Range<u64>>,
     /// The compute unit, whose cache it uses.
     pub(super) unit: usize,
     pub(super) started: Duration,
@@ -114,6 +118,11 @@ impl Workgroup<'_> {
         self.running.id
     }
 
+    /// The compute unit that runs it.
+    pub fn compute_unit(&self) -> u32 {
+        self.running.unit as u32
+    }
+
     /// The time since the dispatch was launched.
     pub fn elapsed(&self) -> Duration {
         self.machine.now().saturating_sub(self.running.started)
@@ -153,7 +162,7 @@ impl Workgroup<'_> {
         index: u64,
     ) -> Result<T, Interrupt> {
         let mut value = T::new_zeroed();
-        self.read(element::<T>(array, index), value.as_mut_bytes())?;
+        self.read_through(array, element::<T>(array, index), value.as_mut_bytes())?;
         Ok(value)
     }
 
@@ -164,13 +173,67 @@ impl Workgroup<'_> {
         index: u64,
         value: T,
     ) -> Result<(), Interrupt> {
-        self.write(element::<T>(array, index), value.as_bytes())
+        self.write_through(array, element::<T>(array, index), value.as_bytes())
     }
 
     /// [Loads](Self::load) any number of bytes.
     pub fn read(&self, address: DeviceAddress, bytes: &mut [u8]) -> Result<(), Interrupt> {
-        let found = self.machine.space.memory(address, bytes.len(), "memory read", |_| true);
+        self.read_through(address, address, bytes)
+    }
+
+    /// [Stores](Self::store) any number of bytes.
+    pub fn write(&self, address: DeviceAddress, bytes: &[u8]) -> Result<(), Interrupt> {
+        self.write_through(address, address, bytes)
+    }
+
+    /// The allocation that holds `len` bytes at `address`, and their offset. If the launch has views
+    /// of it, they must lie in the one that `pointer` points into.
+    fn find(
+        &self,
+        pointer: DeviceAddress,
+        address: DeviceAddress,
+        len: usize,
+        wanted: &'static str,
+    ) -> Result<(Arc<Allocation>, usize), Interrupt> {
+        let found = self.machine.space.memory(address, len, wanted, |_| true);
         let (memory, offset) = found.map_err(bad_address)?;
+        let (pointer, start) = (pointer.get(), address.get());
+        let base = start - offset as u64;
+        let is_of_allocation =
+            |view: &&Range<u64>| (base..=base + memory.len() as u64).contains(&view.start);
+        let views = self.running.views.iter().filter(is_of_allocation);
+        let is_allowed = |view: &Range<u64>| {
+            (view.start..=view.end).contains(&pointer)
+                && view.start <= start
+                && start + len as u64 <= view.end
+        };
+        if views.clone().any(is_allowed) {
+            return Ok((memory, offset));
+        }
+        let distance = |view: &&Range<u64>| {
+            view.start
+                .saturating_sub(pointer)
+                .max(pointer.saturating_add(1).saturating_sub(view.end))
+        };
+        match views.min_by_key(distance) {
+            Some(view) => {
+                let found = Found::OutsideView {
+                    start: DeviceAddress::new(view.start),
+                    len: view.end - view.start,
+                };
+                Err(bad_address(BadAddress { address, wanted, found }))
+            }
+            None => Ok((memory, offset)),
+        }
+    }
+
+    fn read_through(
+        &self,
+        pointer: DeviceAddress,
+        address: DeviceAddress,
+        bytes: &mut [u8],
+    ) -> Result<(), Interrupt> {
+        let (memory, offset) = self.find(pointer, address, bytes.len(), "memory read")?;
         if memory.is_coarse() {
             self.machine.caches.lock().read(self.running.unit, (&memory, offset), address, bytes);
         } else if self.is_cached_fine_grained(&memory) {
@@ -186,10 +249,13 @@ impl Workgroup<'_> {
         Ok(())
     }
 
-    /// [Stores](Self::store) any number of bytes.
-    pub fn write(&self, address: DeviceAddress, bytes: &[u8]) -> Result<(), Interrupt> {
-        let found = self.machine.space.memory(address, bytes.len(), "memory written", |_| true);
-        let (memory, offset) = found.map_err(bad_address)?;
+    fn write_through(
+        &self,
+        pointer: DeviceAddress,
+        address: DeviceAddress,
+        bytes: &[u8],
+    ) -> Result<(), Interrupt> {
+        let (memory, offset) = self.find(pointer, address, bytes.len(), "memory written")?;
         if memory.is_coarse() {
             self.machine.caches.lock().write(self.running.unit, address, bytes);
         } else {

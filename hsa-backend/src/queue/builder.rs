@@ -1,5 +1,6 @@
 //! Describing a queue, and creating it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use super::ring::SoftRing;
 use super::soft::Server;
 use super::{Access, Handlers, Ordered, Protocol, Queue, QueueHandle, QueueRing, RawQueue};
 use crate::driver::{DriverQueue, ProtocolKind, QueueRequest, SoftQueue};
-use crate::{Agent, Capabilities, Error, QueueError, Signal};
+use crate::{Agent, Capabilities, Error, QueueError, Signal, Stream, Timeline};
 
 /// The description of a queue to create. [`Agent::queue`] starts one.
 #[must_use]
@@ -21,12 +22,26 @@ pub struct QueueBuilder<P = Ordered> {
     protocol: PhantomData<fn() -> P>,
 }
 
+/// Which queue's kernels an agent prefers to start, when several have work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Priority {
+    /// After the others.
+    Low,
+    /// What a queue has unless it asks for another.
+    #[default]
+    Normal,
+    /// Before the others.
+    High,
+}
+
 struct Options {
     agent: Agent,
     request: QueueRequest,
     access: Access,
     callback: Option<Callback>,
     handlers: Option<Handlers>,
+    timeline: Option<(Timeline, String)>,
 }
 
 impl QueueBuilder {
@@ -40,10 +55,23 @@ impl QueueBuilder {
             profiling: false,
             first_id: PacketId::new(0),
             soft: None,
+            priority: Priority::Normal,
+            compute_units: None,
         };
-        let options =
-            Options { agent, request, access: Access::Runtime, callback: None, handlers: None };
+        let options = Options {
+            agent,
+            request,
+            access: Access::Runtime,
+            callback: None,
+            handlers: None,
+            timeline: None,
+        };
         Self { options, protocol: PhantomData }
+    }
+
+    /// Creates the queue, and a [`Stream`] on it.
+    pub fn build_stream(self) -> Result<Stream, Error> {
+        self.build().map(Stream::new)
     }
 }
 
@@ -82,6 +110,36 @@ impl<P: Protocol> QueueBuilder<P> {
     /// Gives dispatches timestamps, for [`Signal::dispatch_time`].
     pub fn profiling(mut self) -> Self {
         self.options.request.profiling = true;
+        self
+    }
+
+    /// Shows the queue's launches, and a stream's copies, in the row `name` of `timeline`. It needs
+    /// [`Capabilities::PROFILING`], and gives each launch a signal.
+    pub fn timeline(mut self, timeline: &Timeline, name: impl Into<String>) -> Self {
+        self.options.timeline = Some((timeline.clone(), name.into()));
+        self.profiling()
+    }
+
+    /// Its priority among the agent's queues.
+    pub fn priority(mut self, priority: Priority) -> Self {
+        self.options.request.priority = priority;
+        self
+    }
+
+    /// Runs its kernels only on these compute units, counted from 0 up to
+    /// [`AgentInfo::compute_units`](crate::AgentInfo::compute_units). From gfx10 on, they must come in
+    /// pairs: an even number and the next.
+    pub fn compute_units(mut self, units: impl IntoIterator<Item = u32>) -> Self {
+        let count = self.options.agent.info().compute_units;
+        let mut listed = BTreeSet::new();
+        for unit in units {
+            listed.insert(unit);
+            // One wrong unit is enough for the error, and a range may be endless.
+            if unit >= count {
+                break;
+            }
+        }
+        self.options.request.compute_units = Some(listed.into_iter().collect());
         self
     }
 
@@ -128,7 +186,7 @@ impl<P: Protocol> QueueBuilder<P> {
 
 impl Options {
     fn create(self, protocol: ProtocolKind) -> Result<(QueueRing, QueueHandle), Error> {
-        let Self { agent, mut request, access, callback, handlers } = self;
+        let Self { agent, mut request, access, callback, handlers, timeline } = self;
         request.protocol = protocol;
         if handlers.is_some() {
             // Never a user's doorbell: the server erases each ring, which another queue would miss.
@@ -137,7 +195,9 @@ impl Options {
         }
         check(&agent, &request)?;
 
-        let core = Core::new(callback)?;
+        let track = timeline.map(|(timeline, name)| timeline.track(&agent, name));
+        let core = Core::new(callback, track)?;
+        core.track.iter().for_each(|track| track.follow(&core));
         let is_raw = protocol == ProtocolKind::Raw;
         if is_raw {
             // It cannot have stopped yet.
@@ -163,7 +223,10 @@ impl Options {
 
 /// Refuses options that the agent lacks. Size and type are the driver's to judge.
 fn check(agent: &Agent, request: &QueueRequest) -> Result<(), Error> {
+    let count = agent.info().compute_units;
     let wishes = [
+        (request.priority != Priority::Normal, Capabilities::QUEUE_PRIORITY, "queue priorities"),
+        (request.compute_units.is_some(), Capabilities::COMPUTE_UNIT_MASK, "compute unit masks"),
         (request.profiling, Capabilities::PROFILING, "dispatch timestamps"),
         (request.soft.is_some(), Capabilities::SOFT_QUEUES, "soft queues"),
         (
@@ -176,6 +239,16 @@ fn check(agent: &Agent, request: &QueueRequest) -> Result<(), Error> {
         if is_wanted && !agent.info().capabilities.contains(capability) {
             return Err(Error::Unsupported(name.into()));
         }
+    }
+    if request.soft.is_some()
+        && (request.priority != Priority::Normal || request.compute_units.is_some())
+    {
+        return Err(Error::Unsupported("a priority or compute units for a soft queue".into()));
+    }
+    if let Some(units) = &request.compute_units
+        && units.last().is_none_or(|&unit| unit >= count)
+    {
+        return Err(Error::NoSuchComputeUnit { unit: units.last().copied(), count });
     }
     request
         .soft

@@ -1,7 +1,8 @@
 //! Frees what finished batches held when the program makes no further call.
 //!
 //! `Queue::submit` and `Submission::wait` release finished batches as they go. So a timer is enough
-//! for the rest, and a busy program pays no interrupt and no wake-up for it.
+//! for the rest, and a busy program pays no interrupt and no wake-up for it. The timer also looks
+//! after a stream that has been left alone.
 
 use std::io;
 use std::sync::Arc;
@@ -76,6 +77,7 @@ impl Wake for Core {
             self.release_finished();
             self.release_overtakers();
         }
+        self.tend_stream();
         // The timer is cleared before the look, so a batch that comes after it sets a new one.
         self.cleanup.0.lock().iter_mut().for_each(|schedule| schedule.timer = None);
         let state = self.state.lock();

@@ -4,13 +4,14 @@ use std::sync::Weak;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use aql_core::{AgentLimits, BarrierAnd, Decoded, FenceScope, Packet, PacketId};
+use aql_core::{AgentLimits, Decoded, Packet, PacketId};
 use aql_queue::Producer;
 
 use super::in_flight::InFlight;
 use super::lifecycle::{Attached, Core};
 use super::state::Work;
 use super::{Protocol, QueueRing};
+use crate::batch::closing_marker;
 use crate::deadline::poll;
 use crate::{Error, StillRunning};
 
@@ -55,6 +56,7 @@ impl Core {
             if self.is_complete_before(attached.driver.write_index()) {
                 return Some(Ok(()));
             }
+            self.close_segment(attached, &mut self.state.lock());
             if self.needs_marker(attached) {
                 self.submit_marker(attached);
             }
@@ -76,7 +78,7 @@ impl Core {
         !state.has_been_raw()
             && attached.driver.write_index().get() == self.batches_end.load(Relaxed)
             && unfinished
-                .all(|work| work.packets().all(|(_, packet)| is_valid_barrier(packet, limits)))
+                .all(|work| work.packets().all(|held| is_valid_barrier(held.packet, limits)))
     }
 
     /// Only a later packet with a barrier and a signal can show that raw packets have completed.
@@ -91,12 +93,11 @@ impl Core {
     fn submit_marker(&self, attached: &Attached) {
         let Some(producer) = attached.producer.as_ref().and_then(Weak::upgrade) else { return };
         let Ok(entry) = self.spares.take(&attached.agent) else { return };
-        let marker = BarrierAnd::new().with_barrier(true).with_acquire(FenceScope::None).build();
-        let marker = marker.with_completion_signal(entry.done.handle());
+        let marker = closing_marker().with_completion_signal(entry.done.handle());
         let mut spare = Some(entry);
         let mut make = |id| {
             if let Some(mut entry) = spare.take() {
-                entry.start(id, &[marker], None);
+                entry.start(id, 1, None);
                 self.state.lock().push(entry);
             }
             marker

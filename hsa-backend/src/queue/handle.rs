@@ -16,7 +16,7 @@ use crate::{Agent, Deadline, Error, QueuePosition, Signal, Until, WaitError, Wai
 /// Both dereference to it.
 #[derive(Debug)]
 pub struct QueueHandle {
-    pub(super) core: Arc<Core>,
+    pub(crate) core: Arc<Core>,
     driver: Arc<dyn DriverQueue>,
     is_served: bool,
     agent: Agent,
@@ -40,6 +40,7 @@ impl QueueHandle {
     }
 
     /// The agent that runs the queue.
+    #[inline]
     pub fn agent(&self) -> &Agent {
         &self.agent
     }

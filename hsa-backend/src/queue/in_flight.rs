@@ -1,7 +1,8 @@
-//! A batch in flight, and what it keeps alive.
+//! Work in flight, and what it keeps alive.
 //!
 //! Each batch ends by completing a private signal. Nothing else releases what it needs: the read
-//! index can pass a running packet, and a user can store to any signal that they hold.
+//! index can pass a running packet, and a user can store to any signal that they hold. A stream's
+//! steps share one such signal, which its next checkpoint completes.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -9,9 +10,11 @@ use std::ops::Range;
 use aql_core::{Packet, PacketId};
 use parking_lot::Mutex;
 
+use super::segment::Segment;
 use super::state::Work;
-use crate::batch::Pooled;
+use crate::batch::{Completion, Lowered, Pooled};
 use crate::signal::RoundNumber;
+use crate::timeline::PendingSpan;
 use crate::{Agent, Error, Signal, WaitError};
 
 pub(crate) struct InFlight {
@@ -20,40 +23,88 @@ pub(crate) struct InFlight {
     pub(super) ids: Range<PacketId>,
     /// Whether it can finish before earlier work has.
     pub(super) can_overtake: bool,
-    /// `None` for a bare marker, and once the batch has been released.
-    pub(super) batch: Option<Pooled>,
+    /// Whether it is a stream's steps, and no checkpoint follows them yet.
+    pub(super) is_open: bool,
+    /// `None` unless it is a batch that has not been released.
+    pub(super) batch: Option<Part>,
+    /// Empty unless it is a stream's steps. It is kept for its storage.
+    pub(super) segment: Option<Box<Segment>>,
+    /// Its launches, if the queue has a timeline.
+    pub(super) spans: Vec<PendingSpan>,
     /// The round that each of the batch's signals was in, until the signal has been told the outcome.
     rounds: Vec<RoundNumber>,
 }
 
+/// Some of a batch's packets, and usually all.
+#[derive(Clone)]
+pub(super) struct Part {
+    pub lowered: Pooled,
+    pub packets: Range<usize>,
+}
+
+impl Part {
+    fn completions(&self) -> &[Completion] {
+        let all = &self.lowered.completions;
+        let before = |packet| all.partition_point(|completion| completion.packet < packet);
+        &all[before(self.packets.start)..before(self.packets.end)]
+    }
+}
+
+/// One packet of some work.
+#[derive(Clone, Copy)]
+pub(super) struct Held<'a> {
+    pub id: PacketId,
+    pub packet: &'a Packet,
+    pub lowered: &'a Lowered,
+    index: usize,
+}
+
+impl Held<'_> {
+    pub(super) fn kernel_name(&self) -> Option<String> {
+        Some(self.lowered.kernel(self.packet)?.info().demangled_name().into())
+    }
+
+    pub(super) fn label(&self) -> Option<String> {
+        self.lowered.labels.get(self.index).map(Into::into)
+    }
+}
+
 impl InFlight {
-    /// Takes on `batch`, whose `packets` are about to be published from `first` on.
-    pub(super) fn start(&mut self, first: PacketId, packets: &[Packet], batch: Option<Pooled>) {
+    /// Takes on the `count` packets that are about to be published from `first` on.
+    pub(super) fn start(&mut self, first: PacketId, count: usize, batch: Option<Part>) {
         self.done.driver().store(1);
-        self.ids = first..first.wrapping_add(packets.len() as u64);
-        self.can_overtake = packets.last().is_some_and(|last| !last.header().barrier());
-        let completions = batch.iter().flat_map(|batch| &batch.completions);
+        self.ids = first..first.wrapping_add(count as u64);
+        self.can_overtake = false;
+        let completions = batch.iter().flat_map(Part::completions);
         self.rounds.extend(completions.map(|it| it.signal.expect(it.timed_by.as_ref())));
         self.batch = batch;
     }
 
     /// Gives up the batch, which has finished.
-    pub(super) fn release(&mut self) -> Option<Pooled> {
+    pub(super) fn release(&mut self) -> Option<Part> {
         self.settle(None);
         self.batch.take()
     }
 
     fn settle(&mut self, stopped: Option<&WaitError>) {
-        let completions = self.batch.iter().flat_map(|batch| &batch.completions);
+        let completions = self.batch.iter().flat_map(Part::completions);
         for (completion, round) in completions.zip(self.rounds.drain(..)) {
             completion.signal.settle(round, stopped);
         }
     }
 
-    /// Each packet of the batch, with its id.
-    pub(super) fn packets(&self) -> impl Iterator<Item = (PacketId, &Packet)> {
-        let packets = self.batch.iter().flat_map(|batch| &batch.packets);
-        (0..).map(|offset| self.ids.start.wrapping_add(offset)).zip(packets)
+    /// Each packet but a marker that the queue has added.
+    pub(super) fn packets(&self) -> impl Iterator<Item = Held<'_>> {
+        let batch = self.batch.as_ref().map(|part| (&*part.lowered, part.packets.clone()));
+        let steps = self.segment.as_ref().map(|it| (&it.lowered, 0..it.lowered.packets.len()));
+        batch.or(steps).into_iter().flat_map(|(lowered, indices)| {
+            indices.zip(0..).map(|(index, offset)| Held {
+                id: self.ids.start.wrapping_add(offset),
+                packet: &lowered.packets[index],
+                lowered,
+                index,
+            })
+        })
     }
 }
 
@@ -65,7 +116,10 @@ impl Work for InFlight {
     }
 
     fn on_stop(&mut self, why: &WaitError) {
-        self.settle((!self.is_finished()).then_some(why));
+        let unfinished = (!self.is_finished()).then_some(why);
+        self.settle(unfinished);
+        // A stream or a copy may be waiting for it.
+        unfinished.into_iter().for_each(|why| self.done.abandon(why));
     }
 }
 
@@ -93,8 +147,16 @@ impl Spares {
         }
         // The driver is asked directly, since stopping a queue at a shutdown can need a signal.
         let done = Signal::new(agent.clone(), agent.driver().create_signal(0)?);
-        let ids = PacketId::new(0)..PacketId::new(0);
-        Ok(InFlight { done, ids, can_overtake: false, batch: None, rounds: Vec::new() })
+        Ok(InFlight {
+            done,
+            ids: PacketId::new(0)..PacketId::new(0),
+            can_overtake: false,
+            is_open: false,
+            batch: None,
+            segment: None,
+            spans: Vec::new(),
+            rounds: Vec::new(),
+        })
     }
 
     pub(super) fn put(&self, spare: InFlight) {

@@ -4,12 +4,11 @@
 //! The handle's drop takes every other handle out of it, so whoever drops it last frees nothing.
 //!
 //! Locks are taken in this order: `Core::attached` or `Core::callback`, then the state's,
-//! then those of the spares and the cleanup timer.
+//! then those of the spares and the cleanup timer. A timeline's is taken under none.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
-use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 use std::{fmt, mem, thread};
 
@@ -20,10 +19,11 @@ use super::cleanup::Cleanup;
 use super::drain::Enqueue;
 use super::in_flight::{InFlight, Spares};
 use super::soft::Server;
-use super::state::State;
+use super::state::{State, Work};
 use crate::deadline::poll;
 use crate::driver::{DriverQueue, ErrorSink};
-use crate::wait::{CLEANUP, Waiters};
+use crate::timeline::Track;
+use crate::wait::{CLEANUP, Waiters, calling};
 use crate::{Agent, Error, QueueError, StillRunning, WaitError};
 
 pub(super) type Callback = Box<dyn FnOnce(Arc<QueueError>) + Send>;
@@ -36,6 +36,8 @@ pub(crate) struct Core {
     pub(super) state: State<InFlight>,
     pub(super) spares: Spares,
     pub(super) cleanup: Cleanup,
+    /// Its row of a timeline.
+    pub(crate) track: Option<Arc<Track>>,
     /// `None` until the queue has been created, and from when its drop begins.
     pub(super) attached: Mutex<Option<Attached>>,
     /// Whether the drop stopped the agent, once it has tried.
@@ -64,11 +66,15 @@ pub(super) enum Ownership {
 }
 
 impl Core {
-    pub(super) fn new(callback: Option<Callback>) -> Result<Arc<Self>, Error> {
+    pub(super) fn new(
+        callback: Option<Callback>,
+        track: Option<Arc<Track>>,
+    ) -> Result<Arc<Self>, Error> {
         Ok(Arc::new(Self {
             state: State::new(),
             spares: Spares::new(),
             cleanup: Cleanup::new().map_err(|error| Error::Driver(error.into()))?,
+            track,
             attached: Mutex::default(),
             drop_succeeded: OnceLock::new(),
             completed_before: AtomicU64::default(),
@@ -95,7 +101,7 @@ impl Core {
     }
 
     /// Lets go of the batches that have finished, up to the first that has not.
-    pub(super) fn release_finished(&self) {
+    pub(crate) fn release_finished(&self) {
         self.state.release_finished(|mut finished| {
             if !finished.can_overtake {
                 // Another thread may already have released a later batch.
@@ -103,10 +109,36 @@ impl Core {
                 let later = |known: u64| (end.wrapping_sub(known).cast_signed() > 0).then_some(end);
                 let _ = self.completed_before.try_update(Relaxed, Relaxed, later);
             }
+            if let Some(track) = &self.track {
+                track.add_launches(finished.spans.drain(..));
+            }
             let batch = finished.release();
+            finished.segment.iter_mut().for_each(|segment| segment.clear());
             self.spares.put(finished);
             drop(batch);
         });
+    }
+
+    /// Adds to the timeline every launch that has finished, also those of unfinished work.
+    pub(crate) fn update_timeline(&self) {
+        let Some(track) = &self.track else { return };
+        let mut spans = Vec::new();
+        for work in self.state.lock().work_mut() {
+            let is_over = work.is_finished();
+            spans.extend(work.spans.extract_if(.., |span| is_over || span.has_ended()));
+        }
+        track.add_launches(spans.into_iter());
+    }
+
+    /// Whether it holds no work that is unfinished.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.state.lock().work().iter().all(Work::is_finished)
+    }
+
+    /// Adds to `batches_end`. The state's lock must be held, so no exchange is needed.
+    #[inline]
+    pub(super) fn count_packets(&self, count: usize) {
+        self.batches_end.store(self.batches_end.load(Relaxed).wrapping_add(count as u64), Relaxed);
     }
 
     pub(super) fn is_complete_before(&self, end: PacketId) -> bool {
@@ -125,9 +157,7 @@ impl Core {
     /// It runs on the runtime's thread, where dropping a queue would deadlock and a panic would
     /// abort. So the callback is neither run nor dropped here.
     fn fail(&self, mut error: QueueError) {
-        if let Some((id, _)) = error.packet {
-            error.kernel = error.kernel.or_else(|| self.kernel_at(id));
-        }
+        self.explain(&mut error);
         let error = Arc::new(error);
         // Held until the callback is taken, or a waiter that drops the queue could take it first.
         let mut callback = self.callback.lock();
@@ -135,7 +165,7 @@ impl Core {
             && let Some(callback) = callback.take()
         {
             // With no thread to be had, the cleanup thread runs it. That thread takes wakers.
-            let call = Waker::from(Arc::new(Call(Mutex::new(Some(Box::new(|| callback(error)))))));
+            let call = calling(|| callback(error));
             let copy = call.clone();
             if thread::Builder::new().name("hsa-error".into()).spawn(|| copy.wake()).is_err() {
                 CLEANUP.wake(call);
@@ -196,6 +226,8 @@ impl Core {
         self.cleanup.close();
         self.release_finished();
         self.spares.close();
+        self.update_timeline();
+        self.track.iter().for_each(|track| track.close());
         let unfinished = self.state.take_work();
         if (served.is_err() || destroyed.is_err()) && self.state.lock().has_been_raw() {
             agent.free_nothing_more();
@@ -222,16 +254,6 @@ fn destroy(driver: &mut Arc<dyn DriverQueue>) -> Result<(), Error> {
     }
     // SAFETY: nobody else has the driver's queue, and the handle only drops it afterwards.
     Arc::get_mut(driver).map_or(Ok(()), |driver| unsafe { driver.destroy() })
-}
-
-/// Runs a function when it is woken.
-struct Call(Mutex<Option<Box<dyn FnOnce() + Send>>>);
-
-impl Wake for Call {
-    fn wake(self: Arc<Self>) {
-        let function = self.0.lock().take();
-        function.into_iter().for_each(|function| function());
-    }
 }
 
 impl fmt::Debug for Core {

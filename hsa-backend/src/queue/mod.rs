@@ -9,6 +9,7 @@ mod lifecycle;
 mod position;
 mod protocol;
 mod ring;
+mod segment;
 mod soft;
 mod state;
 mod submission;
@@ -21,13 +22,14 @@ use aql_core::{DeviceAddress, Packet, PacketId};
 use aql_queue::{Producer, RawView, Reservation, ReserveError, Standard};
 use parking_lot::Mutex;
 
-pub use self::builder::QueueBuilder;
+pub use self::builder::{Priority, QueueBuilder};
 pub use self::handle::QueueHandle;
 use self::lifecycle::{Attached, Ownership};
 pub(crate) use self::lifecycle::{Core, GRACE};
 use self::protocol::OwnedProducer;
 pub use self::protocol::{Ordered, Protocol};
 pub use self::ring::{Access, QueueRing};
+pub(crate) use self::segment::{Kernargs, Step};
 pub use self::soft::Handlers;
 pub use self::submission::Submission;
 use crate::batch::Pool;
@@ -55,7 +57,7 @@ impl Queue<Standard> {
     ///
     /// As for [`Agent::borrow_queue`].
     pub(crate) unsafe fn borrow(agent: &Agent, address: DeviceAddress) -> Result<Self, Error> {
-        let core = Core::new(None)?;
+        let core = Core::new(None, None)?;
         // SAFETY: the caller vouches for the queue.
         let driver: Arc<dyn DriverQueue> =
             unsafe { agent.running()?.borrow_queue(address, core.sink()) }?.into();

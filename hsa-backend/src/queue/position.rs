@@ -1,11 +1,12 @@
 //! What a queue can say of its packets, for errors.
 
-use aql_core::{Decoded, Dialect, KernelObject, Packet, PacketId, PacketType, SignalHandle};
+use aql_core::{Decoded, PacketId, PacketType, SignalHandle};
 
-use super::in_flight::InFlight;
+use super::in_flight::{Held, InFlight};
 use super::lifecycle::Core;
-use super::state::Work;
-use crate::QueuePosition;
+use super::state::{Locked, Work};
+use crate::batch::kernel_object;
+use crate::{QueueError, QueuePosition};
 
 impl Core {
     /// `None` once the queue is dropped.
@@ -16,54 +17,39 @@ impl Core {
         let packet = attached.driver.slots().get(id).snapshot();
         let is_published = packet.header().packet_type() != PacketType::Invalid;
         let packet = is_published.then(|| packet.decode(attached.agent.info().limits.dialect));
-        let kernel = self.kernel_at(id);
 
         let state = self.state.lock();
-        let batch =
-            state.work().iter().find(|work| work.holds(id)).and_then(|work| work.batch.as_ref());
-        let value_of = |handle| Some(batch?.dependency(handle)?.load());
+        let held = find(&state, id);
+        let value_of = |handle| Some(held?.lowered.dependency(handle)?.load());
         let dependencies =
             packet.iter().flat_map(dependencies).map(|signal| (signal, value_of(signal)));
-        let started = state.work().iter().take_while(|work| id.is_after(work.ids.start));
-        let earlier = started.filter(|work| !work.is_finished()).filter_map(|work| {
-            let launches = work.packets().take_while(|(other, _)| id.is_after(*other));
-            launches.filter_map(|(_, packet)| Some((work, kernel_object(packet)?))).last()
-        });
+        let started = state.work().iter().filter(|work| !work.is_finished());
+        let started = started.flat_map(InFlight::packets).take_while(|held| id.is_after(held.id));
+        let earlier = started.filter(|held| kernel_object(held.packet).is_some()).last();
         Some(QueuePosition {
             id,
             packet,
             dependencies: dependencies.filter(|(_, value)| *value != Some(0)).collect(),
-            kernel,
-            earlier_kernel: earlier.last().and_then(|(work, object)| work.kernel_name(object)),
+            kernel: held.and_then(|held| held.kernel_name()),
+            label: held.and_then(|held| held.label()),
+            earlier_kernel: earlier.and_then(|held| held.kernel_name()),
+            earlier_label: earlier.and_then(|held| held.label()),
         })
     }
 
-    /// The name of the kernel that a batch's packet runs.
-    pub(super) fn kernel_at(&self, id: PacketId) -> Option<String> {
+    /// Adds the kernel and the label of the error's packet.
+    pub(super) fn explain(&self, error: &mut QueueError) {
         let state = self.state.lock();
-        let work = state.work().iter().find(|work| work.holds(id))?;
-        let (_, packet) = work.packets().find(|(other, _)| *other == id)?;
-        work.kernel_name(kernel_object(packet)?)
+        if let Some(held) = error.packet.and_then(|(id, _)| find(&state, id)) {
+            error.kernel = error.kernel.take().or_else(|| held.kernel_name());
+            error.label = held.label();
+        }
     }
 }
 
-impl InFlight {
-    fn holds(&self, id: PacketId) -> bool {
-        self.ids.end.is_after(id) && !self.ids.start.is_after(id)
-    }
-
-    fn kernel_name(&self, object: KernelObject) -> Option<String> {
-        Some(self.batch.as_ref()?.kernel(object)?.info().demangled_name().into())
-    }
-}
-
-fn kernel_object(packet: &Packet) -> Option<KernelObject> {
-    // This dialect knows both kinds of dispatch.
-    match packet.decode(Dialect::Gfx12_5) {
-        Decoded::KernelDispatch(dispatch) => Some(dispatch.kernel_object()),
-        Decoded::ExtendedDispatch(dispatch) => Some(dispatch.kernel_object()),
-        _ => None,
-    }
+fn find<'a>(state: &'a Locked<'_, InFlight>, id: PacketId) -> Option<Held<'a>> {
+    let holds = |work: &&InFlight| work.ids.end.is_after(id) && !work.ids.start.is_after(id);
+    state.work().iter().find(holds)?.packets().find(|held| held.id == id)
 }
 
 fn dependencies(packet: &Decoded) -> Vec<SignalHandle> {

@@ -199,6 +199,13 @@ impl<W: Work> Locked<'_, W> {
         }
     }
 
+    /// The latest work that it holds.
+    #[inline]
+    pub(crate) fn newest(&mut self) -> Option<(Number, &mut W)> {
+        let end = self.0.oldest.0 + self.0.work.len() as u64;
+        self.0.work.back_mut().map(|work| (Number(end - 1), work))
+    }
+
     pub(crate) fn oldest(&self) -> Number {
         self.0.oldest
     }

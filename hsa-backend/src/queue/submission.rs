@@ -1,17 +1,17 @@
 //! Submitting a batch, and waiting for it.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use aql_core::PacketId;
 use aql_core::kernarg::QueueArgs;
 use aql_queue::ReserveError;
 
+use super::in_flight::Part;
 use super::lifecycle::Core;
 use super::state::Number;
 use super::{Protocol, Queue};
-use crate::batch::Pooled;
-use crate::deadline::Backoff;
+use crate::batch::closing_marker;
+use crate::deadline::{Backoff, Countdown};
 use crate::wait::Goal;
 use crate::{Batch, Deadline, Launch, Signal, SubmitError, Until, Wait, WaitError, WaitMode};
 
@@ -24,6 +24,10 @@ pub struct Submission {
 }
 
 impl Submission {
+    pub(super) fn new(core: &Arc<Core>, number: Number, first: PacketId) -> Self {
+        Self { core: Arc::clone(core), number, first }
+    }
+
     /// The id of the batch's first packet.
     pub fn first_id(&self) -> PacketId {
         self.first
@@ -79,17 +83,47 @@ impl<P: Protocol> Queue<P> {
         batch: &Batch,
         deadline: impl Into<Deadline>,
     ) -> Result<Submission, SubmitError> {
-        self.check()?;
-        self.core.release_finished();
-        let lowered = batch.lowered(self.agent(), &self.pool, || self.queue_args())?;
-        let mut backoff = Backoff::new(deadline.into());
+        let part = self.lower(batch)?;
+        let (slots, size) = (part.packets.len(), self.size());
+        if slots > size.get() as usize {
+            return Err(SubmitError::BatchTooLong { packets: batch.len(), slots, size });
+        }
+        retry(deadline.into(), || self.try_submit(&part))
+    }
+
+    /// [Submits](Self::submit) a batch of any length. One that is longer than the ring goes in parts,
+    /// each as there is room for it.
+    ///
+    /// A part starts only when the one before it has finished, and other threads' work can come between.
+    ///
+    /// # Errors
+    ///
+    /// [`SubmitError::Incomplete`] if the deadline passes or the queue stops after the first part.
+    pub fn submit_in_parts(
+        &self,
+        batch: &Batch,
+        deadline: impl Into<Deadline>,
+    ) -> Result<Submission, SubmitError> {
+        let mut part = self.lower(batch)?;
+        let (total, size) = (part.packets.len(), self.size().get() as usize);
+        // The agent runs one half of the ring while the other is filled. A marker ends each part.
+        let longest = if total <= size { total } else { (size / 2).max(2) - 1 };
+        let (mut countdown, mut first) = (Countdown::new(deadline.into()), None);
         loop {
-            if let Some(submission) = self.try_submit(batch, &lowered)? {
-                return Ok(submission);
+            let submitted = part.packets.start;
+            part.packets.end = total.min(submitted + longest);
+            let latest = match retry(countdown.rest(), || self.try_submit(&part)) {
+                Err(cause) if submitted > 0 => {
+                    let (packets, cause) = (batch.len(), Box::new(cause));
+                    return Err(SubmitError::Incomplete { submitted, packets, cause });
+                }
+                outcome => outcome?,
+            };
+            let first = *first.get_or_insert(latest.first);
+            if part.packets.end == total {
+                return Ok(Submission { first, ..latest });
             }
-            if backoff.pause().is_break() {
-                return Err(WaitError::TimedOut { signal: None }.into());
-            }
+            part.packets.start = part.packets.end;
         }
     }
 
@@ -114,7 +148,7 @@ impl<P: Protocol> Queue<P> {
     }
 
     /// What hidden arguments say about this queue.
-    fn queue_args(&self) -> QueueArgs {
+    pub(crate) fn queue_args(&self) -> QueueArgs {
         let address = self.address();
         match self.driver().amd_queue() {
             Some(descriptor) => QueueArgs::new(address, &descriptor),
@@ -122,38 +156,55 @@ impl<P: Protocol> Queue<P> {
         }
     }
 
+    fn lower(&self, batch: &Batch) -> Result<Part, SubmitError> {
+        self.check()?;
+        self.core.release_finished();
+        let lowered = batch.lowered(self.agent(), &self.pool, || self.queue_args())?;
+        Ok(Part { packets: 0..lowered.packets.len(), lowered })
+    }
+
     /// Gives `None` if the ring is full. The lock is never held while waiting.
-    fn try_submit(
-        &self,
-        batch: &Batch,
-        lowered: &Pooled,
-    ) -> Result<Option<Submission>, SubmitError> {
+    fn try_submit(&self, part: &Part) -> Result<Option<Submission>, SubmitError> {
         let core = &self.core;
         let mut entry = core.spares.take(self.agent())?;
+        let own = &part.lowered.packets[part.packets.clone()];
+        let (last, earlier) = match own.split_last() {
+            Some((last, earlier)) if part.packets.end == part.lowered.packets.len() => {
+                (*last, earlier)
+            }
+            _ => (closing_marker(), own),
+        };
+        let last = last.with_completion_signal(entry.done.handle());
+        let mut timed = Vec::new();
+        if let Some(track) = &core.track {
+            timed.extend(earlier.iter().chain([&last]));
+            entry.spans =
+                track.time_batch(&part.lowered, part.packets.start, &mut timed, &entry.done)?;
+        }
+        let earlier = timed.split_last().map_or(earlier, |(_, earlier)| earlier);
+        let count = earlier.len() + 1;
+
         let mut state = core.state.lock();
         state.check()?;
-
         // Slots cannot be handed back, so they are claimed when nothing else can fail.
-        let mut slots = match self.producer.try_reserve(lowered.packets.len()) {
+        let mut slots = match self.producer.try_reserve(count) {
             Ok(slots) => slots,
             Err(error) => {
+                drop(state);
+                entry.spans.clear();
                 core.spares.put(entry);
                 return match error {
                     ReserveError::Full => Ok(None),
-                    ReserveError::NeverFits { requested: slots, size } => {
-                        Err(SubmitError::BatchTooLong { packets: batch.len(), slots, size })
-                    }
                     error => Err(SubmitError::Ring(error.into())),
                 };
             }
         };
 
         let first = slots.next_id();
-        let (last, earlier) = lowered.packets.split_last().expect("a lowered batch has a packet");
-        let last = last.with_completion_signal(entry.done.handle());
-        entry.start(first, &lowered.packets, Some(lowered.clone()));
+        entry.start(first, count, Some(part.clone()));
+        entry.can_overtake = !last.header().barrier();
         let number = state.push(entry);
-        core.batches_end.fetch_add(lowered.packets.len() as u64, Relaxed);
+        core.count_packets(count);
         // Each call fences a write-combined ring once, however many packets it is given.
         for packets in [earlier, &[last]].into_iter().filter(|packets| !packets.is_empty()) {
             // SAFETY: the state now holds all that the safe steps name until the batch's end, and
@@ -163,6 +214,23 @@ impl<P: Protocol> Queue<P> {
         }
         slots.commit();
         core.schedule_cleanup(state.oldest());
-        Ok(Some(Submission { core: Arc::clone(core), number, first }))
+        Ok(Some(Submission::new(core, number, first)))
+    }
+}
+
+/// Repeats an `attempt` to submit for as long as it finds the ring full.
+#[inline]
+pub(super) fn retry<T>(
+    deadline: Deadline,
+    mut attempt: impl FnMut() -> Result<Option<T>, SubmitError>,
+) -> Result<T, SubmitError> {
+    let mut backoff = Backoff::new(deadline);
+    loop {
+        if let Some(submitted) = attempt()? {
+            return Ok(submitted);
+        }
+        if backoff.pause().is_break() {
+            return Err(WaitError::TimedOut { signal: None }.into());
+        }
     }
 }

@@ -1,21 +1,27 @@
 //! A ROCr agent as a [`Driver`].
 
+use std::ptr::{self, NonNull};
+use std::slice;
 use std::sync::atomic::AtomicU32;
-use std::{ptr, slice};
+use std::time::Duration;
 
 use aql_core::{DeviceAddress, SignalHandle};
 
-use super::device::Device;
-use super::memory::{DeviceMemory, HostMemory, Staging};
+use super::block::{self, Block};
+use super::copy::{self, End, Staging};
+use super::device::{Device, SYSTEM};
+use super::memory::RocmMemory;
 use super::module::RocmModule;
 use super::queue::RocmQueue;
 use super::signal::RocmSignal;
 use super::vram::Purpose;
+use super::{faults, sys};
 use crate::code_object::CodeObject;
 use crate::driver::{
-    Driver, DriverMemory, DriverModule, DriverQueue, DriverSignal, ErrorSink, QueueRequest,
+    Driver, DriverMemory, DriverModule, DriverQueue, DriverSignal, ErrorSink, QueueRequest, System,
 };
-use crate::{AgentInfo, Error, MemoryKind, words};
+use crate::memory::words;
+use crate::{AgentInfo, Buffer, Error, MemoryKind, Signal};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RocmAgent {
@@ -24,10 +30,12 @@ pub(super) struct RocmAgent {
 }
 
 impl RocmAgent {
-    /// Neither part is ever freed, so a copy that a fault cuts short harms nothing.
-    pub(super) fn new(device: Device) -> Self {
-        let device = Box::leak(Box::new(device));
+    pub(super) fn new(device: &'static Device) -> Self {
         Self { device, staging: Box::leak(Box::new(Staging::new(device))) }
+    }
+
+    fn memory(&self, block: Block) -> Box<RocmMemory> {
+        Box::new(RocmMemory { block, staging: self.staging })
     }
 }
 
@@ -53,11 +61,71 @@ unsafe impl Driver for RocmAgent {
     }
 
     fn allocate(&self, kind: MemoryKind, len: usize) -> Result<Box<dyn DriverMemory>, Error> {
-        Ok(if kind.is_on_device() {
-            Box::new(DeviceMemory::new(self.staging, kind, len)?)
-        } else {
-            Box::new(HostMemory::new(self.device, kind, len)?)
-        })
+        // The runtime reuses blocks.
+        let mut memory = self.memory(Block::allocate(self.device, kind, len)?);
+        memory.zero()?;
+        Ok(memory)
+    }
+
+    fn allocate_uninit(
+        &self,
+        kind: MemoryKind,
+        len: usize,
+    ) -> Result<Box<dyn DriverMemory>, Error> {
+        Ok(self.memory(Block::allocate(self.device, kind, len)?))
+    }
+
+    unsafe fn register_memory(
+        &self,
+        words: NonNull<[AtomicU32]>,
+    ) -> Result<Box<dyn DriverMemory>, Error> {
+        // SAFETY: the caller's promise is passed on.
+        Ok(self.memory(unsafe { Block::register(self.device, words) }?))
+    }
+
+    unsafe fn borrow_memory(
+        &self,
+        address: DeviceAddress,
+        len: usize,
+    ) -> Result<(MemoryKind, Box<dyn DriverMemory>), Error> {
+        // SAFETY: the caller's promise is passed on.
+        let block = unsafe { Block::borrow(self.device, address, len) }?;
+        Ok((block.kind, self.memory(block)))
+    }
+
+    fn available_memory(&self) -> Result<u64, Error> {
+        let available = self.device.is_gpu().then(|| self.device.vram.available()).flatten();
+        available.ok_or(Error::Unsupported("a query of free memory".into()))
+    }
+
+    unsafe fn start_copy(&self, to: &Buffer, from: &Buffer, done: &Signal) -> Result<(), Error> {
+        if !self.device.is_gpu() {
+            return to.copy_through_host(from).map(|()| done.store(0));
+        }
+        let end = |buffer: &Buffer| End {
+            address: buffer.address().get() as usize,
+            gpu: buffer
+                .kind()
+                .is_on_device()
+                .then(|| sys::Agent(buffer.agent().driver().raw_handle())),
+        };
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            copy::start(self.device, end(to), end(from), to.len(), sys::Signal(done.handle().get()))
+        }
+    }
+
+    fn check_running(&self) -> Result<(), Error> {
+        faults::check("copying")
+    }
+
+    fn system_time(&self) -> Option<Duration> {
+        let ticks = self.device.api.get(sys::System, sys::HSA_SYSTEM_INFO_TIMESTAMP)?;
+        Some(self.device.duration(ticks))
+    }
+
+    fn system(&self) -> Option<&System> {
+        Some(&SYSTEM)
     }
 
     unsafe fn load(&self, code: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
@@ -84,12 +152,12 @@ unsafe impl Driver for RocmAgent {
     }
 
     unsafe fn store_result(&self, address: DeviceAddress, result: u64) -> Result<(), Error> {
+        let address = block::host_address(self.device, address.get() as usize);
         // A `Buffer` may be reading these bytes, so they are written by the same atomic words.
-        let offset = address.get() as usize % size_of::<AtomicU32>();
-        let first = ptr::with_exposed_provenance(address.get() as usize - offset);
+        let offset = address % size_of::<AtomicU32>();
+        let first = ptr::with_exposed_provenance(address - offset);
         let count = (offset + size_of_val(&result)).div_ceil(size_of::<AtomicU32>());
-        // SAFETY: the caller vouches for the 8 bytes, the agent's memory is made of whole words, and
-        // host memory has one address on both sides.
+        // SAFETY: the caller vouches for the 8 bytes, and the agent's memory is made of whole words.
         words::write(unsafe { slice::from_raw_parts(first, count) }, offset, &result.to_le_bytes())
     }
 

@@ -2,12 +2,20 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::pools::Pools;
 use super::vram::Vram;
 use super::{info, sys};
+use crate::driver::{Driver, System};
 use crate::{AgentInfo, DeviceKind, Error};
+
+/// The process has one runtime.
+pub(super) static SYSTEM: LazyLock<System> = LazyLock::new(System::default);
+static DEVICES: Mutex<Vec<&'static Device>> = Mutex::new(Vec::new());
 
 const NANOSECONDS_PER_SECOND: u128 = 1_000_000_000;
 
@@ -28,22 +36,31 @@ pub(super) struct Device {
 }
 
 impl Device {
+    /// It is never freed, so a copy that a fault cuts short harms nothing.
     pub(super) fn new(
         api: &'static sys::Api,
         library: &Path,
         handle: sys::Agent,
         all: &[sys::Agent],
-    ) -> Self {
+    ) -> &'static Self {
         let pools = Pools::choose(api, handle, all);
         let frequency = api.get(sys::System, sys::HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY);
-        Self {
+        let device = Self {
             api,
             handle,
             info: info::read(api, library, handle, &pools),
             pools,
             vram: Vram::new(api, handle),
             ticks_per_second: frequency.unwrap_or_default().max(1),
-        }
+        };
+        DEVICES.lock().push_mut(Box::leak(Box::new(device)))
+    }
+
+    /// The one that `driver` reaches, if that is one of this runtime's.
+    pub(super) fn behind(driver: &dyn Driver) -> Option<&'static Self> {
+        let handle =
+            driver.system().filter(|system| system.is(&SYSTEM)).map(|_| driver.raw_handle())?;
+        DEVICES.lock().iter().copied().find(|device| device.handle.0 == handle)
     }
 
     pub(super) fn is_gpu(&self) -> bool {

@@ -54,6 +54,7 @@ pub(super) fn read(api: &Api, library: &Path, agent: sys::Agent, pools: &Pools) 
 
     let mut capabilities = Capabilities::empty();
     capabilities.set(Capabilities::AMD_SEMANTICS | Capabilities::PROFILING, is_gpu);
+    capabilities.set(Capabilities::QUEUE_PRIORITY | Capabilities::COMPUTE_UNIT_MASK, is_gpu);
     capabilities.set(Capabilities::HOST_ATOMICS, pools.host_atomics);
     capabilities.set(Capabilities::SOFT_QUEUES, pools.ring_region.is_some());
 

@@ -39,10 +39,12 @@
 //! - Once a queue has been dropped, ROCr 6.3 to 7.2 crashes if the driver refuses it device memory.
 //!   So an allocation is refused here first, with `OUT_OF_RESOURCES`, unless it leaves 8 MiB free.
 //!   What ROCr has cached then serves only buffers below 2 MiB, and scratch.
-//! - A copy to or from device memory gives up when the GPU takes a minute over one transfer. Every
-//!   later copy on that GPU then fails too.
+//! - [`Buffer::read`](crate::Buffer::read) and [`write`](crate::Buffer::write) give up when the GPU
+//!   takes a minute over one transfer. Every later one on that GPU then fails too.
 
 mod agent;
+mod block;
+mod copy;
 mod device;
 mod faults;
 mod info;

@@ -27,8 +27,7 @@ pub(super) struct Pools {
 
 impl Pools {
     pub(super) fn choose(api: &Api, agent: sys::Agent, all: &[sys::Agent]) -> Self {
-        let is_cpu =
-            |agent| api.get(agent, sys::HSA_AGENT_INFO_DEVICE) == Some(sys::HSA_DEVICE_TYPE_CPU);
+        let is_cpu = |agent| api.is_cpu(agent);
         let link = |pool| {
             let hops = api.get((agent, pool), sys::HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS)?;
             // There is a record for each hop, and ROCr has only ever reported one.

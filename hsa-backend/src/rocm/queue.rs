@@ -78,11 +78,7 @@ impl RocmQueue {
             )
         })?;
         let raw = QueuePointer::new(device, pointer, Ownership::Owned);
-        if request.profiling {
-            // SAFETY: the queue is live.
-            let code = unsafe { (api.hsa_amd_profiling_set_profiler_enabled)(pointer, 1) };
-            check(code, || "turning profiling on")?;
-        }
+        raw.configure(request)?;
         Self::new(raw, Some(errors), None)
     }
 

@@ -12,7 +12,8 @@ use super::device::{Device, Ownership};
 use super::faults;
 use super::signal::snapshot;
 use super::sys::{self, check};
-use crate::{Error, StillRunning};
+use crate::driver::QueueRequest;
+use crate::{Error, Priority, StillRunning};
 
 /// An `hsa_queue_t *`, which is live until it is released.
 #[derive(Debug)]
@@ -118,6 +119,42 @@ impl QueuePointer {
         Ok(())
     }
 
+    /// Applies what `request` asks for beyond the size and the type. The queue must be new.
+    pub(super) fn configure(&self, request: &QueueRequest) -> Result<(), Error> {
+        let api = self.device.api;
+        if request.profiling {
+            // SAFETY: the queue is live.
+            let code = unsafe { (api.hsa_amd_profiling_set_profiler_enabled)(self.pointer, 1) };
+            check(code, || "turning profiling on")?;
+        }
+        let priority = match request.priority {
+            Priority::Low => Some(sys::HSA_AMD_QUEUE_PRIORITY_LOW),
+            Priority::Normal => None,
+            Priority::High => Some(sys::HSA_AMD_QUEUE_PRIORITY_HIGH),
+        };
+        if let Some(priority) = priority {
+            // SAFETY: the queue is live.
+            let code = unsafe { (api.hsa_amd_queue_set_priority)(self.pointer, priority) };
+            check(code, || format!("giving a queue the priority {:?}", request.priority))?;
+        }
+        let Some(units) = &request.compute_units else { return Ok(()) };
+        let words = self.device.info.compute_units.div_ceil(u32::BITS);
+        let word = |index| {
+            let own = units.iter().filter(|&unit| unit / u32::BITS == index);
+            own.fold(0, |word, unit| word | 1 << (unit % u32::BITS))
+        };
+        let mask: Vec<u32> = (0..words).map(word).collect();
+        // SAFETY: the queue is live, and the mask has that many bits.
+        let code = unsafe {
+            (api.hsa_amd_queue_cu_set_mask)(self.pointer, words * u32::BITS, mask.as_ptr())
+        };
+        check(code, || {
+            format!(
+                "keeping a queue to the compute units {units:?} (they must be within any HSA_CU_MASK, and from gfx10 on in pairs)"
+            )
+        })
+    }
+
     pub(super) fn address(&self) -> u64 {
         self.pointer.expose_provenance() as u64
     }
@@ -130,23 +167,11 @@ impl QueuePointer {
     /// A ring is write-combined if it is in a GPU's memory, as `HSA_ALLOCATE_QUEUE_DEV_MEM` and
     /// newer HIP can arrange. So one whose owner is unknown is fenced too.
     pub(super) fn ring_memory(&self) -> RingMemory {
-        let slots = ptr::with_exposed_provenance(self.descriptor().base_address.get() as usize);
-        let mut info =
-            sys::PointerInfo { size: size_of::<sys::PointerInfo>() as u32, ..Default::default() };
-        // SAFETY: `info` states its size, and no list of agents is asked for.
-        let code = unsafe {
-            (self.device.api.hsa_amd_pointer_info)(
-                slots,
-                &mut info,
-                None,
-                ptr::null_mut(),
-                ptr::null_mut(),
-            )
-        };
-        let is_known =
-            code == sys::HSA_STATUS_SUCCESS && info.kind == sys::HSA_EXT_POINTER_TYPE_HSA;
-        let owner_kind = || self.device.api.get(info.owner, sys::HSA_AGENT_INFO_DEVICE);
-        if is_known && owner_kind() == Some(sys::HSA_DEVICE_TYPE_CPU) {
+        let api = self.device.api;
+        let slots = api.pointer_info(self.descriptor().base_address.get() as usize);
+        if slots
+            .is_some_and(|(it, _)| it.kind == sys::HSA_EXT_POINTER_TYPE_HSA && api.is_cpu(it.owner))
+        {
             RingMemory::Coherent
         } else {
             RingMemory::WriteCombined

@@ -96,7 +96,8 @@ impl Runtime {
 
     /// Opens a GPU. They are numbered from 0, after `ROCR_VISIBLE_DEVICES` has been applied.
     ///
-    /// Each call gives a separate [`Agent`], which does not take the handles of another.
+    /// Each call gives a separate [`Agent`], to be [shut down](Agent::shut_down) on its own. Those of
+    /// one GPU take each other's buffers, signals, kernels and batches.
     pub fn gpu(&'static self, index: usize) -> Result<Agent, Unavailable> {
         let gpus: Vec<_> = self.agents.iter().filter(|agent| agent.device.is_gpu()).collect();
         match gpus.get(index) {

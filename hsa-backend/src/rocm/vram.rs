@@ -54,6 +54,13 @@ struct Unused {
     cached: u64,
 }
 
+impl State {
+    fn usable(&self, Unused { free, cached }: Unused) -> u64 {
+        let may_trim = !self.has_stopped_a_queue && !faults::has_any_queue_failed();
+        if may_trim { free + cached } else { free }
+    }
+}
+
 /// Holds the lock, and notes what the call made meanwhile does to ROCr's caches.
 pub(super) struct VramGuard<'a> {
     vram: &'a Vram,
@@ -97,16 +104,22 @@ impl Vram {
             return Ok(guard);
         };
         let needed = bytes.div_ceil(BLOCK).saturating_mul(BLOCK).saturating_add(HEADROOM);
-        let may_trim = !guard.state.has_stopped_a_queue && !faults::has_any_queue_failed();
         let is_small = purpose == Purpose::Buffer && bytes < BLOCK;
         // Other code in the process may have taken the cached block, so the driver must have one too.
         let fits_in_cache = is_small && guard.state.cached_blocks.min(cached).min(free) >= BLOCK;
-        let usable = if may_trim { free + cached } else { free };
+        let usable = guard.state.usable(unused);
         if usable < needed && !fits_in_cache {
             return Err(out_of_memory(purpose, bytes, usable, free + cached - usable));
         }
         guard.before = (purpose == Purpose::Buffer).then_some(unused);
         Ok(guard)
+    }
+
+    /// The largest buffer that [`lock_to_allocate`](Self::lock_to_allocate) would let through.
+    pub(super) fn available(&self) -> Option<u64> {
+        let state = self.state.lock();
+        let usable = state.usable(self.unused()?);
+        Some(usable.saturating_sub(HEADROOM) / BLOCK * BLOCK)
     }
 
     fn unused(&self) -> Option<Unused> {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use aql_core::{Condition, SignalHandle};
+use aql_core::{Condition, DeviceAddress, SignalHandle};
 use parking_lot::Mutex;
 
 pub(crate) use self::round::RoundNumber;
@@ -65,6 +65,17 @@ impl Signal {
     /// The agent that made it.
     pub fn agent(&self) -> &Agent {
         self.0.driver.agent()
+    }
+
+    /// Lets the queues of another GPU wait for it and complete it. Its
+    /// [`dispatch_time`](Self::dispatch_time) is right only for the agent that made it.
+    pub fn share_with(&self, agent: &Agent) -> Result<(), Error> {
+        // Every agent of a runtime can reach every signal.
+        self.0.driver.share_with(agent, "signal", || Ok(()))
+    }
+
+    pub(crate) fn check_usable_by(&self, agent: &Agent) -> Result<(), Error> {
+        self.0.driver.check_usable_by(agent, "signal", DeviceAddress::new(self.handle().get()))
     }
 
     /// The driver's signal, for tests of the runtime itself.
@@ -199,6 +210,17 @@ impl Signal {
         if round.failure().is_some() {
             self.waiters().wake_all();
         }
+    }
+
+    /// Ends the waits for a signal of this crate's own that will never be completed.
+    pub(crate) fn abandon(&self, why: &WaitError) {
+        self.0.round.lock().abandon(why);
+        self.waiters().wake_all();
+    }
+
+    /// How many steps have been submitted that complete it.
+    pub(crate) fn uses(&self) -> u64 {
+        self.0.round.lock().uses
     }
 
     pub(crate) fn check(&self) -> Result<(), WaitError> {

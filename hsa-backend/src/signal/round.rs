@@ -27,6 +27,8 @@ pub(super) struct Round {
     pub timed_by: Option<Arc<Owned<dyn DriverSignal>>>,
     /// That signal, or else this one, before its latest run, if the driver shows its timestamps.
     pub before: Option<Snapshot>,
+    /// The completions that have been expected, in all rounds.
+    pub uses: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,11 +46,12 @@ impl Snapshot {
 
 impl Round {
     pub(super) fn next(&self, before: Option<Snapshot>) -> Self {
-        Self { number: RoundNumber(self.number.0 + 1), before, ..Self::default() }
+        Self { number: RoundNumber(self.number.0 + 1), before, uses: self.uses, ..Self::default() }
     }
 
     pub(super) fn expect(&mut self) -> RoundNumber {
         self.expected += 1;
+        self.uses += 1;
         self.number
     }
 
@@ -56,8 +59,12 @@ impl Round {
     pub(super) fn settle(&mut self, round: RoundNumber, stopped: Option<&WaitError>) {
         if round == self.number {
             self.expected -= 1;
-            self.abandoned = self.abandoned.take().or_else(|| stopped.cloned());
+            stopped.into_iter().for_each(|why| self.abandon(why));
         }
+    }
+
+    pub(super) fn abandon(&mut self, why: &WaitError) {
+        self.abandoned.get_or_insert_with(|| why.clone());
     }
 
     /// Why a wait for the signal is in vain.

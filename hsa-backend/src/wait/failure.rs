@@ -4,6 +4,7 @@ use std::fmt;
 
 use aql_core::{Decoded, PacketId, SignalHandle};
 
+use crate::error::describe_label;
 use crate::{ErrorKind, WaitError};
 
 /// A [`WaitError`], with what it is about.
@@ -56,6 +57,10 @@ pub struct QueuePosition {
     pub kernel: Option<String>,
     /// The last kernel that an unfinished batch has before the packet.
     pub earlier_kernel: Option<String>,
+    /// The label of the packet's step.
+    pub label: Option<String>,
+    /// The label of that earlier kernel's step.
+    pub earlier_label: Option<String>,
 }
 
 impl fmt::Display for QueuePosition {
@@ -68,13 +73,15 @@ impl fmt::Display for QueuePosition {
         if let Some(kernel) = &self.kernel {
             write!(f, " of the kernel {}", kernel.escape_debug())?;
         }
+        f.write_str(&describe_label(self.label.as_deref()))?;
         for (index, (signal, value)) in self.dependencies.iter().enumerate() {
             let lead = if index == 0 { ", which waits for" } else { "," };
             write!(f, "{lead} signal {:#x}", signal.get())?;
             value.iter().try_for_each(|value| write!(f, " (at {value})"))?;
         }
         self.earlier_kernel.iter().try_for_each(|kernel| {
-            write!(f, "; the kernel {} may still be running", kernel.escape_debug())
+            let step = describe_label(self.earlier_label.as_deref());
+            write!(f, "; the kernel {}{step} may still be running", kernel.escape_debug())
         })
     }
 }

@@ -81,7 +81,7 @@ impl<T> Wait<T> {
 
     /// Waits on this thread instead.
     pub fn block(mut self) -> Result<T, WaitFailure> {
-        let deadline = self.countdown.left().unwrap_or_default().into();
+        let deadline = self.countdown.rest();
         let outcome =
             self.known.clone().unwrap_or_else(|| self.goal().block(WaitMode::Sleep, deadline));
         self.finish(outcome)

@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 pub use self::failure::{QueuePosition, WaitFailure};
 pub use self::future::Wait;
 pub(crate) use self::waiters::{Subscription, Waiters};
-pub(crate) use self::worker::{CLEANUP, Lease, Timer};
+pub(crate) use self::worker::{CLEANUP, Lease, Timer, calling};
 use crate::deadline::Countdown;
 use crate::queue::Core;
 use crate::{Deadline, Signal, Until, WaitError, WaitMode};
@@ -145,6 +145,27 @@ impl<S: Borrow<Signal>> Goal<'_, S> {
         }
         None
     }
+}
+
+/// Parks this thread until one of `signals` changes or fails, unless one is 0 or has failed already.
+/// It may return early.
+pub(crate) fn park_until_change<'a>(signals: impl Iterator<Item = &'a Signal>, timeout: Duration) {
+    let waker = Waker::from(Arc::new(Unparker(thread::current())));
+    // The poller needs this thread.
+    let mut lease = None;
+    let mut subscriptions = Vec::new();
+    for signal in signals {
+        subscriptions.push(signal.waiters().subscribe(&waker));
+        let seen = signal.load();
+        if seen == 0 || signal.check().is_err() {
+            return;
+        }
+        if !report_change(signal, seen) {
+            lease.get_or_insert_with(|| worker::TASKS.lease());
+            poller::watch(signal, seen);
+        }
+    }
+    thread::park_timeout(timeout);
 }
 
 struct Unparker(Thread);

@@ -5,9 +5,10 @@
 
 use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
-use std::task::Waker;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
-use std::{io, mem, thread};
+use std::{io, thread};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -76,6 +77,10 @@ impl Worker {
         self.changed.notify_one();
     }
 
+    pub(crate) fn run_soon(&self, function: impl FnOnce() + Send + 'static) {
+        self.wake(calling(function));
+    }
+
     pub(crate) fn wake_at(&self, time: Instant, waker: Waker) -> Timer {
         let mut agenda = self.agenda.lock();
         agenda.timers_made += 1;
@@ -93,15 +98,16 @@ impl Worker {
 
     fn run(&self) {
         let mut agenda = self.agenda.lock();
+        let mut due = Vec::new();
         loop {
-            let mut due = mem::take(&mut agenda.ready);
+            due.append(&mut agenda.ready);
             let now = Instant::now();
             while let Some(first) = agenda.timers.first_entry().filter(|first| first.key().0 <= now)
             {
                 due.push(first.remove());
             }
             if !due.is_empty() {
-                MutexGuard::unlocked(&mut agenda, || due.into_iter().for_each(call));
+                MutexGuard::unlocked(&mut agenda, || due.drain(..).for_each(call));
             } else if let Some((&Timer(next, _), _)) = agenda.timers.first_key_value() {
                 self.changed.wait_until(&mut agenda, next);
             } else if agenda.leases > 0 {
@@ -112,6 +118,19 @@ impl Worker {
             }
         }
     }
+}
+
+/// A waker that runs `function` when it is first woken.
+pub(crate) fn calling(function: impl FnOnce() + Send + 'static) -> Waker {
+    struct Call<F>(Mutex<Option<F>>);
+
+    impl<F: FnOnce()> Wake for Call<F> {
+        fn wake(self: Arc<Self>) {
+            let function = self.0.lock().take();
+            function.into_iter().for_each(|function| function());
+        }
+    }
+    Arc::new(Call(Mutex::new(Some(function)))).into()
 }
 
 /// A waker can be a user's code. The panic hook has reported its panic, and the others must go on.

@@ -61,6 +61,8 @@ functions! {
     fn hsa_amd_memory_pool_allocate(pool: Pool, bytes: usize, flags: u32, address: *mut *mut c_void) -> Code;
     fn hsa_amd_memory_pool_free(address: *mut c_void) -> Code;
     fn hsa_amd_agents_allow_access(count: u32, agents: *const Agent, flags: *const u32, address: *const c_void) -> Code;
+    fn hsa_amd_memory_lock(host: *mut c_void, bytes: usize, agents: *mut Agent, count: i32, address: *mut *mut c_void) -> Code;
+    fn hsa_amd_memory_unlock(host: *mut c_void) -> Code;
     fn hsa_amd_memory_async_copy(to: *mut c_void, to_agent: Agent, from: *const c_void, from_agent: Agent, bytes: usize, count: u32, dependencies: *const Signal, done: Signal) -> Code;
     fn hsa_amd_pointer_info(address: *const c_void, info: *mut PointerInfo, allocate: Option<Allocator>, count: *mut u32, agents: *mut *mut Agent) -> Code;
 
@@ -82,6 +84,8 @@ functions! {
     fn hsa_queue_store_write_index_screlease(queue: *const Queue, index: u64);
     fn hsa_queue_add_write_index_scacq_screl(queue: *const Queue, amount: u64) -> u64;
     fn hsa_queue_cas_write_index_scacq_screl(queue: *const Queue, expected: u64, index: u64) -> u64;
+    fn hsa_amd_queue_set_priority(queue: *mut Queue, priority: u32) -> Code;
+    fn hsa_amd_queue_cu_set_mask(queue: *const Queue, bits: u32, mask: *const u32) -> Code;
     fn hsa_amd_profiling_set_profiler_enabled(queue: *mut Queue, enable: i32) -> Code;
     fn hsa_amd_profiling_get_dispatch_time(agent: Agent, signal: Signal, time: *mut DispatchTime) -> Code;
 

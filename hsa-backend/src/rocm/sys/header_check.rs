@@ -117,7 +117,13 @@ fn bindings_match_the_headers() {
             reasons = "memory_fault.fault_reason_mask"
         }
         Link { atomics_64 = "atomic_support_64bit", distance = "numa_distance" }
-        PointerInfo { kind = "type", owner = "agentOwner" }
+        PointerInfo {
+            kind = "type",
+            agent_address = "agentBaseAddress",
+            host_address = "hostBaseAddress",
+            bytes = "sizeInBytes",
+            owner = "agentOwner"
+        }
     } {
         check(fact);
     }

@@ -3,14 +3,19 @@
 //! Agents, pools, regions and ISAs come only from the runtime, and live as long as it does.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ffi::c_void;
+use std::ptr;
 
 use aql_core::Status;
 use zerocopy::FromBytes;
 
 use super::functions::Api;
-use super::types::{Agent, Code, Isa, Pool, Region, Visitor};
-use super::values::{Attribute, HSA_AGENT_INFO_FAST_F16_OPERATION, HSA_STATUS_SUCCESS, System};
+use super::types::{Agent, Code, Isa, PointerInfo, Pool, Region, Visitor};
+use super::values::{
+    Attribute, HSA_AGENT_INFO_DEVICE, HSA_AGENT_INFO_FAST_F16_OPERATION, HSA_DEVICE_TYPE_CPU,
+    HSA_EXT_POINTER_TYPE_UNKNOWN, HSA_STATUS_SUCCESS, System,
+};
 use crate::Error;
 
 /// Turns a status into a result. `operation` is called only on failure.
@@ -95,6 +100,36 @@ impl Api {
         let code = unsafe { agent.get(self, attribute, buffer.0.as_mut_ptr().cast()) };
         *out = buffer.0;
         check(code, || format!("reading attribute {attribute}"))
+    }
+
+    /// What the runtime knows of the allocation that holds `address`, and the agents that can reach it.
+    pub(in crate::rocm) fn pointer_info(
+        &self,
+        address: usize,
+    ) -> Option<(PointerInfo, Vec<Agent>)> {
+        thread_local!(static AGENTS: Cell<Vec<Agent>> = const { Cell::new(Vec::new()) });
+        /// The runtime calls it on the same thread, for the list that it is about to write.
+        unsafe extern "C" fn allocate(bytes: usize) -> *mut c_void {
+            let mut agents = vec![Agent::default(); bytes.div_ceil(size_of::<Agent>())];
+            let list = agents.as_mut_ptr().cast();
+            AGENTS.set(agents);
+            list
+        }
+        let mut info = PointerInfo { size: size_of::<PointerInfo>() as u32, ..Default::default() };
+        let (mut count, mut list) = (0, ptr::null_mut());
+        // SAFETY: the address is only looked up, `info` states its size, and the list gets its room.
+        let code = unsafe {
+            let address = ptr::without_provenance(address);
+            (self.hsa_amd_pointer_info)(address, &mut info, Some(allocate), &mut count, &mut list)
+        };
+        let mut agents = AGENTS.take();
+        agents.truncate(count as usize);
+        (code == HSA_STATUS_SUCCESS && info.kind != HSA_EXT_POINTER_TYPE_UNKNOWN)
+            .then_some((info, agents))
+    }
+
+    pub(in crate::rocm) fn is_cpu(&self, agent: Agent) -> bool {
+        self.get(agent, HSA_AGENT_INFO_DEVICE) == Some(HSA_DEVICE_TYPE_CPU)
     }
 
     pub(in crate::rocm) fn agents(&self) -> Vec<Agent> {

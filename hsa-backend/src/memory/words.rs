@@ -3,6 +3,7 @@
 //! Every access is a whole atomic word, so a race gives mixed bytes and never undefined behaviour.
 
 use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -14,6 +15,18 @@ pub(crate) fn check(offset: usize, len: usize, size: usize) -> Result<(), Error>
         Some(end) if end <= size => Ok(()),
         _ => Err(Error::OutOfBounds { offset, len, size }),
     }
+}
+
+/// Refuses host memory that is not made of whole words. The words of its ends would hold bytes
+/// that are someone else's.
+pub(crate) fn from_bytes(bytes: NonNull<[u8]>) -> Result<NonNull<[AtomicU32]>, Error> {
+    check_whole(bytes.addr().get(), bytes.len())?;
+    Ok(NonNull::slice_from_raw_parts(bytes.cast(), bytes.len() / 4))
+}
+
+pub(crate) fn check_whole(address: usize, len: usize) -> Result<(), Error> {
+    let is_whole = len > 0 && address.is_multiple_of(4) && len.is_multiple_of(4);
+    if is_whole { Ok(()) } else { Err(Error::Misaligned { address, len }) }
 }
 
 /// The words that hold `len` bytes from `offset`, each with its bytes that are in that range and

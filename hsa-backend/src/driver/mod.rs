@@ -6,24 +6,29 @@
 //! Every object that a driver returns must keep alive whatever it needs, so that objects and driver
 //! can be dropped in any order.
 
+mod request;
+
 use std::any::Any;
 use std::fmt::{self, Debug};
 use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::task::Waker;
 use std::time::Duration;
 
 use aql_core::{
-    AmdQueue, AmdSignal, DeviceAddress, HsaQueue, KernelObject, PacketId, QueueFeatures, QueueSize,
-    QueueType, SignalHandle, SignalKind, Status,
+    AmdQueue, AmdSignal, DeviceAddress, HsaQueue, KernelObject, PacketId, SignalHandle, SignalKind,
 };
 use aql_queue::{ConsumerRing, HardwareDoorbell, RingMemory, SharedRing, SharedWriteIndex};
 
+pub use self::request::{ProtocolKind, QueueRequest, SoftQueue};
 use crate::code_object::{CodeObject, KernelInfo};
 use crate::deadline::Backoff;
 pub use crate::deadline::poll;
-use crate::{AgentInfo, Error, MemoryKind, QueueError, Until, WaitMode, words};
+use crate::memory::words;
+pub use crate::system::System;
+use crate::{AgentInfo, Buffer, Error, MemoryKind, QueueError, Signal, Until, WaitMode};
 
 /// An agent.
 ///
@@ -49,6 +54,75 @@ pub unsafe trait Driver: Any + Debug + Send + Sync {
     /// Allocates `len` zeroed bytes on a 256-byte boundary, and grants the agent access. `len` is
     /// a multiple of 4 and not 0, and the agent's info lists `kind`.
     fn allocate(&self, kind: MemoryKind, len: usize) -> Result<Box<dyn DriverMemory>, Error>;
+
+    /// [Allocates](Self::allocate) bytes that may hold anything.
+    fn allocate_uninit(
+        &self,
+        kind: MemoryKind,
+        len: usize,
+    ) -> Result<Box<dyn DriverMemory>, Error> {
+        self.allocate(kind, len)
+    }
+
+    /// Pins the program's own memory, and grants the agent access to it as coarse-grained memory.
+    ///
+    /// # Safety
+    ///
+    /// The words must outlive the result. There is at least one.
+    unsafe fn register_memory(
+        &self,
+        words: NonNull<[AtomicU32]>,
+    ) -> Result<Box<dyn DriverMemory>, Error> {
+        let _ = words;
+        Err(Error::Unsupported("registered host memory".into()))
+    }
+
+    /// Views `len` bytes that other code got from the runtime, and says what kind they are.
+    /// Dropping the view does not free them.
+    ///
+    /// # Safety
+    ///
+    /// The memory must outlive the view.
+    unsafe fn borrow_memory(
+        &self,
+        address: DeviceAddress,
+        len: usize,
+    ) -> Result<(MemoryKind, Box<dyn DriverMemory>), Error> {
+        let _ = (address, len);
+        Err(Error::Unsupported("borrowed memory".into()))
+    }
+
+    /// The bytes of device memory that are free.
+    fn available_memory(&self) -> Result<u64, Error> {
+        Err(Error::Unsupported("a query of free memory".into()))
+    }
+
+    /// Starts a copy that waits for nothing, and takes `done` from 1 to 0 at its end, or below 0 if
+    /// it fails. By default the bytes pass through the host before this returns.
+    ///
+    /// # Safety
+    ///
+    /// The buffers must have one length, which is not 0, and must not overlap. The agent must be able
+    /// to reach both, and `done` must be its own. All three must live until `done` is below 1.
+    unsafe fn start_copy(&self, to: &Buffer, from: &Buffer, done: &Signal) -> Result<(), Error> {
+        to.copy_through_host(from).map(|()| done.store(0))
+    }
+
+    /// Gives an error if a fault has stopped the whole agent, so that a copy may never end.
+    fn check_running(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// The time on the clock of [`DriverSignal::dispatch_time`].
+    fn system_time(&self) -> Option<Duration> {
+        None
+    }
+
+    /// The system that it belongs to, if there can be other agents in it. Two drivers of one system
+    /// with the same [raw handle](Self::raw_handle) must take each other's objects as their own.
+    fn system(&self) -> Option<&System> {
+        None
+    }
 
     /// Loads a code object that was built for the agent's ISA.
     ///
@@ -278,86 +352,24 @@ pub trait DriverMemory: Debug + Send + Sync {
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<(), Error> {
         words::read(self.words().unwrap_or_default(), offset, bytes)
     }
+
+    /// Grants access to another agent of the same [system](Driver::system), at the same address.
+    fn share_with(&self, agent: &dyn Driver) -> Result<(), Error> {
+        let _ = agent;
+        Err(Error::Unsupported("shared memory".into()))
+    }
+
+    /// Tells kernarg memory which buffers the launch has whose kernargs now start at `offset`.
+    /// Only an agent that checks the bounds of [views](Buffer::view) needs to know.
+    fn describe_launch(&self, offset: usize, buffers: &mut dyn Iterator<Item = &Buffer>) {
+        let _ = (offset, buffers);
+    }
 }
 
 /// A loaded code object. Dropping it unloads it.
 pub trait DriverModule: Debug + Send + Sync {
     /// What a dispatch packet calls one of the code object's kernels.
     fn kernel_object(&self, kernel: &KernelInfo) -> Result<KernelObject, Error>;
-}
-
-/// The queue that a user asked for.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct QueueRequest {
-    /// The number of slots.
-    pub size: u32,
-    /// The HSA queue type.
-    pub queue_type: QueueType,
-    /// How the producers will behave. Only an agent that checks them needs to know.
-    pub protocol: ProtocolKind,
-    /// The private memory that a work-item is expected to need, in bytes.
-    pub private_size_hint: Option<u32>,
-    /// Whether dispatches get timestamps.
-    pub profiling: bool,
-    /// The first packet's id. It is 0 unless the agent has
-    /// [`Capabilities::PRESET_PACKET_ID`](crate::Capabilities::PRESET_PACKET_ID).
-    pub first_id: PacketId,
-    /// Present if the application, not the agent, will consume the queue.
-    pub soft: Option<SoftQueue>,
-}
-
-impl QueueRequest {
-    /// The size to give the queue: the one asked for, raised to the agent's minimum unless the queue
-    /// is a soft one.
-    ///
-    /// # Errors
-    ///
-    /// `INVALID_ARGUMENT` for a size that is no power of two or an unknown type, as HSA says, and
-    /// `OUT_OF_RESOURCES` for too great a size, as ROCr has it.
-    pub fn checked_size(&self, agent: &AgentInfo) -> Result<QueueSize, Error> {
-        let refuse = |what: String, status| Error::Runtime {
-            operation: format!("creating a queue {what}").into(),
-            status,
-        };
-        let most = agent.max_queue_size;
-        let bad_size = |status| {
-            refuse(format!("of {} slots (sizes are powers of two up to {most})", self.size), status)
-        };
-        let size = QueueSize::new(self.size).map_err(|_| bad_size(Status::INVALID_ARGUMENT))?;
-        if !matches!(self.queue_type, QueueType::MULTI | QueueType::SINGLE) {
-            return Err(refuse(format!("of type {:?}", self.queue_type), Status::INVALID_ARGUMENT));
-        }
-        if self.size > most {
-            return Err(bad_size(Status::OUT_OF_RESOURCES));
-        }
-        let least = QueueSize::new(agent.min_queue_size).ok().filter(|_| self.soft.is_none());
-        Ok(least.map_or(size, |least| size.max(least)))
-    }
-}
-
-/// What only a soft queue has.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct SoftQueue {
-    /// The signal, of this agent, that producers store packet ids to.
-    pub doorbell: crate::Signal,
-    /// The features that the descriptor states.
-    pub features: QueueFeatures,
-}
-
-/// The protocol that a queue's producers follow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ProtocolKind {
-    /// [`Ordered`](crate::Ordered).
-    Ordered,
-    /// [`Single`](crate::Single).
-    Single,
-    /// [`Standard`](crate::Standard).
-    Standard,
-    /// None of ours: a [`RawQueue`](crate::RawQueue).
-    Raw,
 }
 
 /// Where a driver reports that a queue has failed.

@@ -1,14 +1,16 @@
 //! What can go wrong, by the operation that it can go wrong in.
 
+mod copy;
+mod queue;
+
 use std::borrow::Cow;
+use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
-use std::{fmt, io};
 
-use aql_core::{DeviceAddress, Dialect, Packet, PacketId, PacketType, Status};
-use aql_queue::Ring;
+use aql_core::{DeviceAddress, Status};
 
+pub use self::copy::{CopyError, CopyFailure};
+pub use self::queue::{QueueError, SubmitError, WaitError};
 use crate::code_object::CodeObjectError;
 use crate::text::shortened_list;
 
@@ -31,12 +33,12 @@ pub enum Error {
     #[error("the agent has been shut down")]
     ShutDown,
     /// A signal, buffer, kernel or batch belongs to another agent.
-    #[error("the {0} belongs to another agent")]
+    #[error("the {0} belongs to another agent, and is not shared with this one")]
     ForeignHandle(&'static str),
-    /// A copy reaches past the end of a buffer.
+    /// A copy or a view reaches past the end of a buffer.
     #[error("{len} bytes at offset {offset} do not fit a buffer of {size} bytes")]
     OutOfBounds {
-        /// Where the copy starts.
+        /// Where the range starts.
         offset: usize,
         /// Its length.
         len: usize,
@@ -88,6 +90,42 @@ pub enum Error {
     /// A signal has no dispatch times.
     #[error("no dispatch on a profiling queue has completed this signal in its latest use")]
     NotTimed,
+    /// A stream or a copy was given what another GPU has not shared. For a batch that is a
+    /// [`ForeignHandle`](Self::ForeignHandle).
+    #[error(
+        "the {what} at {address} belongs to the agent of node {owner}; share it with that of node {user} first"
+    )]
+    NotShared {
+        /// A buffer or a signal.
+        what: &'static str,
+        /// Its address.
+        address: DeviceAddress,
+        /// The [node](crate::AgentInfo::node) of its agent.
+        owner: u32,
+        /// That of the agent that was to use it.
+        user: u32,
+    },
+    /// Host memory to register or borrow is not made of whole 32-bit words.
+    #[error(
+        "host memory must have a start and a length above 0 that are multiples of 4, not {len} bytes at {address:#x}"
+    )]
+    Misaligned {
+        /// Its start.
+        address: usize,
+        /// Its length.
+        len: usize,
+    },
+    /// A queue was to run on no compute unit, or on one that the agent lacks.
+    #[error("a queue needs compute units from 0 to {}, not {}", count.saturating_sub(1), unit.map_or("none at all".into(), |unit| format!("unit {unit}")))]
+    NoSuchComputeUnit {
+        /// The unit, if one was given.
+        unit: Option<u32>,
+        /// How many the agent has.
+        count: u32,
+    },
+    /// The wait for a copy ended before the copy had completed.
+    #[error(transparent)]
+    Wait(WaitError),
 }
 
 /// Why a queue is not known to have stopped.
@@ -105,22 +143,9 @@ pub enum StillRunning {
     RuntimeHung,
 }
 
-/// Why a copy to or from device memory did not complete.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum CopyError {
-    /// The agent reported a failure.
-    #[error("the GPU failed to copy {len} bytes")]
-    Failed {
-        /// The length of the part that failed.
-        len: usize,
-    },
-    /// The agent gave no answer. The memory at both ends is never freed.
-    #[error("the GPU did not finish a copy in {0:?}")]
-    TimedOut(Duration),
-    /// An earlier copy may still be using the staging memory.
-    #[error("an earlier copy on this GPU never finished")]
-    EarlierCopyUnfinished,
+/// Goes after what the label is of.
+pub(crate) fn describe_label(label: Option<&str>) -> String {
+    label.map_or_else(String::new, |label| format!(" in the step {label:?}"))
 }
 
 /// What sort of thing went wrong, for a caller that handles errors by sort.
@@ -164,6 +189,12 @@ impl Error {
             Self::ForeignHandle(_)
             | Self::OutOfBounds { .. }
             | Self::CodeObject(_)
+            | Self::NotShared { .. }
+            | Self::Misaligned { .. }
+            | Self::NoSuchComputeUnit { .. }
+            | Self::Copy(
+                CopyError::Lengths { .. } | CopyError::Overlap { .. } | CopyError::Pattern { .. },
+            )
             | Self::AmbiguousKernel { .. } => ErrorKind::InvalidInput,
             Self::StillRunning(_) => ErrorKind::TimedOut,
             Self::NoSuchKernel { .. } | Self::NotTimed => ErrorKind::NotFound,
@@ -172,6 +203,7 @@ impl Error {
             }
             Self::Copy(CopyError::TimedOut(_)) => ErrorKind::TimedOut,
             Self::Copy(_) => ErrorKind::Failed,
+            Self::Wait(error) => error.kind(),
             Self::File { .. } | Self::Driver(_) => ErrorKind::Other,
         }
     }
@@ -180,156 +212,9 @@ impl Error {
     pub fn status(&self) -> Option<Status> {
         match self {
             Self::Runtime { status, .. } => Some(*status),
+            Self::Wait(WaitError::CopyFailed(failure)) => failure.status,
             _ => None,
         }
-    }
-}
-
-/// Why a wait ended before what it was waiting for.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum WaitError {
-    /// The deadline passed. The work may still be running, and
-    /// [`QueueHandle::position`](crate::QueueHandle::position) says where it stands.
-    #[error("the deadline passed{}", describe_signal(*signal))]
-    TimedOut {
-        /// The value of the signal, if the wait was for one signal.
-        signal: Option<i64>,
-    },
-    /// The queue has failed.
-    #[error(transparent)]
-    Failed(Arc<QueueError>),
-    /// The queue was inactivated or dropped, or its agent was shut down.
-    #[error("the queue is no longer active")]
-    Inactive,
-}
-
-impl WaitError {
-    /// What sort of error it is.
-    pub fn kind(&self) -> ErrorKind {
-        match self {
-            Self::TimedOut { .. } => ErrorKind::TimedOut,
-            Self::Failed(_) => ErrorKind::Failed,
-            Self::Inactive => ErrorKind::Stopped,
-        }
-    }
-
-    /// The same, for a wait that was not for one signal of the caller's.
-    pub(crate) fn without_value(self) -> Self {
-        match self {
-            Self::TimedOut { .. } => Self::TimedOut { signal: None },
-            other => other,
-        }
-    }
-}
-
-fn describe_signal(signal: Option<i64>) -> String {
-    match signal {
-        None => String::new(),
-        Some(value @ 0..) => format!(" with the signal at {value}"),
-        Some(value) => {
-            format!(" with the signal at {value}; was it used again without being reset?")
-        }
-    }
-}
-
-/// Why packets were not submitted.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum SubmitError {
-    /// The ring stayed full until the deadline, or the queue has stopped.
-    #[error("cannot submit: {0}")]
-    Wait(#[from] WaitError),
-    /// The ring can never take the packets.
-    #[error(transparent)]
-    Ring(aql_queue::SubmitError),
-    /// The batch is too long for the ring.
-    #[error("a batch of {packets} packets takes {slots} slots, its closing marker included, but the queue has {}", size.get())]
-    BatchTooLong {
-        /// Its packets.
-        packets: usize,
-        /// The slots that it needs.
-        slots: usize,
-        /// The slots that there are.
-        size: aql_core::QueueSize,
-    },
-    /// A launch is not valid.
-    #[error(transparent)]
-    Launch(#[from] crate::LaunchError),
-    /// Something that the batch needs is another agent's, or could not be allocated.
-    #[error(transparent)]
-    Resource(#[from] Error),
-}
-
-impl SubmitError {
-    /// What sort of error it is.
-    pub fn kind(&self) -> ErrorKind {
-        match self {
-            Self::Wait(error) => error.kind(),
-            Self::Resource(error) => error.kind(),
-            Self::Ring(_) | Self::BatchTooLong { .. } | Self::Launch(_) => ErrorKind::InvalidInput,
-        }
-    }
-}
-
-/// What stopped a queue: a bad packet, a trap or a memory fault.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub struct QueueError {
-    /// The runtime's status.
-    pub status: Status,
-    /// The packet at fault if the agent names it, or else the one at the read index, if any.
-    pub packet: Option<(PacketId, Packet)>,
-    /// How to decode that packet.
-    pub dialect: Dialect,
-    /// The address of a memory fault.
-    pub address: Option<DeviceAddress>,
-    /// Anything else that the agent knows.
-    pub detail: Option<String>,
-    /// The demangled name of the packet's kernel, if it came from a batch.
-    pub kernel: Option<String>,
-}
-
-impl QueueError {
-    /// An error of which only the status is known.
-    pub fn new(status: Status) -> Self {
-        Self {
-            status,
-            packet: None,
-            dialect: Dialect::default(),
-            address: None,
-            detail: None,
-            kernel: None,
-        }
-    }
-
-    /// Adds the packet at the read index of `ring`, if one is published there.
-    #[must_use]
-    pub fn with_snapshot(mut self, ring: &(impl Ring + ?Sized)) -> Self {
-        let id = ring.read_index();
-        let packet = ring.slots().get(id).snapshot();
-        self.packet =
-            (packet.header().packet_type() != PacketType::Invalid).then_some((id, packet));
-        self
-    }
-}
-
-impl fmt::Display for QueueError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the queue failed with {}", self.status)?;
-        if let Some(kernel) = &self.kernel {
-            write!(f, "; at the kernel {}", kernel.escape_debug())?;
-        }
-        if let Some(address) = self.address {
-            write!(f, "; address {:#x}", address.get())?;
-        }
-        if let Some(detail) = &self.detail {
-            write!(f, "; {detail}")?;
-        }
-        if let Some((id, packet)) = &self.packet {
-            write!(f, "; packet {}: {}", id.get(), packet.decode(self.dialect))?;
-        }
-        Ok(())
     }
 }
 

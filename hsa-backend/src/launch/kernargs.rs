@@ -1,0 +1,242 @@
+//! Writing a kernel's arguments, from what was worked out when it was looked up.
+//!
+//! It gives the same bytes as a [`Layout`], which goes through all of the metadata for each call.
+//! That one is asked to explain a mismatch.
+
+use aql_core::Axis::{X, Y, Z};
+use aql_core::kernarg::{self, ArgKind, ArgSpec, LaunchArgs, Layout, QueueArgs, WriteError};
+
+use super::{Arg, LaunchError};
+use crate::code_object::KernelInfo;
+
+/// Keeps a corrupt code object from exhausting memory.
+pub(super) const MAX_KERNARGS: u32 = 1 << 20;
+
+/// The hidden arguments that a launch settles.
+const DERIVED: [ArgKind; 14] = {
+    use ArgKind::*;
+    [
+        HiddenBlockCount(X),
+        HiddenBlockCount(Y),
+        HiddenBlockCount(Z),
+        HiddenGroupSize(X),
+        HiddenGroupSize(Y),
+        HiddenGroupSize(Z),
+        HiddenRemainder(X),
+        HiddenRemainder(Y),
+        HiddenRemainder(Z),
+        HiddenGlobalOffset(X),
+        HiddenGlobalOffset(Y),
+        HiddenGlobalOffset(Z),
+        HiddenGridDims,
+        HiddenDynamicLdsSize,
+    ]
+};
+
+#[derive(Debug)]
+pub(crate) struct KernargWriter {
+    /// The size of the segment.
+    pub len: usize,
+    pub align: usize,
+    explicit: Box<[ArgSpec]>,
+    /// Those of the explicit arguments that point to group memory.
+    group: Box<[ArgSpec]>,
+    /// The hidden arguments that describe the queue.
+    queue: Box<[ArgSpec]>,
+    /// Each hidden argument that a launch settles, with its place in [`DERIVED`].
+    derived: Box<[(ArgSpec, usize)]>,
+    fixed_group_size: u32,
+}
+
+impl KernargWriter {
+    pub(crate) fn new(info: &KernelInfo) -> Result<Self, LaunchError> {
+        let size = info.needed_kernarg_size();
+        if size.max(info.kernarg_align) > MAX_KERNARGS {
+            return Err(LaunchError::KernargsTooLarge { size, align: info.kernarg_align });
+        }
+        let explicit = info.layout()?.explicit().copied();
+        // Compilers cut the hidden block short.
+        let fits =
+            |spec: &ArgSpec| spec.offset.checked_add(spec.size).is_some_and(|end| end <= size);
+        let all = info.args.iter().copied().filter(fits);
+        let is_of_queue =
+            |&spec: &ArgSpec| Layout::new(&[spec], size, 0).is_ok_and(|one| one.needs_queue());
+        let place =
+            |spec: ArgSpec| Some((spec, DERIVED.iter().position(|&kind| kind == spec.kind)?));
+        Ok(Self {
+            len: size as usize,
+            align: info.kernarg_align.max(kernarg::MIN_ALIGNMENT).next_power_of_two() as usize,
+            group: explicit
+                .clone()
+                .filter(|spec| spec.kind == ArgKind::DynamicSharedPointer)
+                .collect(),
+            explicit: explicit.collect(),
+            queue: all.clone().filter(is_of_queue).collect(),
+            derived: all.filter_map(place).collect(),
+            fixed_group_size: info.group_size,
+        })
+    }
+
+    pub(crate) fn explicit_count(&self) -> usize {
+        self.explicit.len()
+    }
+
+    #[inline]
+    pub(crate) fn needs_queue(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn write_args(
+        &self,
+        segment: &mut [u8],
+        args: &[Arg<'_>],
+        info: &KernelInfo,
+    ) -> Result<(), LaunchError> {
+        let mut is_match = args.len() == self.explicit.len();
+        for (index, (spec, arg)) in self.explicit.iter().zip(args).enumerate() {
+            arg.check(index)?;
+            is_match &= put(segment, spec, arg.lower());
+        }
+        if is_match { Ok(()) } else { write_slowly(segment, args, info) }
+    }
+
+    pub(super) fn write_packed(
+        &self,
+        segment: &mut [u8],
+        packed: &[u8],
+    ) -> Result<(), LaunchError> {
+        let min = self.explicit.last().map_or(0, |last| (last.offset + last.size) as usize);
+        if !(min..=self.len).contains(&packed.len()) {
+            return Err(LaunchError::PackedSize { len: packed.len(), min, max: self.len });
+        }
+        segment[..packed.len()].copy_from_slice(packed);
+        Ok(())
+    }
+
+    /// Replaces explicit argument `index`, or else changes nothing.
+    pub(crate) fn patch(
+        &self,
+        segment: &mut [u8],
+        index: usize,
+        arg: Arg<'_>,
+        info: &KernelInfo,
+    ) -> Result<(), LaunchError> {
+        arg.check(index)?;
+        let spec = self.explicit.get(index).filter(|_| arg.group_memory().is_none());
+        if spec.is_some_and(|spec| put(segment, spec, arg.lower())) {
+            return Ok(());
+        }
+        Ok(info.layout()?.patch(segment, index, arg.lower())?)
+    }
+
+    /// The size of the group segment, given the sizes of the group memory arguments.
+    #[inline]
+    pub(crate) fn group_size(
+        &self,
+        launch: &LaunchArgs,
+        sizes: impl Iterator<Item = u32>,
+    ) -> Result<u32, WriteError> {
+        let size = self.place_group_memory(launch, sizes, |_, _| {});
+        u32::try_from(size).map_err(|_| WriteError::GroupSegmentOverflow { size })
+    }
+
+    /// Writes all that follows from the launch: hidden arguments, and the offsets of group memory.
+    #[inline]
+    pub(crate) fn write_derived(
+        &self,
+        segment: &mut [u8],
+        launch: &LaunchArgs,
+        sizes: impl Iterator<Item = u32>,
+    ) {
+        self.place_group_memory(launch, sizes, |spec, offset| put_integer(segment, spec, offset));
+        if !self.derived.is_empty() {
+            let values = DERIVED.map(|kind| launch.hidden(kind).unwrap_or(0));
+            self.derived
+                .iter()
+                .for_each(|(spec, place)| put_integer(segment, spec, values[*place]));
+        }
+    }
+
+    pub(crate) fn write_queue(
+        &self,
+        segment: &mut [u8],
+        queue: &QueueArgs,
+    ) -> Result<(), LaunchError> {
+        Ok(Layout::new(&self.queue, self.len as u32, 0)?.write_queue(segment, queue)?)
+    }
+
+    /// Gives `place` the offset of each group memory argument, and returns where the last one ends.
+    #[inline]
+    fn place_group_memory(
+        &self,
+        launch: &LaunchArgs,
+        sizes: impl Iterator<Item = u32>,
+        mut place: impl FnMut(&ArgSpec, u64),
+    ) -> u64 {
+        let start = u64::from(self.fixed_group_size) + u64::from(launch.dynamic_group_size);
+        self.group.iter().zip(sizes).fold(start, |end, (spec, size)| {
+            let offset = end.next_multiple_of(spec.pointee_align.into());
+            place(spec, offset);
+            offset + u64::from(size)
+        })
+    }
+}
+
+/// Writes one of the usual arguments, or gives `false`. Group memory is written later.
+#[inline]
+fn put(segment: &mut [u8], spec: &ArgSpec, arg: kernarg::Arg<'_>) -> bool {
+    match (arg, spec.kind) {
+        (kernarg::Arg::Bytes(bytes), ArgKind::ByValue) if bytes.len() == spec.size as usize => {
+            put_bytes(segment, spec, bytes);
+        }
+        (kernarg::Arg::Address(address), ArgKind::GlobalBuffer) => {
+            put_bytes(segment, spec, &address.get().to_le_bytes());
+        }
+        (kernarg::Arg::GroupMemory(_), ArgKind::DynamicSharedPointer) => {}
+        _ => return false,
+    }
+    true
+}
+
+#[inline]
+fn put_integer(segment: &mut [u8], spec: &ArgSpec, value: u64) {
+    match spec.size {
+        2 => put_bytes(segment, spec, &(value as u16).to_le_bytes()),
+        4 => put_bytes(segment, spec, &(value as u32).to_le_bytes()),
+        _ => put_bytes(segment, spec, &value.to_le_bytes()),
+    }
+}
+
+#[inline]
+fn put_bytes(segment: &mut [u8], spec: &ArgSpec, bytes: &[u8]) {
+    let start = spec.offset as usize;
+    segment[start..start + bytes.len()].copy_from_slice(bytes);
+}
+
+/// For arguments that do not match, and for rare kinds such as images.
+#[cold]
+fn write_slowly(
+    segment: &mut [u8],
+    args: &[Arg<'_>],
+    info: &KernelInfo,
+) -> Result<(), LaunchError> {
+    let no_grid = LaunchArgs::new(aql_core::Geometry::SINGLE);
+    info.layout()?.write(segment, args.iter().map(|arg| arg.lower()), &no_grid)?;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use aql_core::Geometry;
+
+    use super::*;
+
+    #[test]
+    fn every_hidden_argument_that_a_launch_settles_is_derived() {
+        let launch = LaunchArgs::new(Geometry::SINGLE);
+        for &kind in ArgKind::ALL {
+            assert_eq!(DERIVED.contains(&kind), launch.hidden(kind).is_some(), "{kind}");
+        }
+    }
+}

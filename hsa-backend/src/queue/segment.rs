@@ -1,0 +1,311 @@
+//! A stream's steps between two checkpoints, as work that a queue holds.
+//!
+//! The latest segment is *open*: steps are added to it one by one, and no packet names its signal yet.
+//! A checkpoint, which is a marker with that signal and a system-scope release, closes it. From then on
+//! it is like any batch. Both happen under the state's lock, so the cleanup timer can close it too.
+
+use std::sync::Weak;
+use std::sync::atomic::Ordering::Relaxed;
+
+use aql_core::{BarrierAnd, DeviceAddress, FenceScope, Packet, PacketId};
+
+use super::drain::Enqueue;
+use super::in_flight::InFlight;
+use super::lifecycle::{Attached, Core};
+use super::state::{Locked, Work};
+use super::submission::retry;
+use super::{Queue, Submission};
+use crate::batch::{Access, KernargMemory, Lowered, closing_marker};
+use crate::launch::Dispatch;
+use crate::timeline::PendingSpan;
+use crate::{Agent, Deadline, Error, Launch, MemoryKind, Signal, SubmitError};
+
+/// The most steps between two checkpoints.
+const MAX_STEPS: usize = 128;
+/// Its kernarg memory has room for at least this many launches like its first.
+const MIN_LAUNCHES: usize = 32;
+const MIN_KERNARG_BYTES: usize = 64 << 10;
+/// The entries of [`Segment::recent`].
+const RECENT: usize = 64;
+
+/// One step of a stream.
+#[derive(Clone, Copy)]
+pub(crate) enum Step<'a> {
+    Launch {
+        launch: &'a Launch<'a>,
+        dispatch: &'a Dispatch,
+        kernargs: Kernargs<'a>,
+        acquire: FenceScope,
+    },
+    Wait(&'a Signal),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Kernargs<'a> {
+    pub bytes: &'a [u8],
+    pub align: usize,
+}
+
+impl<'a> Step<'a> {
+    #[inline]
+    fn kernargs(&self) -> Option<Kernargs<'a>> {
+        match *self {
+            Self::Launch { kernargs, .. } if !kernargs.bytes.is_empty() => Some(kernargs),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn packet(&self, kernargs: DeviceAddress) -> Packet {
+        let (packet, acquire, release) = match *self {
+            Self::Launch { dispatch, acquire, .. } => {
+                (dispatch.packet(kernargs), acquire, FenceScope::Agent)
+            }
+            Self::Wait(signal) => {
+                let barrier =
+                    BarrierAnd::new().with_barrier(true).with_dependencies([signal.handle()]);
+                (barrier.build(), FenceScope::None, FenceScope::None)
+            }
+        };
+        packet.with_header(packet.header().with_acquire(acquire).with_release(release))
+    }
+}
+
+pub(super) struct Segment {
+    pub lowered: Lowered,
+    /// How much of the kernarg memory is taken.
+    used: usize,
+    /// The ids of some kernels and allocations that it holds, each at a place that its id decides.
+    /// Finding one here spares two atomic updates of its count.
+    recent: [usize; RECENT],
+}
+
+impl Segment {
+    fn new() -> Box<Self> {
+        let mut lowered = Lowered::default();
+        lowered.packets.reserve(MAX_STEPS);
+        Box::new(Self { lowered, used: 0, recent: [0; _] })
+    }
+
+    /// Lets go of everything but its storage.
+    pub(super) fn clear(&mut self) {
+        self.lowered.clear();
+        self.used = 0;
+        self.recent = [0; _];
+    }
+
+    /// Gives an empty segment the memory that `step` needs.
+    fn make_room(&mut self, step: &Step<'_>, agent: &Agent) -> Result<(), Error> {
+        let Some(Kernargs { bytes, align }) = step.kernargs() else { return Ok(()) };
+        let len = (MIN_LAUNCHES * (bytes.len() + align)).next_power_of_two().max(MIN_KERNARG_BYTES);
+        if self.lowered.memory.as_ref().is_none_or(|memory| memory.0.len() < len) {
+            self.lowered.memory = Some(KernargMemory(agent.allocate(MemoryKind::Kernarg, len)?));
+        }
+        Ok(())
+    }
+
+    /// Where the kernargs of `step` go, unless the segment is full.
+    #[inline]
+    fn place(&self, step: &Step<'_>) -> Option<usize> {
+        if self.lowered.packets.len() == MAX_STEPS {
+            return None;
+        }
+        let Some(Kernargs { bytes, align }) = step.kernargs() else { return Some(self.used) };
+        let memory = self.lowered.memory.as_ref()?;
+        Some(memory.aligned(self.used, align)).filter(|start| start + bytes.len() <= memory.0.len())
+    }
+
+    /// Writes the kernargs of `step` at `offset`, which it does not yet take, and gives their address.
+    #[inline]
+    fn write_kernargs(&self, step: &Step<'_>, offset: usize) -> Result<DeviceAddress, Error> {
+        match (step, step.kernargs(), &self.lowered.memory) {
+            (Step::Launch { launch, .. }, Some(kernargs), Some(memory)) => {
+                memory.write(offset, kernargs.bytes, launch.buffers())?;
+                Ok(memory.address(offset))
+            }
+            _ => Ok(DeviceAddress::NULL),
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, step: &Step<'_>, offset: usize, packet: &Packet, label: Option<&str>) {
+        match *step {
+            Step::Launch { launch, kernargs, .. } => {
+                self.used = offset + kernargs.bytes.len();
+                self.hold(launch.kernel.id(), || Access::Runs(launch.kernel.clone()));
+                for buffer in launch.buffers() {
+                    self.hold(buffer.allocation_id(), || Access::Buffer(buffer.clone()));
+                }
+            }
+            Step::Wait(signal) => self.lowered.held.push(Access::WaitsFor(signal.clone())),
+        }
+        let Lowered { packets, labels, .. } = &mut self.lowered;
+        match label {
+            Some(label) => labels.set(packets.len(), label),
+            None => labels.end(packets.len()),
+        }
+        packets.push(*packet);
+    }
+
+    #[inline]
+    fn hold(&mut self, id: usize, access: impl FnOnce() -> Access) {
+        // Ids are addresses from the allocator, whose low four bits say nothing.
+        let known = &mut self.recent[(id >> 4 ^ id >> 10) % RECENT];
+        if *known != id {
+            *known = id;
+            self.lowered.held.push(access());
+        }
+    }
+}
+
+impl Queue {
+    /// Submits a stream's `step`, waiting for room until the deadline. Nothing but the cleanup timer
+    /// may use the queue meanwhile.
+    ///
+    /// # Safety
+    ///
+    /// A launch must be sound to run, and all that it names must be usable by this queue's agent.
+    #[inline]
+    pub(crate) unsafe fn append(
+        &self,
+        step: &Step<'_>,
+        label: Option<&str>,
+        deadline: Deadline,
+    ) -> Result<(), SubmitError> {
+        let mut span = match (&self.core.track, step) {
+            (Some(track), Step::Launch { launch, .. }) => {
+                Some(track.time_launch(launch.kernel, label, &step.packet(DeviceAddress::NULL))?)
+            }
+            _ => None,
+        };
+        retry(deadline, || {
+            loop {
+                let mut state = self.core.state.lock();
+                state.check()?;
+                if let Some((_, entry)) = state.newest().filter(|(_, entry)| entry.is_open) {
+                    if let Some(offset) = entry.segment.as_ref().and_then(|it| it.place(step)) {
+                        // SAFETY: the caller's promise is passed on.
+                        return unsafe { self.try_publish(entry, step, offset, label, &mut span) };
+                    }
+                    if !self.core.checkpoint(&*self.producer, entry) {
+                        return Ok(None);
+                    }
+                }
+                drop(state);
+                self.open_segment(Some(step))?;
+            }
+        })
+    }
+
+    /// Gives `None` if the ring is full.
+    ///
+    /// # Safety
+    ///
+    /// As for [`append`](Self::append).
+    #[inline]
+    unsafe fn try_publish(
+        &self,
+        entry: &mut InFlight,
+        step: &Step<'_>,
+        offset: usize,
+        label: Option<&str>,
+        span: &mut Option<PendingSpan>,
+    ) -> Result<Option<()>, SubmitError> {
+        let segment = entry.segment.as_mut().expect("an open entry has a segment");
+        let mut packet = step.packet(segment.write_kernargs(step, offset)?);
+        // Slots cannot be handed back, so one is claimed when nothing else can fail.
+        let Ok(mut slot) = self.producer.try_reserve(1) else { return Ok(None) };
+        if let Some(span) = span.take() {
+            packet = packet.with_completion_signal(span.signal().handle());
+            entry.spans.push(span);
+        }
+        segment.push(step, offset, &packet, label);
+        entry.ids.end = slot.next_id().wrapping_add(1);
+        self.core.count_packets(1);
+        // SAFETY: the segment now holds what the step names until its checkpoint has completed, and
+        // the caller vouches for the rest.
+        let written = unsafe { slot.push(&packet) };
+        debug_assert_eq!(written, Ok(()), "the packet fits, and is not INVALID");
+        slot.commit();
+        Ok(Some(()))
+    }
+
+    /// Starts a segment that has room for `step`. No other may be open.
+    #[cold]
+    fn open_segment(&self, step: Option<&Step<'_>>) -> Result<(), SubmitError> {
+        let core = &self.core;
+        core.release_finished();
+        let mut entry = core.spares.take(self.agent())?;
+        let segment = entry.segment.get_or_insert_with(Segment::new);
+        step.map_or(Ok(()), |step| segment.make_room(step, self.agent()))?;
+        let mut state = core.state.lock();
+        state.check()?;
+        entry.start(PacketId::new(core.batches_end.load(Relaxed)), 0, None);
+        entry.is_open = true;
+        state.push(entry);
+        core.schedule_cleanup(state.oldest());
+        Ok(())
+    }
+
+    /// Gives what finishes with all of a stream's work so far. It submits a checkpoint, unless one
+    /// is the last thing that was submitted and is still held.
+    pub(crate) fn checkpoint(&self, deadline: Deadline) -> Result<Submission, SubmitError> {
+        retry(deadline, || {
+            loop {
+                let mut state = self.core.state.lock();
+                state.check()?;
+                if let Some((number, entry)) = state.newest().filter(|(_, it)| it.batch.is_none()) {
+                    let is_closed = !entry.is_open || self.core.checkpoint(&*self.producer, entry);
+                    return Ok(
+                        is_closed.then(|| Submission::new(&self.core, number, entry.ids.start))
+                    );
+                }
+                drop(state);
+                self.open_segment(None)?;
+            }
+        })
+    }
+}
+
+impl Core {
+    /// Closes an open `entry`, or gives `false` if the ring is full. The state's lock must be held.
+    fn checkpoint(&self, producer: &dyn Enqueue, entry: &mut InFlight) -> bool {
+        let mut make = |id: PacketId| {
+            entry.is_open = false;
+            entry.ids.end = id.wrapping_add(1);
+            self.count_packets(1);
+            closing_marker().with_completion_signal(entry.done.handle())
+        };
+        // SAFETY: the marker names only its signal, which the state holds until it is 0.
+        unsafe { producer.try_enqueue(&mut make) };
+        !entry.is_open
+    }
+
+    /// Closes the open segment, if there is one and the ring has room.
+    pub(super) fn close_segment(&self, attached: &Attached, state: &mut Locked<'_, InFlight>) {
+        if let Some((_, entry)) = state.newest().filter(|(_, entry)| entry.is_open)
+            && let Some(producer) = attached.producer.as_ref().and_then(Weak::upgrade)
+        {
+            self.checkpoint(&*producer, entry);
+        }
+    }
+
+    /// What the cleanup timer does for a stream: it lets finished steps be released, and stops a
+    /// stream that waits for an event which will never happen.
+    pub(super) fn tend_stream(&self) {
+        let attached = self.attached.lock();
+        let mut state = self.state.lock();
+        let Some(queue) = attached.as_ref().filter(|_| state.check().is_ok()) else { return };
+        self.close_segment(queue, &mut state);
+
+        let unfinished = state.work().iter().find(|work| !work.is_finished());
+        let steps = unfinished.and_then(|work| work.segment.as_ref());
+        let mut waits = steps.into_iter().flat_map(|segment| segment.lowered.dependencies());
+        let failure = waits.find_map(|signal| signal.check().err().filter(|_| signal.load() != 0));
+        drop(waits);
+        drop((state, attached));
+        if let Some(why) = failure {
+            self.state.stop(why);
+        }
+    }
+}

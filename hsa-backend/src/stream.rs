@@ -1,0 +1,260 @@
+//! Work that runs in the order in which it is asked for.
+//!
+//! This file chooses the fences. How a queue holds the steps is in `queue/segment`.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use aql_core::FenceScope;
+use aql_core::kernarg::QueueArgs;
+use zerocopy::{Immutable, IntoBytes};
+
+use crate::copy::{Job, Source};
+use crate::deadline::Countdown;
+use crate::queue::{Kernargs, Step};
+use crate::system::HostWrites;
+use crate::wait::{CLEANUP, calling};
+use crate::{Batch, Buffer, Deadline, Event, Launch, Queue, QueueHandle, SubmitError};
+
+/// Launches, copies and waits that run one after another, as on a HIP stream.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use hsa_backend::{MemoryKind, mock::Mock};
+/// # let (agent, timeout) = (Mock::new().agent(), Duration::from_secs(10));
+/// let mut stream = agent.stream()?;
+/// let device = agent.allocate_uninit(MemoryKind::Device, 64)?;
+/// let host = agent.allocate(MemoryKind::FineGrained, 8)?;
+///
+/// stream.fill(&device, &7_u32, timeout)?;
+/// stream.label("read back").copy(&host, &device.view(16, 8)?, timeout)?;
+/// stream.synchronize(timeout)?;
+/// assert_eq!(host.read::<[u32; 2]>(0)?, [7, 7]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// Each step sees what the earlier ones wrote, what the host wrote before the call, and what any
+/// event that the stream has waited for stands for. The host sees the stream's writes once it has
+/// waited for a later [event](Self::record). A launch has no signal, and has agent-scope fences
+/// wherever those are enough.
+///
+/// A call waits only while the ring is full, until its deadline. If it fails, its step does not run.
+/// The stream keeps alive what its steps name, and lets go within a second of their end. If it waits
+/// for an event that fails, it stops within a second, with that event's error.
+///
+/// Dropping it lets its work finish, without waiting for that. To abandon the work,
+/// [`inactivate`](QueueHandle::inactivate) it first.
+pub struct Stream {
+    /// Shared only with what lets it finish after a drop.
+    queue: Arc<Queue>,
+    queue_args: QueueArgs,
+    /// What the latest system-scope acquire has seen. `None` if the next launch needs one anyway.
+    acquired: Option<HostWrites>,
+    /// The latest copy. The next one is not looked at until that has finished.
+    latest_copy: Option<Event>,
+    /// That of the next step, or empty.
+    label: String,
+    kernargs: Vec<u8>,
+}
+
+impl Stream {
+    pub(crate) fn new(queue: Queue) -> Self {
+        Self {
+            queue_args: queue.queue_args(),
+            queue: Arc::new(queue),
+            acquired: None,
+            latest_copy: None,
+            label: String::new(),
+            kernargs: Vec::new(),
+        }
+    }
+
+    /// Says what errors and [timelines](crate::Timeline) are to call the next launch, copy, fill or wait.
+    pub fn label(&mut self, label: &str) -> &mut Self {
+        label.clone_into(&mut self.label);
+        self
+    }
+
+    /// Runs a kernel.
+    ///
+    /// # Safety
+    ///
+    /// The kernel must be sound to run with these arguments: it must stay within its buffers. Other
+    /// memory that it uses must be [retained](Launch::retaining), or stay alive until it has finished.
+    #[inline]
+    pub unsafe fn launch(
+        &mut self,
+        launch: &Launch<'_>,
+        deadline: impl Into<Deadline>,
+    ) -> Result<(), SubmitError> {
+        // SAFETY: the caller's promise is passed on.
+        self.step(|stream| unsafe { stream.append_launch(launch, deadline.into()) })
+    }
+
+    /// Copies all of `from` to `to`, as [`Agent::copy`](crate::Agent::copy) does.
+    pub fn copy(
+        &mut self,
+        to: &Buffer,
+        from: &Buffer,
+        deadline: impl Into<Deadline>,
+    ) -> Result<(), SubmitError> {
+        self.step(|stream| stream.append_copy(to, Source::Buffer(from.clone()), deadline.into()))
+    }
+
+    /// Fills `to` with repeats of `pattern`, as [`Agent::fill`](crate::Agent::fill) does.
+    pub fn fill<T: IntoBytes + Immutable + ?Sized>(
+        &mut self,
+        to: &Buffer,
+        pattern: &T,
+        deadline: impl Into<Deadline>,
+    ) -> Result<(), SubmitError> {
+        let source = Source::Pattern(pattern.as_bytes().into());
+        self.step(|stream| stream.append_copy(to, source, deadline.into()))
+    }
+
+    /// Holds back the later steps until `event` has happened. The host does not wait for that.
+    pub fn wait_for(
+        &mut self,
+        event: impl Into<Event>,
+        deadline: impl Into<Deadline>,
+    ) -> Result<(), SubmitError> {
+        self.step(|stream| stream.append_wait(&event.into(), deadline.into()))
+    }
+
+    /// Runs a batch of any length, after the earlier steps and before the later ones.
+    pub fn submit(
+        &mut self,
+        batch: &Batch,
+        deadline: impl Into<Deadline>,
+    ) -> Result<(), SubmitError> {
+        let mut countdown = Countdown::new(deadline.into());
+        self.record(countdown.rest())?;
+        self.queue.submit_in_parts(batch, countdown.rest()).map(drop)
+    }
+
+    /// Gives the event that happens when all steps so far have finished.
+    pub fn record(&mut self, deadline: impl Into<Deadline>) -> Result<Event, SubmitError> {
+        // Whoever waits for it may then write to what the stream has cached, by any means.
+        self.acquired = None;
+        self.queue.checkpoint(deadline.into()).map(Event::from)
+    }
+
+    /// Sleeps until all steps so far have finished. After a timeout,
+    /// [`position`](QueueHandle::position) says where the stream stands.
+    pub fn synchronize(&mut self, deadline: impl Into<Deadline>) -> Result<(), SubmitError> {
+        let mut countdown = Countdown::new(deadline.into());
+        Ok(self.record(countdown.rest())?.wait(countdown.rest())?)
+    }
+
+    /// Adds a step, which uses up the label.
+    #[inline]
+    fn step(
+        &mut self,
+        append: impl FnOnce(&mut Self) -> Result<(), SubmitError>,
+    ) -> Result<(), SubmitError> {
+        let outcome = append(self);
+        self.label.clear();
+        outcome
+    }
+
+    #[inline]
+    fn next_label(&self) -> Option<&str> {
+        Some(self.label.as_str()).filter(|label| !label.is_empty())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch).
+    unsafe fn append_launch(
+        &mut self,
+        launch: &Launch<'_>,
+        deadline: Deadline,
+    ) -> Result<(), SubmitError> {
+        let agent = self.queue.agent();
+        agent.check_owns(launch.kernel.agent(), "kernel")?;
+        let writer = launch.kernel.writer()?;
+        self.kernargs.clear();
+        self.kernargs.resize(writer.len, 0);
+        let dispatch = launch.prepare(&mut self.kernargs, agent.limits())?;
+        if writer.needs_queue() {
+            writer.write_queue(&mut self.kernargs, &self.queue_args)?;
+        }
+
+        let writes = Some(agent.system().host_writes());
+        let mut may_be_stale = self.acquired != writes || agent.caches_fine_grained_memory();
+        for buffer in launch.buffers() {
+            buffer.check_usable_by(agent)?;
+            may_be_stale |= buffer.is_exposed();
+        }
+        let acquire = if may_be_stale { FenceScope::System } else { FenceScope::Agent };
+        let kernargs = Kernargs { bytes: &self.kernargs, align: writer.align };
+        let step = Step::Launch { launch, dispatch: &dispatch, kernargs, acquire };
+        // SAFETY: the kernel and the buffers are checked above, and the caller vouches for the rest.
+        unsafe { self.queue.append(&step, self.next_label(), deadline) }?;
+        self.acquired = writes;
+        Ok(())
+    }
+
+    fn append_wait(&mut self, event: &Event, deadline: Deadline) -> Result<(), SubmitError> {
+        self.check()?;
+        self.acquired = None;
+        let Some(signal) = event.dependency_of(self.agent())? else { return Ok(()) };
+        signal.check_usable_by(self.agent())?;
+        // SAFETY: the signal is checked above.
+        unsafe { self.queue.append(&Step::Wait(&signal), self.next_label(), deadline) }
+    }
+
+    fn append_copy(
+        &mut self,
+        to: &Buffer,
+        source: Source,
+        deadline: Deadline,
+    ) -> Result<(), SubmitError> {
+        let job = Job::new(self.agent(), to, source)?
+            .described(self.next_label(), self.core.track.clone());
+        let mut countdown = Countdown::new(deadline);
+        let done = job.done().clone();
+        let earlier = if self.core.is_idle() { None } else { Some(self.record(countdown.rest())?) };
+        // The copy starts last, so that it does not run if there is no room for the wait.
+        self.append_wait(&Event::from(&done), countdown.rest())?;
+        let after = self.latest_copy.take().into_iter().chain(earlier);
+        self.latest_copy = Some(job.after(after).start()?);
+        Ok(())
+    }
+}
+
+impl Deref for Stream {
+    type Target = QueueHandle;
+
+    #[inline]
+    fn deref(&self) -> &QueueHandle {
+        &self.queue
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        if !self.core.is_idle() {
+            // If the ring is full, the cleanup timer adds the checkpoint later.
+            let _ = self.queue.checkpoint(Duration::ZERO.into());
+            drop_when_idle(Arc::clone(&self.queue), Duration::from_millis(1));
+        }
+    }
+}
+
+/// Holds `queue` until its work has finished or it has stopped, looking again after `pause`.
+fn drop_when_idle(queue: Arc<Queue>, pause: Duration) {
+    const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+    if queue.check().is_ok() && !queue.core.is_idle() {
+        let again = calling(move || drop_when_idle(queue, (2 * pause).min(LONGEST_PAUSE)));
+        CLEANUP.wake_at(Instant::now() + pause, again);
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Stream").field(&self.queue).finish()
+    }
+}
