@@ -1,9 +1,9 @@
 //! The mock gives back all that it takes. The counts are the process's, so this is its only test.
 #![cfg(target_os = "linux")]
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+#[path = "common/counting.rs"]
+mod counting;
+
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -13,28 +13,6 @@ use hsa_backend::mock::Mock;
 use hsa_backend::{Handlers, Launch, MemoryKind};
 
 const LONG: Duration = Duration::from_secs(60);
-
-static LIVE_BLOCKS: AtomicUsize = AtomicUsize::new(0);
-
-struct Counting;
-
-// SAFETY: every call goes to the system allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LIVE_BLOCKS.fetch_add(1, Relaxed);
-        // SAFETY: the caller's promise is passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        LIVE_BLOCKS.fetch_sub(1, Relaxed);
-        // SAFETY: the caller's promise is passed on.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 fn create_use_and_drop(seed: u64) {
     let mock = Mock::builder().awkward(seed).build().unwrap();
@@ -87,10 +65,10 @@ fn nothing_leaks_and_an_idle_mock_sleeps() {
     let descriptors = entries("/proc/self/fd");
     // Locks make their global tables when first contended.
     (0..100).for_each(create_use_and_drop);
-    let blocks = LIVE_BLOCKS.load(Relaxed);
+    let blocks = counting::live_blocks();
     (0..10_000).for_each(create_use_and_drop);
     // Those tables may yet grow, once for each doubling of the threads alive at one time.
-    assert!(LIVE_BLOCKS.load(Relaxed) <= blocks + 4);
+    assert!(counting::live_blocks() <= blocks + 4);
     assert_eq!(entries("/proc/self/fd"), descriptors);
     // The kernel lists a thread for a moment after it has been joined.
     eventually("a thread is left", || entries("/proc/self/task") == threads);

@@ -4,11 +4,11 @@
 //! `STRESS_SECONDS` says for how long, and `STRESS_SEED` where to start. The count of live memory is
 //! the process's, so the two tests must not run at once.
 
-use std::alloc::{GlobalAlloc, Layout, System};
+#[path = "common/counting.rs"]
+mod counting;
+
 use std::env;
 use std::pin::Pin;
-use std::sync::atomic::AtomicIsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::task::{Context, Waker};
 use std::thread;
@@ -19,8 +19,8 @@ use fastrand::Rng;
 use hsa_backend::driver::poll;
 use hsa_backend::mock::Mock;
 use hsa_backend::{
-    Agent, Buffer, Error, Handlers, MemoryKind, Queue, Signal, StillRunning, Submission, Until,
-    Wait, WaitMode,
+    Agent, Batch, Buffer, Error, Event, Handlers, MemoryKind, Queue, Signal, StillRunning, Stream,
+    Timeline, Until, Wait, WaitMode,
 };
 
 /// Only a hang takes this long.
@@ -29,28 +29,6 @@ const LONG: Duration = Duration::from_secs(60);
 const LATE: Duration = Duration::from_secs(5);
 const THREADS: u64 = 4;
 const CALLS: usize = 300;
-
-static LIVE_BLOCKS: AtomicIsize = AtomicIsize::new(0);
-
-struct Counting;
-
-// SAFETY: every call goes to the system allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LIVE_BLOCKS.fetch_add(1, Relaxed);
-        // SAFETY: the caller's promise is passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        LIVE_BLOCKS.fetch_sub(1, Relaxed);
-        // SAFETY: the caller's promise is passed on.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 /// A few handles, which any thread may use, replace or drop.
 struct Slots<T>([Mutex<Option<T>>; 4]);
@@ -77,7 +55,9 @@ struct World {
     queues: Slots<Arc<Queue>>,
     signals: Slots<Signal>,
     buffers: Slots<Buffer>,
-    submissions: Slots<Submission>,
+    streams: Slots<Stream>,
+    events: Slots<Event>,
+    timeline: Timeline,
     waits: Slots<Wait<()>>,
     /// Each callback and handler holds a clone, so a leaked one shows.
     token: Arc<()>,
@@ -100,7 +80,7 @@ fn expect_stop(outcome: Result<(), Error>) {
 impl World {
     /// Gives `None` if a handle was missing, or the agent or the queue had stopped.
     fn call(self: &Arc<Self>, rng: &mut Rng) -> Option<()> {
-        match rng.u32(..100) {
+        match rng.u32(..130) {
             0..10 => {
                 let queue = self.new_queue(rng)?;
                 self.queues.replace(rng, Some(queue.into()));
@@ -110,8 +90,9 @@ impl World {
                 self.buffers.replace(rng, self.agent.allocate(MemoryKind::FineGrained, 64).ok()),
             ),
             22..50 => {
-                let submission = self.submit(rng)?;
-                self.submissions.replace(rng, Some(submission));
+                let (queue, batch) = (self.queues.get(rng)?, self.new_batch(rng)?);
+                let submission = timely(rng, |deadline| queue.submit(&batch, deadline).ok())?;
+                self.events.replace(rng, Some(submission.into()));
             }
             50..60 => self.signals.get(rng)?.store(rng.i64(0..2)),
             60..85 => self.wait(rng)?,
@@ -119,7 +100,14 @@ impl World {
                 let queue = self.queues.get(rng)?;
                 timely(rng, |deadline| drop(queue.reserve(3, deadline)));
             }
-            _ => self.stop_something(rng)?,
+            87..100 => self.stop_something(rng)?,
+            100..105 => {
+                let after = [self.events.get(rng)?];
+                let copy =
+                    self.agent.copy(&self.buffers.get(rng)?, &self.buffers.get(rng)?, &after);
+                self.events.replace(rng, copy.ok());
+            }
+            _ => self.use_stream(rng)?,
         }
         Some(())
     }
@@ -149,14 +137,35 @@ impl World {
         builder.serve(handlers).build().ok()
     }
 
-    fn submit(&self, rng: &mut Rng) -> Option<Submission> {
-        let queue = self.queues.get(rng)?;
+    /// The stream is dropped if a call fails, or if it takes the place of another.
+    fn use_stream(&self, rng: &mut Rng) -> Option<()> {
+        let builder = self.agent.queue().size(64);
+        let builder = if rng.bool() { builder.timeline(&self.timeline, "") } else { builder };
+        let mut stream = self.streams.replace(rng, None).or_else(|| builder.build_stream().ok())?;
+        let (buffer, event) = (self.buffers.get(rng)?, self.events.get(rng)?);
+        let (signal, batch) = (self.signals.get(rng)?, self.new_batch(rng)?);
+        let (choice, mut recorded) = (rng.u32(..20), None);
+        let outcome = timely(rng, |deadline| match choice {
+            0 => stream.wait_for(&signal, deadline),
+            1..4 => stream.wait_for(event, deadline),
+            4..10 => stream.fill(&buffer, &0_u8, deadline),
+            10..12 => stream.submit(&batch, deadline),
+            12..15 => stream.synchronize(deadline),
+            _ => stream.record(deadline).map(|event| recorded = Some(event)),
+        });
+        self.timeline.clear();
+        outcome.ok()?;
+        self.streams.replace(rng, Some(stream));
+        self.events.replace(rng, Some(recorded?)).map(drop)
+    }
+
+    fn new_batch(&self, rng: &mut Rng) -> Option<Batch> {
         let mut batch = self.agent.batch();
         for _ in 0..rng.u32(..4) {
             let mut step = match rng.u32(..30) {
                 0 => batch.marker().acquire(FenceScope::Undefined),
                 1..5 => batch.wait_all(&[&self.signals.get(rng)?]),
-                5..8 => batch.wait_for(&self.submissions.get(rng)?).ok()?,
+                5..8 => batch.wait_for(&self.events.get(rng)?).ok()?,
                 // SAFETY: the packet holds no address. A queue with no handlers refuses it.
                 8..13 => unsafe { batch.packet(AgentDispatch::new(0)) }.unwrap(),
                 13..16 => batch.marker().concurrent(),
@@ -167,15 +176,15 @@ impl World {
             }
             self.buffers.get(rng).into_iter().fold(step, |step, buffer| step.retain(&buffer));
         }
-        timely(rng, |deadline| queue.submit(&batch, deadline).ok())
+        Some(batch)
     }
 
     fn wait(&self, rng: &mut Rng) -> Option<()> {
         let signal = self.signals.get(rng)?;
-        let submission = self.submissions.get(rng)?;
+        let event = self.events.get(rng)?;
         match rng.u32(..6) {
-            0 => timely(rng, |deadline| drop(submission.wait(deadline))),
-            1 => timely(rng, |deadline| drop(submission.finished(deadline).block())),
+            0 => timely(rng, |deadline| drop(event.wait(deadline))),
+            1 => timely(rng, |deadline| drop(event.finished(deadline).block())),
             2 => timely(rng, |deadline| drop(signal.wait(Until::ZERO, deadline))),
             3 => {
                 let either = [(&signal, Until::ZERO), (&self.signals.get(rng)?, Until::ZERO)];
@@ -187,7 +196,7 @@ impl World {
             }
             _ => {
                 let mut wait =
-                    self.waits.replace(rng, None).unwrap_or_else(|| submission.finished(LONG));
+                    self.waits.replace(rng, None).unwrap_or_else(|| event.finished(LONG));
                 if Pin::new(&mut wait).poll(&mut Context::from_waker(Waker::noop())).is_pending() {
                     self.waits.replace(rng, Some(wait));
                 }
@@ -212,11 +221,13 @@ impl World {
 fn round(agent: Agent, seed: u64) {
     let token = Arc::new(());
     let world = Arc::new(World {
-        agent,
+        agent: agent.clone(),
         queues: Slots::new(),
         signals: Slots::new(),
         buffers: Slots::new(),
-        submissions: Slots::new(),
+        streams: Slots::new(),
+        events: Slots::new(),
+        timeline: Timeline::new(),
         waits: Slots::new(),
         token: Arc::clone(&token),
     });
@@ -236,11 +247,13 @@ fn round(agent: Agent, seed: u64) {
     }
     let is_freed = poll(LONG, || (Arc::strong_count(&token) == 1).then_some(()));
     assert!(is_freed.is_some(), "seed {seed}: a callback or a handler is never dropped");
+    // Copies and dropped streams may be waiting for signals that nobody has any more.
+    expect_stop(agent.shut_down());
 }
 
 fn stress(open: impl Fn(u64) -> Agent) {
     /// Tables of locks and of failed queues may grow a little. Each round makes some 40 signals.
-    const SLACK: isize = 30;
+    const SLACK: usize = 30;
     let setting = |name, default| env::var(name).map_or(default, |value| value.parse().unwrap());
     // A panic in a callback or a handler would be caught, and go unnoticed.
     let hook = std::panic::take_hook();
@@ -251,14 +264,14 @@ fn stress(open: impl Fn(u64) -> Agent) {
 
     let first = setting("STRESS_SEED", 0);
     round(open(first), first);
-    let blocks = LIVE_BLOCKS.load(Relaxed);
+    let blocks = counting::live_blocks();
     let end = Instant::now() + Duration::from_secs(setting("STRESS_SECONDS", 2));
     let mut seed = first;
     while seed < first + 5 || Instant::now() < end {
         seed += 1;
         round(open(seed), seed);
     }
-    let leaked = || LIVE_BLOCKS.load(Relaxed) - blocks;
+    let leaked = || counting::live_blocks().saturating_sub(blocks);
     assert!(
         poll(LONG, || (leaked() <= SLACK).then_some(())).is_some(),
         "{} blocks leaked",

@@ -16,6 +16,10 @@ pub(crate) const NOW: Duration = Duration::ZERO;
 /// For a wait that is to time out after it has gone to sleep.
 pub(crate) const SHORT: Duration = Duration::from_millis(30);
 
+pub(crate) fn mock() -> Agent {
+    hsa_backend::mock::Mock::new().agent()
+}
+
 pub(crate) fn gpu() -> Agent {
     hsa_backend::rocm::open(0).unwrap()
 }

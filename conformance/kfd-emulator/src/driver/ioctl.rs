@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustix::io::Errno;
 
 use super::Driver;
-use crate::clock::{NANOSECONDS_PER_SECOND, gpu_time, system_time};
+use crate::clock::{NANOSECONDS_PER_SECOND, gpu_time_at, system_time};
 use crate::config::ErrorRoute;
 use crate::events::{EventId, WaitFor, WaitOutcome};
 use crate::gpu::QueueId;
@@ -104,7 +104,7 @@ impl Driver {
             abi::GET_CLOCK_COUNTERS => caller.with_argument(|counters| {
                 let system = system_time();
                 *counters = abi::ClockCounters {
-                    gpu: gpu_time(),
+                    gpu: gpu_time_at(system),
                     cpu: system,
                     system,
                     system_frequency: NANOSECONDS_PER_SECOND,

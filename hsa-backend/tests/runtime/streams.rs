@@ -1,0 +1,204 @@
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use aql_core::FenceScope::{self, Agent as AgentScope, System};
+use aql_core::{Geometry, Packet, PacketId, PacketType};
+use hsa_backend::MemoryKind::{CoarseGrained, Device, FineGrained};
+use hsa_backend::mock::Mock;
+use hsa_backend::{ErrorKind, Launch, Stream, SubmitError, WaitError};
+
+use crate::support::*;
+
+/// The packets that a stepped mock has yet to fetch.
+fn pending(stream: &Stream) -> Vec<Packet> {
+    let ids = stream.read_index().get()..stream.write_index().get();
+    ids.map(|id| stream.driver().slots().get(PacketId::new(id)).snapshot()).collect()
+}
+
+fn acquires(stream: &Stream) -> Vec<FenceScope> {
+    let launches = pending(stream)
+        .into_iter()
+        .filter(|it| it.header().packet_type() == PacketType::KernelDispatch);
+    let check = |launch: Packet| {
+        assert!(launch.header().barrier() && launch.completion_signal().is_null());
+        assert_eq!(launch.header().release(), AgentScope);
+        launch.header().acquire()
+    };
+    launches.map(check).collect()
+}
+
+fn trap(stream: &mut Stream) {
+    let trap = kernel(stream.agent(), "trap");
+    // SAFETY: the kernel touches no memory.
+    unsafe { stream.launch(&Launch::new(&trap, Geometry::SINGLE, &[]), LONG) }.unwrap();
+}
+
+#[test]
+fn a_launch_acquires_at_system_scope_only_when_it_must() {
+    let agent = build(Mock::builder().stepped()).agent();
+    let (adder, mut stream) = (Adder::new(&agent), agent.stream().unwrap());
+    let [plain, exposed] = [(); 2].map(|()| floats(&agent, CoarseGrained, &[1.0]));
+    let gate = agent.signal(0).unwrap();
+    exposed.as_ptr().unwrap();
+    let mut expected = Vec::new();
+    let mut twice = |stream: &mut Stream, buffer, first| {
+        adder.launch(stream, [buffer; 3]);
+        adder.launch(stream, [&plain; 3]);
+        expected.extend([first, AgentScope]);
+        assert_eq!(acquires(stream), expected);
+    };
+
+    twice(&mut stream, &plain, System);
+    twice(&mut stream, &plain, AgentScope);
+    plain.read::<f32>(0).unwrap();
+    twice(&mut stream, &plain, AgentScope);
+    plain.write(0, &2.0_f32).unwrap();
+    twice(&mut stream, &plain, System);
+    twice(&mut stream, &exposed, System);
+    stream.wait_for(&gate, LONG).unwrap();
+    twice(&mut stream, &plain, System);
+    stream.record(LONG).unwrap();
+    twice(&mut stream, &plain, System);
+    agent.fill(&exposed, &0_u8, &[]).unwrap().wait(LONG).unwrap();
+    twice(&mut stream, &plain, System);
+    stream.inactivate().unwrap();
+}
+
+#[test]
+fn on_gfx1201_every_launch_does() {
+    let agent = build(Mock::builder().stepped().target("gfx1201".parse().unwrap())).agent();
+    let (adder, mut stream) = (Adder::new(&agent), agent.stream().unwrap());
+    let buffer = floats(&agent, Device, &[1.0]);
+    (0..3).for_each(|_| adder.launch(&mut stream, [&buffer; 3]));
+    assert_eq!(acquires(&stream), [System; 3]);
+    stream.inactivate().unwrap();
+}
+
+#[test]
+fn a_failure_names_the_kernel_and_the_label() {
+    let agent = mock();
+    let (adder, mut stream) = (Adder::new(&agent), agent.stream().unwrap());
+    let (buffer, gate) = (floats(&agent, Device, &[1.0]), agent.signal(1).unwrap());
+    stream.wait_for(&gate, LONG).unwrap();
+    adder.launch(stream.label("first"), [&buffer; 3]);
+    trap(stream.label("layer\n7"));
+    adder.launch(&mut stream, [&buffer; 3]);
+    gate.store(0);
+    let Err(SubmitError::Wait(WaitError::Failed(error))) = stream.synchronize(LONG) else {
+        panic!()
+    };
+    assert_eq!((error.kernel.as_deref(), error.label.as_deref()), (Some("trap"), Some("layer\n7")));
+    assert_says(error, &[r#"in the step "layer\n7""#]);
+}
+
+on_each_agent! {
+    fn a_full_ring_waits_until_the_deadline_and_loses_nothing(open) {
+        let agent = open();
+        let (adder, gate) = (Adder::new(&agent), agent.signal(1).unwrap());
+        let mut stream = agent.queue().size(64).build_stream().unwrap();
+        let (one, sum) = (floats(&agent, Device, &[1.0]), floats(&agent, Device, &[0.0]));
+        stream.label("gate").wait_for(&gate, LONG).unwrap();
+        let mut accepted = 0_u16;
+        let error = loop {
+            match adder.try_launch(&mut stream, [&one, &sum, &sum], SHORT) {
+                Ok(()) => accepted += 1,
+                Err(error) => break error,
+            }
+        };
+        assert_eq!(error.kind(), ErrorKind::TimedOut);
+        assert_eq!(stream.fill(&sum, &0_u8, NOW).unwrap_err().kind(), ErrorKind::TimedOut);
+        assert_says(stream.position(), &[r#"in the step "gate", which waits for signal"#, "(at 1)"]);
+
+        gate.store(0);
+        (0..500).for_each(|_| adder.launch(&mut stream, [&one, &sum, &sum]));
+        stream.synchronize(LONG).unwrap();
+        assert_eq!(read_floats(&sum), [f32::from(accepted + 500)]);
+    }
+
+    fn an_event_holds_another_stream_back(open) {
+        let agent = open();
+        let (adder, gate) = (Adder::new(&agent), agent.signal(1).unwrap());
+        let [mut first, mut second] = [(); 2].map(|()| agent.stream().unwrap());
+        let [a, b] = [3.0, 0.0].map(|value| floats(&agent, CoarseGrained, &[value]));
+        first.wait_for(&gate, LONG).unwrap();
+        adder.launch(&mut first, [&a; 3]);
+        let doubled = first.record(LONG).unwrap();
+        second.wait_for(&doubled, LONG).unwrap();
+        adder.launch(&mut second, [&a, &a, &b]);
+        let end = second.record(LONG).unwrap();
+
+        assert_eq!(end.wait(SHORT), Err(WaitError::TimedOut { signal: None }));
+        assert_eq!(doubled.is_finished(), Ok(false));
+        gate.store(0);
+        end.finished(LONG).block().unwrap();
+        assert_eq!((doubled.is_finished(), read_floats(&b)), (Ok(true), vec![12.0]));
+    }
+
+    fn what_a_launch_names_lives_until_it_has_run_and_no_longer(open) {
+        let agent = open();
+        let (gate, mut stream) = (agent.signal(1).unwrap(), agent.stream().unwrap());
+        let (input, memory) = registered(&agent, 1);
+        let sum = floats(&agent, FineGrained, &[0.0]);
+        input.write(0, &4.0_f32).unwrap();
+        stream.wait_for(&gate, LONG).unwrap();
+        Adder::new(&agent).launch(&mut stream, [&input, &input, &sum]);
+        drop(input);
+        assert_eq!(memory.strong_count(), 1);
+
+        // The stream is not called again.
+        gate.store(0);
+        eventually(|| memory.strong_count() == 0);
+        assert_eq!(read_floats(&sum), [8.0]);
+    }
+
+    fn a_dropped_stream_finishes_its_work_and_then_goes(open) {
+        let agent = open();
+        let (gate, mut stream) = (agent.signal(1).unwrap(), agent.stream().unwrap());
+        let (device, (host, memory)) = (floats(&agent, Device, &[5.0]), registered(&agent, 1));
+        let memory = memory.upgrade().unwrap();
+        stream.wait_for(&gate, LONG).unwrap();
+        Adder::new(&agent).launch(&mut stream, [&device; 3]);
+        stream.copy(&host, &device, LONG).unwrap();
+        drop((stream, device, host));
+        assert_eq!(agent.live_queues().len(), 1);
+
+        gate.store(0);
+        eventually(|| agent.live_queues().is_empty() && Arc::strong_count(&memory) == 1);
+        assert_eq!(f32::from_bits(memory[0].load(Relaxed)), 10.0);
+    }
+
+    fn stopping_a_stream_ends_its_copies_and_the_streams_that_wait_for_it(open) {
+        let agent = open();
+        let gate = agent.signal(1).unwrap();
+        let [mut first, mut second] = [(); 2].map(|()| agent.stream().unwrap());
+        let (buffer, memory) = registered(&agent, 1);
+        first.wait_for(&gate, LONG).unwrap();
+        first.fill(&buffer, &1_u8, LONG).unwrap();
+        second.wait_for(first.record(LONG).unwrap(), LONG).unwrap();
+        let end = second.record(LONG).unwrap();
+
+        first.inactivate().unwrap();
+        assert_eq!(end.wait(LONG), Err(WaitError::Inactive));
+        assert_eq!(first.synchronize(LONG).unwrap_err().kind(), ErrorKind::Stopped);
+        assert_eq!(buffer.read::<u32>(0).unwrap(), 0);
+        drop(buffer);
+        eventually(|| memory.strong_count() == 0);
+    }
+
+    fn a_shutdown_finds_that_launches_with_no_checkpoint_have_finished(open) {
+        let agent = open();
+        let (buffer, mut stream) = (floats(&agent, Device, &[1.0]), agent.stream().unwrap());
+        Adder::new(&agent).launch(&mut stream, [&buffer; 3]);
+        agent.shut_down().unwrap();
+        assert_eq!(stream.record(NOW).unwrap_err().kind(), ErrorKind::Stopped);
+    }
+
+    fn a_launch_that_is_refused_submits_nothing(open) {
+        let agent = open();
+        let (add, mut stream) = (kernel(&agent, "vector_add"), agent.stream().unwrap());
+        // SAFETY: it is refused.
+        let refused = unsafe { stream.launch(&Launch::new(&add, Geometry::SINGLE, &[]), LONG) };
+        assert_says(refused.unwrap_err(), &["takes 4 arguments", "given 0"]);
+        assert_eq!(stream.write_index(), PacketId::new(0));
+    }
+}
