@@ -15,3 +15,11 @@ mod ring {}
 #[cfg(doctest)]
 #[doc = include_str!("runtimes.md")]
 mod runtimes {}
+
+#[cfg(doctest)]
+#[doc = include_str!("memory.md")]
+mod memory {}
+
+#[cfg(doctest)]
+#[doc = include_str!("streams.md")]
+mod streams {}

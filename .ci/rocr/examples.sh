@@ -19,6 +19,8 @@ for rocr in "${ROCRS[@]}"; do
 done
 
 export KFD_EMULATOR_GFX=gfx942,gfx942
+need_debs jq
+on_rocr target/debug/examples/timeline rocm | jq -e '[.traceEvents[] | select(.ph == "X")] | length == 12'
 on_rocr target/debug/examples/async_tasks rocm
 on_rocr target/debug/examples/two_gpus rocm | grep 'device memory'
 

@@ -1,4 +1,4 @@
-//! HSA agents, queues, signals, memory and kernels: one interface for ROCm and for a checking mock.
+//! HSA agents, streams, queues, signals, memory and kernels: one interface for ROCm and for a checking mock.
 //!
 //! ```
 //! use std::time::Duration;
@@ -21,6 +21,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! - A [`Stream`] runs launches and copies in order, and chooses its own fences. A [`Batch`] gives full
+//!   control, and can be replayed.
 //! - Loading code, running a kernel and using raw packets or handles are `unsafe`. The rest is safe: a
 //!   [`Queue`] keeps what a [`Batch`] names alive until it has finished, and handles drop in any order.
 //! - Every wait takes a [`Deadline`], ends when its queue fails, and can be [awaited](Wait). A bad

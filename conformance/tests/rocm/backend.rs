@@ -249,4 +249,19 @@ emulated! {
             assert!(runtime().extension_table::<1>(0x7777, 1).is_err());
         });
     }
+
+    fn a_mask_reaches_the_runtime() {
+        Process::new().run(|| {
+            let queue = gpu().queue().compute_units([0, 1, 3]).build().unwrap();
+            // ROCr 7.2 passes a mask on to the driver, but forgets it and reports the first one.
+            let reported: &[u32] = if crate::process::variable("ROCR") == "newest" { &[0b1011, 0b1111] } else { &[0b1011] };
+            let mut mask = [0_u32; 2];
+            // SAFETY: this is the function's signature, the queue is live, and the mask has 64 bits.
+            let status = unsafe {
+                let get: unsafe extern "C" fn(u64, u32, *mut u32) -> u32 = function("hsa_amd_queue_cu_get_mask");
+                get(queue.address().get(), 64, mask.as_mut_ptr())
+            };
+            assert!(status == 0 && reported.contains(&mask[0]) && mask[1] == 0, "{status} {mask:?}");
+        });
+    }
 }

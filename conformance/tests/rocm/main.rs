@@ -14,6 +14,8 @@ macro_rules! emulated {
 }
 
 mod backend;
+mod borrowed_from_hip;
+mod copies;
 mod emulator;
 mod exhaustion;
 mod hip;

@@ -66,7 +66,7 @@ impl Job {
         to.check_usable_by(agent)?;
         match &source {
             Source::Buffer(from) => {
-                from.check_usable_by(agent).and_then(|()| check_ends(to, from))?
+                from.check_usable_by(agent).and_then(|()| check_ends(to, from))?;
             }
             Source::Pattern(pattern) if to.len().checked_rem(pattern.len()) != Some(0) => {
                 return Err(CopyError::Pattern { len: to.len(), pattern: pattern.len() }.into());
@@ -107,6 +107,7 @@ impl Job {
     /// The signal that it must wait for next. It is an error if it can never run.
     pub(super) fn blocker(&mut self) -> Result<Option<Signal>, WaitError> {
         self.agent.running().map_err(|_| WaitError::Inactive)?;
+        self.agent.driver().check_running().map_err(|fault| self.failure(&fault))?;
         while let Some(event) = self.after.last() {
             if let Some(signal) = event.unfinished()? {
                 return Ok(Some(signal));

@@ -150,7 +150,7 @@ impl QueuePointer {
         };
         check(code, || {
             format!(
-                "keeping a queue to the compute units {units:?} (they must be within any HSA_CU_MASK, and from gfx10 on in pairs)"
+                "keeping a queue to the compute units {units:?} (from gfx10 on, they must come in pairs)"
             )
         })
     }
