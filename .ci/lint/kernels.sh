@@ -2,5 +2,7 @@
 need_clang
 rebuilt=$(mktemp -d)
 trap 'rm -rf "$rebuilt"' EXIT
-LLVM_SUFFIX=-$LLVM conformance/kernels/build.sh "$rebuilt"
-diff -r conformance/kernels/code-objects "$rebuilt" || fail "run conformance/kernels/build.sh and commit the result"
+for folder in conformance/kernels benches/kernel; do
+    LLVM_SUFFIX=-$LLVM "$folder/build.sh" "$rebuilt/$folder"
+    diff -r "$folder/code-objects" "$rebuilt/$folder" || fail "run $folder/build.sh and commit the result"
+done

@@ -21,6 +21,8 @@ pub struct Method {
     pub rounds: usize,
     /// The samples of each setting, from which a side's best is chosen.
     pub trials: usize,
+    /// The samples of each side that are thrown away first, in the cases against HIP.
+    pub warm_up: usize,
     /// The packets in one sample of a stream.
     pub packets: u32,
     /// The state of the ring in the rocm cases.
@@ -29,9 +31,11 @@ pub struct Method {
 
 impl Method {
     /// For results that are to be published.
-    pub const FULL: Self = Self { rounds: 21, trials: 5, packets: 1_000_000, cache: Cache::Warm };
+    pub const FULL: Self =
+        Self { rounds: 21, trials: 5, warm_up: 20, packets: 1_000_000, cache: Cache::Warm };
     /// For showing that the cases work. Its times mean nothing.
-    pub const QUICK: Self = Self { rounds: 1, trials: 1, packets: 10_000, ..Self::FULL };
+    pub const QUICK: Self =
+        Self { rounds: 1, trials: 1, warm_up: 1, packets: 10_000, ..Self::FULL };
 }
 
 /// One side's result.

@@ -10,7 +10,8 @@ use serde::Serialize;
 
 /// Times each way to submit against its peer, in nanoseconds for a packet.
 ///
-/// The rocm cases need an AMD GPU, or the driver emulator in LD_PRELOAD.
+/// The rocm cases need an AMD GPU, or the driver emulator in LD_PRELOAD. The launch and replay
+/// cases also need HIP 6 or later, where the dynamic loader finds it.
 #[derive(Parser)]
 #[command(name = "compare")]
 #[expect(clippy::doc_markdown, reason = "this is the help text")]
@@ -81,7 +82,7 @@ impl Row {
         let verdict = if ratio >= *target { "met" } else { "missed" };
         writeln!(
             out,
-            "{case:<17} {ours_ns:>7.2} {peer_ns:>8.2} {ratio:>6.2} {target:>7.1} {verdict:<7} {peer}"
+            "{case:<17} {ours_ns:>7.2} {peer_ns:>8.2} {ratio:>6.2} {target:>7.2} {verdict:<7} {peer}"
         )
     }
 }
@@ -92,13 +93,16 @@ fn run(options: &Options) -> Result<(), Error> {
         method.cache = Cache::Cold;
     }
     let chosen =
-        |case: &&Case| options.case.is_empty() || options.case.iter().any(|name| name == case.name);
+        |case: &Case| options.case.is_empty() || options.case.iter().any(|name| name == case.name);
+    let cases: Vec<_> = Case::ALL.into_iter().filter(chosen).collect();
+    // SAFETY: no thread has been started yet.
+    unsafe { aql_benches::prepare(&cases) };
     let mut out = io::stdout().lock();
     let mut rows = Vec::new();
     if options.format == Format::Text {
         writeln!(out, "case              ours ns  peer ns  ratio  target         peer")?;
     }
-    for case in Case::ALL.iter().filter(chosen) {
+    for case in &cases {
         let outcome = case.run(method).map_err(|error| format!("{}: {error}", case.name))?;
         let row = Row::new(case, outcome);
         match options.format {

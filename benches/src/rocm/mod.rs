@@ -8,16 +8,18 @@ use std::time::{Duration, Instant};
 use aql_core::{BarrierAnd, FenceScope, Packet, PacketId};
 use hsa_backend::{Access, Agent, Protocol, Queue, QueueHandle, Signal, Until, rocm};
 
+pub(crate) use self::textbook::Peer;
 use self::textbook::Textbook;
 use crate::measure::{BURST, BURSTS, lap, laps, median};
 use crate::{Cache, Error, Method, Outcome, RamRing, TIMEOUT, Timing};
 
-/// For a while after its last work, an emulated GPU polls its doorbell without a pause and takes
-/// the cache line from us, as no register does. Each lap waits this long for it to stop.
-const SETTLE: Duration = Duration::from_millis(1);
+/// An emulated GPU polls its doorbell and so takes the cache line from us, as no register does.
+/// Each lap waits this long for it to reach the gate and go back to sleep.
+const SETTLE: Duration = Duration::from_millis(2);
 
 pub(crate) fn run<P: Protocol, const BATCH: usize>(
     access: Access,
+    peer: Peer,
     method: Method,
 ) -> Result<Outcome, Error> {
     let agent = match rocm::open(0) {
@@ -25,7 +27,7 @@ pub(crate) fn run<P: Protocol, const BATCH: usize>(
         Err(why) => return Ok(Outcome::Skipped(why.to_string())),
     };
     let runtime = agent.info().library.as_deref().ok_or("the runtime's path is unknown")?;
-    let textbook = match Textbook::compile(runtime) {
+    let textbook = match Textbook::compile(runtime, peer) {
         Ok(textbook) => textbook,
         Err(why) => {
             return Ok(Outcome::Skipped(format!("the C peer did not compile: {why}")));

@@ -12,6 +12,22 @@ use crate::Error;
 
 type SubmitEach = unsafe extern "C" fn(queue: usize, packet: *const Packet, count: u64);
 
+/// Which of the functions in `textbook.c` submits.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Peer {
+    Textbook,
+    Mutex,
+}
+
+impl Peer {
+    fn symbol(self) -> &'static str {
+        match self {
+            Self::Textbook => "submit_each",
+            Self::Mutex => "submit_each_under_mutex",
+        }
+    }
+}
+
 pub(super) struct Textbook {
     submit_each: SubmitEach,
     _library: Library,
@@ -19,14 +35,14 @@ pub(super) struct Textbook {
 
 impl Textbook {
     /// Links it against `runtime`, which must be loaded already.
-    pub(super) fn compile(runtime: &Path) -> Result<Self, Error> {
+    pub(super) fn compile(runtime: &Path, peer: Peer) -> Result<Self, Error> {
         let folder = tempfile::tempdir()?;
         let source = folder.path().join("textbook.c");
         let object = folder.path().join("textbook.so");
         fs::write(&source, include_str!("textbook.c"))?;
         let compiler = env::var_os("CC").unwrap_or("cc".into());
         let output = Command::new(&compiler)
-            .args(["-O2", "-fPIC", "-fno-plt", "-shared", "-o"])
+            .args(["-O2", "-fPIC", "-fno-plt", "-pthread", "-shared", "-o"])
             .args([&object, &source, runtime])
             .output()
             .map_err(|error| format!("cannot run {}: {error}", compiler.display()))?;
@@ -36,7 +52,7 @@ impl Textbook {
         // SAFETY: the library is the source above, which has no initialiser and this signature.
         unsafe {
             let library = Library::new(&object)?;
-            Ok(Self { submit_each: *library.get(b"submit_each")?, _library: library })
+            Ok(Self { submit_each: *library.get(peer.symbol())?, _library: library })
         }
     }
 
