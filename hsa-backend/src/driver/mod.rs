@@ -269,6 +269,12 @@ pub unsafe trait DriverQueue: SharedWriteIndex + Debug + Send + Sync {
         Err(Error::Unsupported("a direct doorbell".into()))
     }
 
+    /// A quicker way to the same functions, which is valid for as long as `self` is.
+    #[doc(hidden)]
+    fn functions(&self) -> Option<crate::queue::functions::QueueFunctions> {
+        None
+    }
+
     /// A copy of the `amd_queue_t`, if the queue has one.
     fn amd_queue(&self) -> Option<AmdQueue> {
         None

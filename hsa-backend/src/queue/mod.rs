@@ -3,6 +3,7 @@
 mod builder;
 mod cleanup;
 mod drain;
+pub(crate) mod functions;
 mod handle;
 mod in_flight;
 mod lifecycle;

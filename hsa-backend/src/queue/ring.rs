@@ -8,6 +8,7 @@ use aql_queue::{
     Slots, forward_ring,
 };
 
+use super::functions::QueueFunctions;
 use super::lifecycle::Core;
 use crate::Error;
 use crate::driver::DriverQueue;
@@ -28,9 +29,10 @@ pub enum Access {
 /// The ring of a [`Queue`](crate::Queue). Slots are always written in place.
 #[derive(Debug)]
 pub struct QueueRing {
-    /// Borrowed from `driver`, like `direct`.
+    /// Borrowed from `driver`, like `direct` and `functions`.
     slots: Slots<'static>,
     direct: Option<SharedRing<HardwareDoorbell>>,
+    functions: Option<QueueFunctions>,
     memory: RingMemory,
     driver: Arc<dyn DriverQueue>,
     /// It says when the doorbell must be left alone. A raw or borrowed queue's never is.
@@ -48,7 +50,14 @@ impl QueueRing {
         let slots = unsafe { std::mem::transmute::<Slots<'_>, Slots<'static>>(driver.slots()) };
         // SAFETY: the view is private, and goes with our hold on the driver's queue.
         let direct = (access == Access::Direct).then(|| unsafe { driver.direct() }).transpose()?;
-        Ok(Self { slots, direct, memory: driver.memory(), driver, core })
+        Ok(Self {
+            slots,
+            direct,
+            functions: driver.functions(),
+            memory: driver.memory(),
+            driver,
+            core,
+        })
     }
 
     #[inline]
@@ -57,17 +66,18 @@ impl QueueRing {
     }
 }
 
-/// Calls a method of the direct view if there is one, and otherwise the driver's.
+/// Calls a method by the quickest route that the ring has.
 macro_rules! route {
     ($ring:ident.$method:ident($($arg:ident),*)) => {
-        match &$ring.direct {
-            Some(direct) => direct.$method($($arg),*),
-            None => $ring.driver.$method($($arg),*),
+        match (&$ring.direct, &$ring.functions) {
+            (Some(direct), _) => direct.$method($($arg),*),
+            (None, Some(functions)) => functions.$method($($arg),*),
+            (None, None) => $ring.driver.$method($($arg),*),
         }
     };
 }
 
-// SAFETY: both routes lead to one ring, and each makes this trait's promises.
+// SAFETY: all routes lead to one ring, which `driver` keeps live, and each makes this trait's promises.
 unsafe impl Ring for QueueRing {
     #[inline]
     fn slots(&self) -> Slots<'_> {
@@ -76,12 +86,16 @@ unsafe impl Ring for QueueRing {
 
     #[inline]
     fn read_index(&self) -> PacketId {
-        route!(self.read_index())
+        match &self.direct {
+            Some(direct) => direct.read_index(),
+            None => self.driver.read_index(),
+        }
     }
 
     #[inline]
     fn write_index(&self) -> PacketId {
-        route!(self.write_index())
+        // SAFETY: we hold the driver's queue.
+        unsafe { route!(self.write_index()) }
     }
 }
 
@@ -115,7 +129,10 @@ unsafe impl ProducerRing for QueueRing {
     fn fence(&self) {
         if self.needs_fence() {
             std::hint::cold_path();
-            route!(self.fence());
+            match &self.direct {
+                Some(direct) => direct.fence(),
+                None => self.driver.fence(),
+            }
         }
     }
 

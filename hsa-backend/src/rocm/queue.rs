@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::mem::offset_of;
-use std::{env, ptr};
+use std::{env, mem, ptr};
 
 use aql_core::{
     AmdQueue, DeviceAddress, HsaQueue, Packet, PacketId, QueueType, SignalKind, Status,
@@ -19,6 +19,7 @@ use super::signal::{RocmSignal, snapshot};
 use super::sys::{self, check};
 use super::vram::Purpose;
 use crate::driver::{DriverQueue, ErrorSink, QueueRequest, SoftQueue};
+use crate::queue::functions::{HsaSignal, QueueFunctions, StoreSignal};
 use crate::{AgentInfo, Error, Signal, StillRunning};
 
 /// Asks the runtime to choose a segment's size.
@@ -289,6 +290,22 @@ unsafe impl DriverQueue for RocmQueue {
         }
         .map_err(|error| {
             Error::Unsupported(format!("a direct doorbell on this queue: {error}").into())
+        })
+    }
+
+    fn functions(&self) -> Option<QueueFunctions> {
+        type Declared = unsafe extern "C" fn(sys::Signal, i64);
+        let api = self.api();
+        Some(QueueFunctions {
+            queue: self.raw.pointer,
+            doorbell: HsaSignal(self.doorbell.0),
+            load_write_index: api.hsa_queue_load_write_index_scacquire,
+            store_write_index: api.hsa_queue_store_write_index_screlease,
+            cas_write_index: api.hsa_queue_cas_write_index_scacq_screl,
+            // SAFETY: both types declare one C function, since both handles are `hsa_signal_t`.
+            store_signal: unsafe {
+                mem::transmute::<Declared, StoreSignal>(api.hsa_signal_store_screlease)
+            },
         })
     }
 
