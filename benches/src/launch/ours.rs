@@ -1,7 +1,9 @@
 //! Our side: hsa-backend's public interface.
 
 use aql_core::Geometry;
-use hsa_backend::{Agent, Arg, Batch, Buffer, Kernel, Launch, MemoryKind, Queue, Submission};
+use hsa_backend::{
+    Agent, Arg, Batch, Buffer, Kernel, Launch, MemoryKind, Queue, StepId, Stream, Submission,
+};
 
 use super::burst::{GATE_TIMEOUT_MS, STATUS_OFFSET, Side, Words};
 use super::workload::{Code, LAUNCHES, Shape, WORKGROUP, Workload, patched};
@@ -13,8 +15,8 @@ pub(super) struct Ours {
 }
 
 enum Submitter {
-    Stream { queue: Queue, last: Option<Submission> },
-    Replay { queue: Queue, batch: Batch, last: Option<Submission> },
+    Stream(Stream),
+    Replay { queue: Queue, batch: Batch, patched: Vec<StepId>, last: Option<Submission> },
 }
 
 struct Kernels {
@@ -25,20 +27,10 @@ struct Kernels {
 }
 
 impl Kernels {
-    fn record(&self, batch: &mut Batch, patch: Shape) -> Result<(), Error> {
-        let mut shapes = [Shape::Narrow; LAUNCHES];
-        patched().for_each(|index| shapes[index] = patch);
-        for shape in shapes {
-            // SAFETY: `fill` stays within `count` cells, which every buffer has.
-            self.with_fill(shape, |fill| unsafe { batch.launch(fill) }.map(drop))??;
-        }
-        Ok(())
-    }
-
     /// Describes a launch of `fill` afresh, as a caller whose launches all differ would.
     #[inline]
-    fn with_fill<T>(&self, shape: Shape, then: impl FnOnce(&Launch<'_>) -> T) -> Result<T, Error> {
-        let shape = std::hint::black_box(shape);
+    fn with_fill<T>(&self, then: impl FnOnce(&Launch<'_>) -> T) -> Result<T, Error> {
+        let shape = std::hint::black_box(Shape::Narrow);
         let count = shape.cells();
         let cells = &self.cells[shape as usize];
         let args = [Arg::Buffer(cells), Arg::of(&count), Arg::of(&0u32), Arg::of(&0u32)];
@@ -69,11 +61,19 @@ impl Ours {
         };
         let builder = agent.queue().size(RamRing::SLOTS as u32);
         let submitter = if workload == Workload::Launch {
-            Submitter::Stream { queue: builder.build()?, last: None }
+            Submitter::Stream(builder.build_stream()?)
         } else {
             let mut batch = agent.batch();
-            kernels.record(&mut batch, Shape::Narrow)?;
-            Submitter::Replay { queue: builder.build()?, batch, last: None }
+            let mut steps = Vec::new();
+            for _ in 0..LAUNCHES {
+                // SAFETY: `fill` stays within `count` cells, which every buffer has.
+                steps.push(
+                    kernels
+                        .with_fill(|fill| unsafe { batch.launch(fill) }.map(|step| step.id()))??,
+                );
+            }
+            let patched = patched().map(|index| steps[index]).collect();
+            Submitter::Replay { queue: builder.build()?, batch, patched, last: None }
         };
         Ok(Self { submitter, kernels })
     }
@@ -95,7 +95,7 @@ impl Side for Ours {
         let spin = Launch::new(spin, Geometry::SINGLE, &args);
         match &mut self.submitter {
             // SAFETY: `spin` touches only these two words.
-            Submitter::Stream { queue, .. } => drop(unsafe { queue.launch(&spin, TIMEOUT) }?),
+            Submitter::Stream(stream) => unsafe { stream.launch(&spin, TIMEOUT) }?,
             // SAFETY: as above.
             Submitter::Replay { queue, .. } => drop(unsafe { queue.launch(&spin, TIMEOUT) }?),
         }
@@ -103,23 +103,26 @@ impl Side for Ours {
     }
 
     fn patch(&mut self, shape: Shape) -> Result<(), Error> {
-        let Submitter::Replay { batch, .. } = &mut self.submitter else {
+        let Submitter::Replay { batch, patched, .. } = &mut self.submitter else {
             return Err("a stream has no recording".into());
         };
-        // A recorded grid cannot be patched.
-        batch.clear();
-        self.kernels.record(batch, shape)?;
+        for &step in &*patched {
+            // SAFETY: `fill` stays within `count` cells, which every buffer has.
+            unsafe {
+                batch.set_arg(step, 0, Arg::Buffer(&self.kernels.cells[shape as usize]))?;
+                batch.set_arg(step, 1, Arg::of(&shape.cells()))?;
+                batch.set_geometry(step, geometry(shape)?)?;
+            }
+        }
         Ok(())
     }
 
     fn submit(&mut self) -> Result<(), Error> {
         match &mut self.submitter {
-            Submitter::Stream { queue, last } => {
+            Submitter::Stream(stream) => {
                 for _ in 0..LAUNCHES {
                     // SAFETY: `fill` stays within `count` cells, which every buffer has.
-                    *last = Some(self.kernels.with_fill(Shape::Narrow, |fill| unsafe {
-                        queue.launch(fill, TIMEOUT)
-                    })??);
+                    self.kernels.with_fill(|fill| unsafe { stream.launch(fill, TIMEOUT) })??;
                 }
             }
             Submitter::Replay { queue, batch, last, .. } => {
@@ -131,7 +134,8 @@ impl Side for Ours {
 
     fn synchronize(&mut self) -> Result<(), Error> {
         match &mut self.submitter {
-            Submitter::Stream { last, .. } | Submitter::Replay { last, .. } => {
+            Submitter::Stream(stream) => stream.synchronize(TIMEOUT)?,
+            Submitter::Replay { last, .. } => {
                 last.take().map_or(Ok(()), |last| last.wait(TIMEOUT))?;
             }
         }
