@@ -1,75 +1,106 @@
 //! What a batch has been lowered to, kept so that a replay redoes only what was patched.
 //!
 //! Kernargs must not change while they are in flight. So a batch that is patched and submitted again
-//! before it has finished has several copies, which take turns.
+//! before it has finished has several copies of its commands, which take turns.
 
 use aql_core::kernarg::QueueArgs;
 
-use super::pool::Pooled;
+use super::lowered::{Commands, Lowered};
+use super::pool::Pool;
 use super::recording::Recording;
+use super::resources::Resources;
+use super::reuse::Pooled;
 use crate::{Agent, SubmitError};
 
 /// A batch with more in flight than this is lowered anew.
-const MAX_COPIES: usize = 4;
+const MAX_COPIES: usize = 16;
+
+/// Counts a batch's patches.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Version(u64);
 
 #[derive(Default)]
-pub(super) struct Cache(Vec<Entry>);
-
-struct Entry {
-    lowered: Pooled,
-    /// The operations that have been patched since it was last submitted.
-    stale: Vec<usize>,
+pub(super) struct Cache {
+    version: Version,
+    /// For each operation, the version of its latest patch. It is empty if there are no copies.
+    patched: Vec<Version>,
+    /// Each with the version that it has, the latest last. They keep nothing alive but their memory.
+    copies: Vec<(Pooled<Commands>, Version)>,
+    resources: Option<Pooled<Resources>>,
 }
 
 impl Cache {
     pub(super) fn clear(&mut self) {
-        self.0.clear();
+        self.patched.clear();
+        self.copies.clear();
+        self.resources = None;
     }
 
-    /// A copy for `queue` that is up to date, if there is one or one can be made so.
-    pub(super) fn get(
+    /// Drops no handle that `recording` does not hold too, so it may be called under a lock.
+    pub(super) fn lower(
         &mut self,
         recording: &Recording,
         agent: &Agent,
+        pool: &Pool,
         queue: impl FnOnce() -> QueueArgs,
-    ) -> Result<Option<Pooled>, SubmitError> {
-        let queue = (recording.needs_queue && !self.0.is_empty()).then(queue);
-        let suits = |entry: &Entry| entry.lowered.queue == queue;
-        if let Some(entry) = self.0.iter().find(|entry| suits(entry) && entry.stale.is_empty()) {
-            return Ok(Some(entry.lowered.clone()));
-        }
-        for entry in self.0.iter_mut().filter(|entry| suits(entry)) {
-            if let Some(lowered) = entry.lowered.get_mut() {
-                let mut stale = entry.stale.iter();
-                stale
-                    .try_for_each(|&operation| recording.lower_again(operation, agent, lowered))?;
-                entry.stale.clear();
-                return Ok(Some(entry.lowered.clone()));
+    ) -> Result<Lowered, SubmitError> {
+        let resources = match &mut self.resources {
+            Some(kept) => kept,
+            none => none.insert(pool.resources(|empty| recording.hold(agent, empty))?),
+        };
+        let resources = resources.clone();
+        let queue = recording.needs_queue.then(queue);
+        let commands = match self.update_a_copy(recording, agent, queue)? {
+            Some(commands) => commands,
+            None => {
+                let (len, align) = (recording.kernargs.len(), recording.kernarg_align);
+                pool.commands(agent, len, align, |empty| recording.lower(agent, queue, empty))?
             }
+        };
+        if self.copies.len() == MAX_COPIES {
+            self.copies.remove(0);
         }
-        Ok(None)
+        self.copies.push((commands.clone(), self.version));
+        self.patched.resize(recording.operations.len(), Version::default());
+        Ok(Lowered { commands, resources })
     }
 
-    /// Gives back the copy that this one takes the place of, to be dropped after any lock.
-    pub(super) fn insert(&mut self, lowered: Pooled) -> Option<Pooled> {
-        self.0.push(Entry { lowered, stale: Vec::new() });
-        (self.0.len() > MAX_COPIES).then(|| self.0.remove(0).lowered)
+    /// Takes out the latest copy for `queue` that is up to date or idle, and brings it up to date.
+    fn update_a_copy(
+        &mut self,
+        recording: &Recording,
+        agent: &Agent,
+        queue: Option<QueueArgs>,
+    ) -> Result<Option<Pooled<Commands>>, SubmitError> {
+        let found = self.copies.iter_mut().rposition(|(commands, version)| {
+            commands.queue == queue && (*version == self.version || commands.get_mut().is_some())
+        });
+        let Some((mut commands, version)) = found.map(|index| self.copies.remove(index)) else {
+            return Ok(None);
+        };
+        if version != self.version
+            && let Some(commands) = commands.get_mut()
+        {
+            // This look at each operation costs far less than copying its packet will.
+            let stale = self.patched.iter().enumerate().filter(|(_, patch)| **patch > version);
+            for (operation, _) in stale {
+                recording.lower_again(operation, agent, commands)?;
+            }
+        }
+        Ok(Some(commands))
     }
 
     /// Notes that the packets or the kernargs of `operation` have changed.
     #[inline]
-    pub(super) fn patch(&mut self, recording: &Recording, operation: usize) {
-        self.0.retain_mut(|entry| {
-            if entry.stale.last() != Some(&operation) {
-                entry.stale.push(operation);
-            }
-            // A list this long is that of a copy which nothing submits.
-            entry.stale.len() <= recording.accesses.len()
-        });
+    pub(super) fn patch(&mut self, operation: usize) {
+        self.version.0 += 1;
+        if let Some(latest) = self.patched.get_mut(operation) {
+            *latest = self.version;
+        }
     }
 
-    /// Notes that `access`, which is one of `operation`'s, holds something else now. No copy keeps
-    /// the old thing alive for longer than it is in flight.
+    /// Notes that `access`, which is one of `operation`'s, holds something else now. The old thing
+    /// stays alive for no longer than it is in flight.
     pub(super) fn replace(
         &mut self,
         recording: &Recording,
@@ -77,11 +108,12 @@ impl Cache {
         operation: usize,
         access: usize,
     ) {
-        // With no copy left, the next submission reports the error.
-        let is_usable = recording.accesses[access].check_usable_by(agent).is_ok();
-        self.0.retain_mut(|entry| {
-            let idle = entry.lowered.get_mut().filter(|_| is_usable);
-            idle.map(|lowered| recording.hold_again(operation, access, lowered)).is_some()
-        });
+        match self.resources.as_mut().and_then(Pooled::get_mut) {
+            Some(idle) if recording.accesses[access].check_usable_by(agent).is_ok() => {
+                recording.hold_again(operation, access, idle);
+            }
+            // The next submission holds all anew, or reports the error.
+            _ => self.resources = None,
+        }
     }
 }

@@ -1,24 +1,24 @@
-//! Work as a queue takes it.
+//! A batch as a queue takes it.
 
 use aql_core::kernarg::QueueArgs;
-use aql_core::{Decoded, DeviceAddress, Dialect, KernelObject, Packet, SignalHandle};
+use aql_core::{DeviceAddress, Packet};
 
-use super::labels::Labels;
-use super::operation::Access;
-use crate::{Buffer, Error, Kernel, Signal};
+use super::resources::Resources;
+use super::reuse::{Pooled, Reusable};
+use crate::{Buffer, Error};
 
-/// Packets, with their kernargs in the agent's memory and all that they name held alive.
-///
-/// A batch's does not change while it is shared, so any number of submissions can use it at once.
-#[derive(Debug, Default)]
+/// Neither half changes while it is shared, so any number of submissions can use it at once.
+#[derive(Clone, Debug)]
 pub(crate) struct Lowered {
+    pub commands: Pooled<Commands>,
+    pub resources: Pooled<Resources>,
+}
+
+/// Packets, with their kernargs in the agent's memory.
+#[derive(Debug, Default)]
+pub(crate) struct Commands {
     /// A batch has at least one, and the last one's completion signal is left for the queue to set.
     pub packets: Vec<Packet>,
-    /// In the order of their packets.
-    pub completions: Vec<Completion>,
-    /// A batch's are in the order of its recording's.
-    pub held: Vec<Access>,
-    pub labels: Labels,
     pub memory: Option<KernargMemory>,
     /// The queue that the kernargs describe, if they describe one.
     pub(super) queue: Option<QueueArgs>,
@@ -26,17 +26,13 @@ pub(crate) struct Lowered {
     pub(super) scratch: Vec<u8>,
 }
 
-/// A signal that a batch completes.
-#[derive(Debug)]
-pub(crate) struct Completion {
-    /// The position of the packet that does it.
-    pub packet: usize,
-    pub signal: Signal,
-    /// The signal that gets its step's times, if that is another one.
-    pub timed_by: Option<Signal>,
+impl Reusable for Commands {
+    fn clear(&mut self) {
+        self.packets.clear();
+    }
 }
 
-/// Kernarg memory that no other `Lowered` uses.
+/// Kernarg memory that no other packets use.
 #[derive(Debug)]
 pub(crate) struct KernargMemory(pub Buffer);
 
@@ -62,49 +58,5 @@ impl KernargMemory {
         buffers: impl Iterator<Item = &'a Buffer>,
     ) -> Result<(), Error> {
         self.0.write_kernargs(offset, kernargs, buffers)
-    }
-}
-
-impl Lowered {
-    /// The kernel that `packet` runs.
-    pub(crate) fn kernel(&self, packet: &Packet) -> Option<&Kernel> {
-        let object = kernel_object(packet)?;
-        self.kernels().find(|kernel| kernel.object() == object)
-    }
-
-    pub(crate) fn kernels(&self) -> impl Iterator<Item = &Kernel> {
-        self.held.iter().filter_map(|access| match access {
-            Access::Runs(kernel) => Some(kernel),
-            _ => None,
-        })
-    }
-
-    pub(crate) fn dependencies(&self) -> impl Iterator<Item = &Signal> {
-        self.held.iter().filter_map(|access| match access {
-            Access::WaitsFor(signal) => Some(signal),
-            _ => None,
-        })
-    }
-
-    pub(crate) fn dependency(&self, handle: SignalHandle) -> Option<&Signal> {
-        self.dependencies().find(|signal| signal.handle() == handle)
-    }
-
-    /// Lets go of everything but its storage.
-    pub(crate) fn clear(&mut self) {
-        self.packets.clear();
-        self.completions.clear();
-        self.held.clear();
-        self.labels.clear();
-    }
-}
-
-/// `None` unless `packet` is a dispatch of a kernel.
-pub(crate) fn kernel_object(packet: &Packet) -> Option<KernelObject> {
-    // This dialect knows both kinds of dispatch.
-    match packet.decode(Dialect::Gfx12_5) {
-        Decoded::KernelDispatch(dispatch) => Some(dispatch.kernel_object()),
-        Decoded::ExtendedDispatch(dispatch) => Some(dispatch.kernel_object()),
-        _ => None,
     }
 }

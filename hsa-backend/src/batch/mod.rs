@@ -2,7 +2,8 @@
 //!
 //! A batch records operations (`operation`, `recording`). Its first submission lowers them to packets
 //! and kernargs (`lowered`), in storage from the queue (`pool`). The batch keeps that (`cache`), so a
-//! replay only copies packets, and holds all that they name by one count. A patch (`patch`) lowers
+//! replay only copies packets, and holds all that they name by one count (`resources`).
+//! A patch (`patch`) lowers
 //! just its own operation again.
 
 mod cache;
@@ -12,9 +13,10 @@ mod operation;
 mod patch;
 mod pool;
 mod recording;
+mod resources;
+mod reuse;
 mod step;
 
-use std::sync::Arc;
 use std::{fmt, iter};
 
 use aql_core::kernarg::QueueArgs;
@@ -22,12 +24,14 @@ use aql_core::{DeviceAddress, Dialect, Packet, PacketType, Pm4IndirectBuffer};
 use parking_lot::Mutex;
 
 use self::cache::Cache;
-pub(crate) use self::lowered::{Completion, KernargMemory, Lowered, kernel_object};
+pub(crate) use self::lowered::{KernargMemory, Lowered};
 pub(crate) use self::operation::Access;
 use self::operation::{Kind, RecordedLaunch, RecorderId};
-pub(crate) use self::pool::{Pool, Pooled};
+pub(crate) use self::pool::Pool;
 use self::recording::Recording;
 pub(crate) use self::recording::closing_marker;
+pub(crate) use self::resources::{Completion, Resources, kernel_object};
+pub(crate) use self::reuse::Reusable;
 pub use self::step::{Step, StepId};
 use crate::{Agent, Event, Launch, LaunchError, Signal, SubmitError, WaitError};
 
@@ -176,19 +180,11 @@ impl Batch {
     pub(crate) fn lowered(
         &self,
         agent: &Agent,
-        pool: &Arc<Pool>,
-        queue: impl Fn() -> QueueArgs,
-    ) -> Result<Pooled, SubmitError> {
+        pool: &Pool,
+        queue: impl FnOnce() -> QueueArgs,
+    ) -> Result<Lowered, SubmitError> {
         agent.check_owns(&self.agent, "batch")?;
-        if let Some(kept) = self.cache.lock().get(&self.recording, agent, &queue)? {
-            return Ok(kept);
-        }
-        let Recording { kernargs, kernarg_align, .. } = &self.recording;
-        let lowered = pool.lower(agent, kernargs.len(), *kernarg_align, |lowered| {
-            self.recording.lower(agent, &queue, lowered)
-        })?;
-        let _dropped_after_the_lock = self.cache.lock().insert(lowered.clone());
-        Ok(lowered)
+        self.cache.lock().lower(&self.recording, agent, pool, queue)
     }
 
     /// Every change but a patch goes through here, so that what was lowered is never stale.

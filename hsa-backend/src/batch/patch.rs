@@ -103,7 +103,7 @@ impl Batch {
         launch.dispatch = shape.dispatch(&launch.kernel, group_size, self.agent.limits())?;
         launch.shape = shape;
         writer.write_derived(&mut kernargs[launch.kernargs.clone()], &shape.hidden, sizes);
-        self.cache.get_mut().patch(&self.recording, step.index);
+        self.cache.get_mut().patch(step.index);
         Ok(())
     }
 
@@ -125,7 +125,7 @@ impl Batch {
     fn replace(&mut self, step: StepId, access: usize, new: Access) {
         let old = mem::replace(&mut self.recording.accesses[access], new);
         let cache = self.cache.get_mut();
-        cache.patch(&self.recording, step.index);
+        cache.patch(step.index);
         if !old.holds_the_same(&self.recording.accesses[access]) {
             cache.replace(&self.recording, &self.agent, step.index, access);
         }

@@ -4,9 +4,10 @@ use aql_core::kernarg::QueueArgs;
 use aql_core::{BarrierAnd, DeviceAddress, FenceScope, Packet, PacketType};
 
 use super::labels::Labels;
-use super::lowered::{Completion, Lowered};
+use super::lowered::Commands;
 use super::operation::{self, Access, Kind, Operation, Order, RecorderId};
-use crate::{Agent, SubmitError};
+use super::resources::{Completion, Resources};
+use crate::{Agent, Error, SubmitError};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Recording {
@@ -55,22 +56,58 @@ impl Recording {
         &self.accesses[operation.accesses.clone()]
     }
 
-    /// Fills an empty `lowered`, whose kernarg memory has room for this recording's.
+    /// Fills empty `resources`.
+    pub(super) fn hold(&self, agent: &Agent, resources: &mut Resources) -> Result<(), Error> {
+        let mut kernel = None;
+        let mut has_completions = false;
+        resources.held.reserve(self.accesses.len());
+        for access in &self.accesses {
+            match access {
+                // No patch replaces a kernel, so one that repeats is held once.
+                Access::Runs(next) if kernel.replace(next.id()) == Some(next.id()) => {
+                    resources.held.push(Access::Value);
+                }
+                Access::Value => resources.held.push(Access::Value),
+                _ => {
+                    access.check_usable_by(agent)?;
+                    has_completions |= matches!(access, Access::Completes(_));
+                    resources.held.push(access.clone());
+                }
+            }
+        }
+        if has_completions {
+            resources
+                .completions
+                .extend(self.operations.iter().flat_map(|it| self.completions(it)));
+        }
+        resources.labels.copy_from(&self.labels);
+        Ok(())
+    }
+
+    /// Has `resources` hold the patched `access` of an operation in place of the old one.
+    pub(super) fn hold_again(&self, index: usize, access: usize, resources: &mut Resources) {
+        let Resources { held, completions, .. } = resources;
+        held[access] = self.accesses[access].clone();
+        if let Access::Completes(_) = held[access] {
+            let operation = &self.operations[index];
+            let first = completions.partition_point(|old| old.packet < operation.first_packet);
+            let patched = completions[first..].iter_mut().zip(self.completions(operation));
+            patched.for_each(|(old, new)| *old = new);
+        }
+    }
+
+    /// Fills empty `commands`, whose kernarg memory has room for this recording's.
     pub(super) fn lower(
         &self,
         agent: &Agent,
-        queue: impl FnOnce() -> QueueArgs,
-        lowered: &mut Lowered,
+        queue: Option<QueueArgs>,
+        commands: &mut Commands,
     ) -> Result<(), SubmitError> {
-        self.accesses.iter().try_for_each(|access| access.check_usable_by(agent))?;
-        lowered.held.extend_from_slice(&self.accesses);
-        lowered.labels.copy_from(&self.labels);
-        lowered.queue = self.needs_queue.then(queue);
-        for operation in &self.operations {
-            lowered.completions.extend(self.completions(operation));
-            self.lower_kernargs(operation, lowered)?;
-        }
-        self.lower_packets(agent, self.kernarg_address(lowered), &mut lowered.packets);
+        commands.queue = queue;
+        self.operations
+            .iter()
+            .try_for_each(|operation| self.lower_kernargs(operation, commands))?;
+        self.lower_packets(agent, self.kernarg_address(commands), &mut commands.packets);
         Ok(())
     }
 
@@ -79,24 +116,15 @@ impl Recording {
         &self,
         index: usize,
         agent: &Agent,
-        lowered: &mut Lowered,
+        commands: &mut Commands,
     ) -> Result<(), SubmitError> {
         let operation = &self.operations[index];
-        self.lower_kernargs(operation, lowered)?;
-        let (address, end) = (self.kernarg_address(lowered), lowered.packets.len());
-        self.lower_operation(operation, agent, address, &mut lowered.packets);
-        lowered.packets.copy_within(end.., operation.first_packet);
-        lowered.packets.truncate(end);
+        self.lower_kernargs(operation, commands)?;
+        let (address, end) = (self.kernarg_address(commands), commands.packets.len());
+        self.lower_operation(operation, agent, address, &mut commands.packets);
+        commands.packets.copy_within(end.., operation.first_packet);
+        commands.packets.truncate(end);
         Ok(())
-    }
-
-    /// Has `lowered` hold the patched `access` of an operation in place of the old one.
-    pub(super) fn hold_again(&self, index: usize, access: usize, lowered: &mut Lowered) {
-        lowered.held[access] = self.accesses[access].clone();
-        let operation = &self.operations[index];
-        let first = lowered.completions.partition_point(|old| old.packet < operation.first_packet);
-        let patched = lowered.completions[first..].iter_mut().zip(self.completions(operation));
-        patched.for_each(|(old, new)| *old = new);
     }
 
     fn completions(&self, operation: &Operation) -> impl Iterator<Item = Completion> {
@@ -112,24 +140,24 @@ impl Recording {
         })
     }
 
-    fn kernarg_address(&self, lowered: &Lowered) -> DeviceAddress {
-        let memory = lowered.memory.as_ref();
+    fn kernarg_address(&self, commands: &Commands) -> DeviceAddress {
+        let memory = commands.memory.as_ref();
         memory.map_or(DeviceAddress::NULL, |it| it.address(it.aligned(0, self.kernarg_align)))
     }
 
     fn lower_kernargs(
         &self,
         operation: &Operation,
-        lowered: &mut Lowered,
+        commands: &mut Commands,
     ) -> Result<(), SubmitError> {
-        let (Kind::Launch(launch), Some(memory)) = (&operation.kind, &lowered.memory) else {
+        let (Kind::Launch(launch), Some(memory)) = (&operation.kind, &commands.memory) else {
             return Ok(());
         };
         let mut kernargs = &self.kernargs[launch.kernargs.clone()];
-        if let Some(queue) = &lowered.queue {
-            kernargs.clone_into(&mut lowered.scratch);
-            launch.kernel.writer()?.write_queue(&mut lowered.scratch, queue)?;
-            kernargs = &lowered.scratch;
+        if let Some(queue) = &commands.queue {
+            kernargs.clone_into(&mut commands.scratch);
+            launch.kernel.writer()?.write_queue(&mut commands.scratch, queue)?;
+            kernargs = &commands.scratch;
         }
         if !kernargs.is_empty() {
             let offset = memory.aligned(0, self.kernarg_align) + launch.kernargs.start;

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::segment::Segment;
 use super::state::Work;
-use crate::batch::{Completion, Lowered, Pooled};
+use crate::batch::{Completion, Lowered, Resources};
 use crate::signal::RoundNumber;
 use crate::timeline::PendingSpan;
 use crate::{Agent, Error, Signal, WaitError};
@@ -38,13 +38,13 @@ pub(crate) struct InFlight {
 /// Some of a batch's packets, and usually all.
 #[derive(Clone)]
 pub(super) struct Part {
-    pub lowered: Pooled,
+    pub lowered: Lowered,
     pub packets: Range<usize>,
 }
 
 impl Part {
     fn completions(&self) -> &[Completion] {
-        let all = &self.lowered.completions;
+        let all = &self.lowered.resources.completions;
         let before = |packet| all.partition_point(|completion| completion.packet < packet);
         &all[before(self.packets.start)..before(self.packets.end)]
     }
@@ -55,17 +55,17 @@ impl Part {
 pub(super) struct Held<'a> {
     pub id: PacketId,
     pub packet: &'a Packet,
-    pub lowered: &'a Lowered,
+    pub resources: &'a Resources,
     index: usize,
 }
 
 impl Held<'_> {
     pub(super) fn kernel_name(&self) -> Option<String> {
-        Some(self.lowered.kernel(self.packet)?.info().demangled_name().into())
+        Some(self.resources.kernel(self.packet)?.info().demangled_name().into())
     }
 
     pub(super) fn label(&self) -> Option<String> {
-        self.lowered.labels.get(self.index).map(Into::into)
+        self.resources.labels.get(self.index).map(Into::into)
     }
 }
 
@@ -95,13 +95,16 @@ impl InFlight {
 
     /// Each packet but a marker that the queue has added.
     pub(super) fn packets(&self) -> impl Iterator<Item = Held<'_>> {
-        let batch = self.batch.as_ref().map(|part| (&*part.lowered, part.packets.clone()));
-        let steps = self.segment.as_ref().map(|it| (&it.lowered, 0..it.lowered.packets.len()));
-        batch.or(steps).into_iter().flat_map(|(lowered, indices)| {
+        let batch = self.batch.as_ref().map(|Part { lowered, packets }| {
+            (&lowered.commands.packets, &*lowered.resources, packets.clone())
+        });
+        let steps =
+            self.segment.as_ref().map(|it| (&it.packets, &it.resources, 0..it.packets.len()));
+        batch.or(steps).into_iter().flat_map(|(packets, resources, indices)| {
             indices.zip(0..).map(|(index, offset)| Held {
                 id: self.ids.start.wrapping_add(offset),
-                packet: &lowered.packets[index],
-                lowered,
+                packet: &packets[index],
+                resources,
                 index,
             })
         })

@@ -49,7 +49,7 @@ pub struct Queue<P = Ordered> {
     producer: OwnedProducer<P>,
     /// Empty batches for `launch` to record in.
     scratch: Mutex<Vec<Batch>>,
-    pool: Arc<Pool>,
+    pool: Pool,
     handle: QueueHandle,
 }
 
@@ -82,7 +82,7 @@ impl<P: Protocol> Queue<P> {
         if let Some(attached) = &mut *handle.core.attached.lock() {
             attached.producer = producer.share();
         }
-        Ok(Self { producer, scratch: Mutex::default(), pool: Arc::default(), handle })
+        Ok(Self { producer, scratch: Mutex::default(), pool: Pool::new(), handle })
     }
 
     /// Drops the queue, and says whether the agent is known to have stopped running it.

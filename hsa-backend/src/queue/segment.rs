@@ -15,7 +15,7 @@ use super::lifecycle::{Attached, Core};
 use super::state::{Locked, Work};
 use super::submission::retry;
 use super::{Queue, Submission};
-use crate::batch::{Access, KernargMemory, Lowered, closing_marker};
+use crate::batch::{Access, KernargMemory, Resources, Reusable, closing_marker};
 use crate::launch::Dispatch;
 use crate::timeline::PendingSpan;
 use crate::{Agent, Deadline, Error, Launch, MemoryKind, Signal, SubmitError};
@@ -72,7 +72,9 @@ impl<'a> Step<'a> {
 }
 
 pub(super) struct Segment {
-    pub lowered: Lowered,
+    pub packets: Vec<Packet>,
+    pub resources: Resources,
+    memory: Option<KernargMemory>,
     /// How much of the kernarg memory is taken.
     used: usize,
     /// The ids of some kernels and allocations that it holds, each at a place that its id decides.
@@ -82,14 +84,20 @@ pub(super) struct Segment {
 
 impl Segment {
     fn new() -> Box<Self> {
-        let mut lowered = Lowered::default();
-        lowered.packets.reserve(MAX_STEPS);
-        Box::new(Self { lowered, used: 0, recent: [0; _] })
+        let packets = Vec::with_capacity(MAX_STEPS);
+        Box::new(Self {
+            packets,
+            resources: Resources::default(),
+            memory: None,
+            used: 0,
+            recent: [0; _],
+        })
     }
 
     /// Lets go of everything but its storage.
     pub(super) fn clear(&mut self) {
-        self.lowered.clear();
+        self.packets.clear();
+        self.resources.clear();
         self.used = 0;
         self.recent = [0; _];
     }
@@ -98,8 +106,8 @@ impl Segment {
     fn make_room(&mut self, step: &Step<'_>, agent: &Agent) -> Result<(), Error> {
         let Some(Kernargs { bytes, align }) = step.kernargs() else { return Ok(()) };
         let len = (MIN_LAUNCHES * (bytes.len() + align)).next_power_of_two().max(MIN_KERNARG_BYTES);
-        if self.lowered.memory.as_ref().is_none_or(|memory| memory.0.len() < len) {
-            self.lowered.memory = Some(KernargMemory(agent.allocate(MemoryKind::Kernarg, len)?));
+        if self.memory.as_ref().is_none_or(|memory| memory.0.len() < len) {
+            self.memory = Some(KernargMemory(agent.allocate(MemoryKind::Kernarg, len)?));
         }
         Ok(())
     }
@@ -107,18 +115,18 @@ impl Segment {
     /// Where the kernargs of `step` go, unless the segment is full.
     #[inline]
     fn place(&self, step: &Step<'_>) -> Option<usize> {
-        if self.lowered.packets.len() == MAX_STEPS {
+        if self.packets.len() == MAX_STEPS {
             return None;
         }
         let Some(Kernargs { bytes, align }) = step.kernargs() else { return Some(self.used) };
-        let memory = self.lowered.memory.as_ref()?;
+        let memory = self.memory.as_ref()?;
         Some(memory.aligned(self.used, align)).filter(|start| start + bytes.len() <= memory.0.len())
     }
 
     /// Writes the kernargs of `step` at `offset`, which it does not yet take, and gives their address.
     #[inline]
     fn write_kernargs(&self, step: &Step<'_>, offset: usize) -> Result<DeviceAddress, Error> {
-        match (step, step.kernargs(), &self.lowered.memory) {
+        match (step, step.kernargs(), &self.memory) {
             (Step::Launch { launch, .. }, Some(kernargs), Some(memory)) => {
                 memory.write(offset, kernargs.bytes, launch.buffers())?;
                 Ok(memory.address(offset))
@@ -137,9 +145,9 @@ impl Segment {
                     self.hold(buffer.allocation_id(), || Access::Buffer(buffer.clone()));
                 }
             }
-            Step::Wait(signal) => self.lowered.held.push(Access::WaitsFor(signal.clone())),
+            Step::Wait(signal) => self.resources.held.push(Access::WaitsFor(signal.clone())),
         }
-        let Lowered { packets, labels, .. } = &mut self.lowered;
+        let (packets, labels) = (&mut self.packets, &mut self.resources.labels);
         match label {
             Some(label) => labels.set(packets.len(), label),
             None => labels.end(packets.len()),
@@ -153,7 +161,7 @@ impl Segment {
         let known = &mut self.recent[(id >> 4 ^ id >> 10) % RECENT];
         if *known != id {
             *known = id;
-            self.lowered.held.push(access());
+            self.resources.held.push(access());
         }
     }
 }
@@ -300,7 +308,7 @@ impl Core {
 
         let unfinished = state.work().iter().find(|work| !work.is_finished());
         let steps = unfinished.and_then(|work| work.segment.as_ref());
-        let mut waits = steps.into_iter().flat_map(|segment| segment.lowered.dependencies());
+        let mut waits = steps.into_iter().flat_map(|segment| segment.resources.dependencies());
         let failure = waits.find_map(|signal| signal.check().err().filter(|_| signal.load() != 0));
         drop(waits);
         drop((state, attached));

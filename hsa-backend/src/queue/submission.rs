@@ -160,16 +160,16 @@ impl<P: Protocol> Queue<P> {
         self.check()?;
         self.core.release_finished();
         let lowered = batch.lowered(self.agent(), &self.pool, || self.queue_args())?;
-        Ok(Part { packets: 0..lowered.packets.len(), lowered })
+        Ok(Part { packets: 0..lowered.commands.packets.len(), lowered })
     }
 
     /// Gives `None` if the ring is full. The lock is never held while waiting.
     fn try_submit(&self, part: &Part) -> Result<Option<Submission>, SubmitError> {
         let core = &self.core;
         let mut entry = core.spares.take(self.agent())?;
-        let own = &part.lowered.packets[part.packets.clone()];
+        let own = &part.lowered.commands.packets[part.packets.clone()];
         let (last, earlier) = match own.split_last() {
-            Some((last, earlier)) if part.packets.end == part.lowered.packets.len() => {
+            Some((last, earlier)) if part.packets.end == part.lowered.commands.packets.len() => {
                 (*last, earlier)
             }
             _ => (closing_marker(), own),
@@ -178,8 +178,12 @@ impl<P: Protocol> Queue<P> {
         let mut timed = Vec::new();
         if let Some(track) = &core.track {
             timed.extend(earlier.iter().chain([&last]));
-            entry.spans =
-                track.time_batch(&part.lowered, part.packets.start, &mut timed, &entry.done)?;
+            entry.spans = track.time_batch(
+                &part.lowered.resources,
+                part.packets.start,
+                &mut timed,
+                &entry.done,
+            )?;
         }
         let earlier = timed.split_last().map_or(earlier, |(_, earlier)| earlier);
         let count = earlier.len() + 1;

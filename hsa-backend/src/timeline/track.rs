@@ -13,7 +13,7 @@ use aql_queue::Dispatch;
 use parking_lot::Mutex;
 
 use super::{RowIndex, Span, Timeline, What};
-use crate::batch::{Lowered, kernel_object};
+use crate::batch::{Resources, kernel_object};
 use crate::queue::Core;
 use crate::{Error, Kernel, Signal};
 
@@ -99,7 +99,7 @@ impl Track {
     /// has the queue's signal `done`.
     pub(crate) fn time_batch(
         &self,
-        batch: &Lowered,
+        batch: &Resources,
         first: usize,
         packets: &mut [Packet],
         done: &Signal,
