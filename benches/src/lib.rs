@@ -11,6 +11,7 @@ mod stream;
 
 pub use case::{Case, Outcome};
 pub use fixtures::{Launcher, RamRing, TIMEOUT, dispatch};
+pub use launch::count_instructions;
 pub use measure::{Cache, Method, Timing};
 pub use setup::prepare;
 

@@ -3,6 +3,7 @@
 mod burst;
 mod hip;
 mod hip_api;
+mod instructions;
 mod ours;
 mod workload;
 
@@ -11,6 +12,7 @@ use hsa_backend::rocm;
 use self::burst::{Bursts, Side};
 use self::hip::Hip;
 pub(crate) use self::hip_api::Api as HipApi;
+pub use self::instructions::count_instructions;
 use self::ours::Ours;
 use self::workload::Code;
 pub(crate) use self::workload::Workload;
