@@ -14,6 +14,7 @@ pub(super) struct Ours {
     kernels: Kernels,
 }
 
+#[allow(clippy::large_enum_variant, reason = "each case makes only one")]
 enum Submitter {
     Stream(Stream),
     Replay { queue: Queue, batch: Batch, patched: Vec<StepId>, last: Option<Submission> },
