@@ -1,5 +1,7 @@
 //! The HSA runtime's functions that every submission calls.
 
+use std::sync::atomic::{Ordering, fence};
+
 use aql_core::{HsaQueue, PacketId};
 
 /// `hsa_signal_t`.
@@ -35,7 +37,10 @@ impl QueueFunctions {
     #[inline]
     pub(crate) unsafe fn write_index(&self) -> PacketId {
         // SAFETY: the caller's promise is passed on.
-        PacketId::new(unsafe { (self.load_write_index)(self.queue) })
+        let index = unsafe { (self.load_write_index)(self.queue) };
+        // The runtime's load is relaxed. This pairs with the release in `set_write_index`.
+        fence(Ordering::Acquire);
+        PacketId::new(index)
     }
 
     /// # Safety

@@ -299,9 +299,11 @@ unsafe impl DriverQueue for RocmQueue {
         Some(QueueFunctions {
             queue: self.raw.pointer,
             doorbell: HsaSignal(self.doorbell.0),
-            load_write_index: api.hsa_queue_load_write_index_scacquire,
+            // The runtime's stronger orders cost an `lfence` and an `sfence`. A claim needs neither:
+            // the read index hands a slot to the producer, and its header hands it back.
+            load_write_index: api.hsa_queue_load_write_index_relaxed,
             store_write_index: api.hsa_queue_store_write_index_screlease,
-            cas_write_index: api.hsa_queue_cas_write_index_scacq_screl,
+            cas_write_index: api.hsa_queue_cas_write_index_relaxed,
             // SAFETY: both types declare one C function, since both handles are `hsa_signal_t`.
             store_signal: unsafe {
                 mem::transmute::<Declared, StoreSignal>(api.hsa_signal_store_screlease)

@@ -80,10 +80,12 @@ functions! {
     fn hsa_queue_destroy(queue: *mut Queue) -> Code;
     fn hsa_queue_load_read_index_scacquire(queue: *const Queue) -> u64;
     fn hsa_queue_load_write_index_scacquire(queue: *const Queue) -> u64;
+    fn hsa_queue_load_write_index_relaxed(queue: *const Queue) -> u64;
     fn hsa_queue_store_read_index_screlease(queue: *const Queue, index: u64);
     fn hsa_queue_store_write_index_screlease(queue: *const Queue, index: u64);
     fn hsa_queue_add_write_index_scacq_screl(queue: *const Queue, amount: u64) -> u64;
     fn hsa_queue_cas_write_index_scacq_screl(queue: *const Queue, expected: u64, index: u64) -> u64;
+    fn hsa_queue_cas_write_index_relaxed(queue: *const Queue, expected: u64, index: u64) -> u64;
     fn hsa_amd_queue_set_priority(queue: *mut Queue, priority: u32) -> Code;
     fn hsa_amd_queue_cu_set_mask(queue: *const Queue, bits: u32, mask: *const u32) -> Code;
     fn hsa_amd_profiling_set_profiler_enabled(queue: *mut Queue, enable: i32) -> Code;
