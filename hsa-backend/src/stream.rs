@@ -5,6 +5,7 @@
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use aql_core::FenceScope;
@@ -41,8 +42,9 @@ use crate::{Batch, Buffer, Deadline, Event, Launch, Queue, QueueHandle, SubmitEr
 /// wherever those are enough.
 ///
 /// A call waits only while the ring is full, until its deadline. If it fails, its step does not run.
-/// The stream keeps alive what its steps name, and lets go within a second of their end. If it waits
-/// for an event that fails, it stops within a second, with that event's error.
+/// The stream keeps alive what its steps name. It lets go within a second of the end of its work, and
+/// as it goes, every 128 steps or sooner. If it waits for work that fails, it stops within a second,
+/// with that work's error. A wait for a [`Signal`](crate::Signal) never stops it.
 ///
 /// Dropping it lets its work finish, without waiting for that. To abandon the work,
 /// [`inactivate`](QueueHandle::inactivate) it first.
@@ -61,6 +63,7 @@ pub struct Stream {
 
 impl Stream {
     pub(crate) fn new(queue: Queue) -> Self {
+        queue.core.is_stream.store(true, Relaxed);
         Self {
             queue_args: queue.queue_args(),
             queue: Arc::new(queue),

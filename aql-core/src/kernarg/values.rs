@@ -69,7 +69,7 @@ impl LaunchArgs {
     }
 
     /// The value of a hidden argument, if it is one that the launch settles.
-    #[inline]
+    #[inline(always)]
     pub fn hidden(&self, kind: ArgKind) -> Option<u64> {
         let (grid, workgroup) =
             (self.geometry.grid_size(), self.geometry.workgroup_size().map(u32::from));

@@ -72,6 +72,7 @@ impl Decoded {
         checks::packet(self, limits, &mut First(|finding: Finding| finding.status())).break_value()
     }
 
+    #[inline(always)]
     pub(crate) fn first_error(&self, limits: &AgentLimits) -> Option<Finding> {
         checks::packet(self, limits, &mut First(Some)).break_value()
     }

@@ -15,7 +15,7 @@ emulated! {
     fn a_stream_uses_each_kind_of_its_memory() {
         Process::new().set("GFX", "gfx942").run(|| {
             type Pointer = *mut c_void;
-            let [mut device, mut pinned, mut pooled] = [null_mut::<c_void>(); 3];
+            let [mut device, mut pinned, mut pooled, mut physical, mut mapped] = [null_mut::<c_void>(); 5];
             let registered: Pointer = vec![0_u32; LEN / 4].leak().as_mut_ptr().cast();
             // SAFETY: the library is HIP, which stays loaded, and these are its signatures.
             let statuses = unsafe {
@@ -25,14 +25,24 @@ emulated! {
                 let host = hip.get::<unsafe extern "C" fn(Out, usize, u32) -> u32>("hipHostMalloc");
                 let pool = hip.get::<unsafe extern "C" fn(Out, usize, Pointer) -> u32>("hipMallocAsync");
                 let pin = hip.get::<unsafe extern "C" fn(Pointer, usize, u32) -> u32>("hipHostRegister");
+                let create = hip.get::<unsafe extern "C" fn(Out, usize, &[u32; 8], u64) -> u32>("hipMemCreate");
+                let reserve = hip.get::<unsafe extern "C" fn(Out, usize, usize, Pointer, u64) -> u32>("hipMemAddressReserve");
+                let map = hip.get::<unsafe extern "C" fn(Pointer, usize, usize, Pointer, u64) -> u32>("hipMemMap");
+                let allow = hip.get::<unsafe extern "C" fn(Pointer, usize, &[u32; 3], usize) -> u32>("hipMemSetAccess");
+                // Pinned memory of device 0, which that device may read and write.
+                let (properties, access, granule) = ([1, 0, 1, 0, 0, 0, 0, 0], [1, 0, 3], 2 << 20);
                 [
+                    create.unwrap()(&mut physical, granule, &properties, 0),
+                    reserve.unwrap()(&mut mapped, granule, 0, null_mut(), 0),
+                    map.unwrap()(mapped, granule, 0, physical, 0),
+                    allow.unwrap()(mapped, granule, &access, 1),
                     malloc.unwrap()(&mut device, LEN),
                     host.unwrap()(&mut pinned, LEN, 0),
                     pool.unwrap()(&mut pooled, LEN, null_mut()),
                     pin.unwrap()(registered, LEN, 0),
                 ]
             };
-            assert_eq!(statuses, [0; 4]);
+            assert_eq!(statuses, [0; 8]);
 
             let (agent, owner) = (gpu(), Arc::new(()));
             let borrow = |pointer: Pointer, len| {
@@ -40,8 +50,8 @@ emulated! {
                 unsafe { agent.borrow_memory(DeviceAddress::new(pointer.addr() as u64 + 256), len, Arc::clone(&owner)) }
             };
             assert!(borrow(device, LEN).unwrap_err().to_string().contains("has 4096 bytes"));
-            let buffers = [pinned, device, pooled, registered].map(|pointer| borrow(pointer, 8).unwrap());
-            assert_eq!(buffers.each_ref().map(|it| it.kind() == MemoryKind::Device), [false, true, true, false]);
+            let buffers = [pinned, device, pooled, mapped, registered].map(|pointer| borrow(pointer, 8).unwrap());
+            assert_eq!(buffers.each_ref().map(|it| it.kind() == MemoryKind::Device), [false, true, true, true, false]);
 
             let (copy, mut stream) = (kernel(&agent, "copy"), agent.stream().unwrap());
             // SAFETY: the words are within their allocations, and the kernel stays within its buffers.
@@ -54,7 +64,7 @@ emulated! {
                 stream.synchronize(TIMEOUT).unwrap();
                 assert_eq!(registered.cast::<[u32; 2]>().byte_add(256).read(), [5, 6]);
             }
-            assert_eq!(buffers.each_ref().map(|it| it.read::<[u32; 2]>(0).unwrap()), [[5, 6]; 4]);
+            assert_eq!(buffers.each_ref().map(|it| it.read::<[u32; 2]>(0).unwrap()), [[5, 6]; 5]);
             drop(buffers);
             eventually(|| Arc::strong_count(&owner) == 1);
         });

@@ -4,11 +4,13 @@
 //! before it has finished has several copies of its commands, which take turns.
 
 use aql_core::kernarg::QueueArgs;
+use parking_lot::Mutex;
 
 use super::lowered::{Commands, Lowered};
 use super::pool::Pool;
 use super::recording::Recording;
 use super::resources::Resources;
+use super::retired::Retired;
 use super::reuse::Pooled;
 use crate::{Agent, SubmitError};
 
@@ -26,7 +28,8 @@ pub(super) struct Cache {
     patched: Vec<Version>,
     /// Each with the version that it has, the latest last. They keep nothing alive but their memory.
     copies: Vec<(Pooled<Commands>, Version)>,
-    resources: Option<Pooled<Resources>>,
+    resources: Option<Pooled<Mutex<Resources>>>,
+    retired: Retired,
 }
 
 impl Cache {
@@ -62,7 +65,7 @@ impl Cache {
         }
         self.copies.push((commands.clone(), self.version));
         self.patched.resize(recording.operations.len(), Version::default());
-        Ok(Lowered { commands, resources })
+        Ok(Lowered { commands, resources, _retired: self.retired.clone() })
     }
 
     /// Takes out the latest copy for `queue` that is up to date or idle, and brings it up to date.
@@ -108,12 +111,13 @@ impl Cache {
         operation: usize,
         access: usize,
     ) {
-        match self.resources.as_mut().and_then(Pooled::get_mut) {
-            Some(idle) if recording.accesses[access].check_usable_by(agent).is_ok() => {
-                recording.hold_again(operation, access, idle);
-            }
-            // The next submission holds all anew, or reports the error.
-            _ => self.resources = None,
+        let Some(resources) = &self.resources else { return };
+        if recording.accesses[access].check_usable_by(agent).is_err() {
+            // The next submission holds all anew, and so reports the error.
+            self.resources = None;
+            return;
         }
+        let old = recording.hold_again(operation, access, &mut resources.lock());
+        self.retired.push(old);
     }
 }

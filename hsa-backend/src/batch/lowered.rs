@@ -1,17 +1,23 @@
 //! A batch as a queue takes it.
 
+use aql_core::Packet;
 use aql_core::kernarg::QueueArgs;
-use aql_core::{DeviceAddress, Packet};
+use parking_lot::Mutex;
 
 use super::resources::Resources;
+use super::retired::Retired;
 use super::reuse::{Pooled, Reusable};
-use crate::{Buffer, Error};
+use crate::memory::KernargMemory;
 
-/// Neither half changes while it is shared, so any number of submissions can use it at once.
+/// Any number of submissions can use one at once.
 #[derive(Clone, Debug)]
 pub(crate) struct Lowered {
+    /// They do not change while they are shared.
     pub commands: Pooled<Commands>,
-    pub resources: Pooled<Resources>,
+    /// They follow the batch's patches. Nothing is dropped under the lock.
+    pub resources: Pooled<Mutex<Resources>>,
+    /// What those patches have replaced since.
+    pub(super) _retired: Retired,
 }
 
 /// Packets, with their kernargs in the agent's memory.
@@ -29,34 +35,5 @@ pub(crate) struct Commands {
 impl Reusable for Commands {
     fn clear(&mut self) {
         self.packets.clear();
-    }
-}
-
-/// Kernarg memory that no other packets use.
-#[derive(Debug)]
-pub(crate) struct KernargMemory(pub Buffer);
-
-impl KernargMemory {
-    /// The first offset from `offset` on whose address is a multiple of `align`, a power of two.
-    #[inline]
-    pub(crate) fn aligned(&self, offset: usize, align: usize) -> usize {
-        let address = self.0.address().get() as usize + offset;
-        offset + (address.wrapping_neg() & (align - 1))
-    }
-
-    #[inline]
-    pub(crate) fn address(&self, offset: usize) -> DeviceAddress {
-        DeviceAddress::new(self.0.address().get() + offset as u64)
-    }
-
-    /// Writes the kernargs of a launch that has `buffers`.
-    #[inline]
-    pub(crate) fn write<'a>(
-        &self,
-        offset: usize,
-        kernargs: &[u8],
-        buffers: impl Iterator<Item = &'a Buffer>,
-    ) -> Result<(), Error> {
-        self.0.write_kernargs(offset, kernargs, buffers)
     }
 }

@@ -14,6 +14,7 @@ mod patch;
 mod pool;
 mod recording;
 mod resources;
+mod retired;
 mod reuse;
 mod step;
 
@@ -24,14 +25,13 @@ use aql_core::{DeviceAddress, Dialect, Packet, PacketType, Pm4IndirectBuffer};
 use parking_lot::Mutex;
 
 use self::cache::Cache;
-pub(crate) use self::lowered::{KernargMemory, Lowered};
+pub(crate) use self::lowered::Lowered;
 pub(crate) use self::operation::Access;
 use self::operation::{Kind, RecordedLaunch, RecorderId};
 pub(crate) use self::pool::Pool;
 use self::recording::Recording;
 pub(crate) use self::recording::closing_marker;
 pub(crate) use self::resources::{Completion, Resources, kernel_object};
-pub(crate) use self::reuse::Reusable;
 pub use self::step::{Step, StepId};
 use crate::{Agent, Event, Launch, LaunchError, Signal, SubmitError, WaitError};
 

@@ -100,6 +100,13 @@ impl Access {
         }
     }
 
+    pub(super) fn kernel(&self) -> Option<&Kernel> {
+        match self {
+            Self::Runs(kernel) => Some(kernel),
+            _ => None,
+        }
+    }
+
     pub(super) fn group_memory(&self) -> Option<u32> {
         match self {
             Self::GroupMemory(bytes) => Some(*bytes),

@@ -4,10 +4,11 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::lowered::{Commands, KernargMemory};
+use super::lowered::Commands;
 use super::resources::Resources;
 use super::reuse::{FreeList, Pooled};
-use crate::{Agent, Buffer, Error, MemoryKind, SubmitError};
+use crate::memory::KernargMemory;
+use crate::{Agent, Error, SubmitError};
 
 /// Every buffer has this alignment, and every piece of one is a multiple of it.
 const SMALLEST: usize = 256;
@@ -16,11 +17,11 @@ const CHUNK: usize = 16 << 10;
 
 #[derive(Debug)]
 pub(crate) struct Pool {
-    resources: Arc<FreeList<Resources>>,
+    resources: Arc<FreeList<Mutex<Resources>>>,
     /// Indexed by size class, so that a small batch never takes the memory of a large one.
     commands: Box<[OnceLock<Arc<FreeList<Commands>>>]>,
     /// The rest of the last chunk.
-    uncut: Mutex<Option<Buffer>>,
+    uncut: Mutex<Option<KernargMemory>>,
 }
 
 /// Class 0 has no kernarg memory. Class 1 has the least, and each further one twice as much.
@@ -50,8 +51,8 @@ impl Pool {
     pub(super) fn resources(
         &self,
         fill: impl FnOnce(&mut Resources) -> Result<(), Error>,
-    ) -> Result<Pooled<Resources>, Error> {
-        self.resources.take(|| Ok(Resources::default()), fill)
+    ) -> Result<Pooled<Mutex<Resources>>, Error> {
+        self.resources.take(|| Ok(Mutex::default()), |empty| fill(empty.get_mut()))
     }
 
     /// Has `fill` fill empty commands that have room for `len` bytes of kernargs at `align`.
@@ -71,15 +72,14 @@ impl Pool {
     }
 
     fn cut(&self, agent: &Agent, size: usize) -> Result<KernargMemory, Error> {
-        let fresh = |size| agent.allocate(MemoryKind::Kernarg, size);
         if size >= CHUNK {
-            return fresh(size).map(KernargMemory);
+            return KernargMemory::new(agent, size);
         }
-        let uncut = self.uncut.lock().take();
-        let uncut = uncut.filter(|rest| rest.len() >= size).map_or_else(|| fresh(CHUNK), Ok)?;
-        let rest = uncut.view(size, uncut.len() - size)?;
+        let uncut = self.uncut.lock().take().filter(|rest| rest.len() >= size);
+        let mut uncut = uncut.map_or_else(|| KernargMemory::new(agent, CHUNK), Ok)?;
+        let piece = uncut.split_off_front(size).expect("it is long enough");
         // Another thread may have left a rest meanwhile. It is dropped after the lock.
-        let _replaced = self.uncut.lock().replace(rest);
-        uncut.view(0, size).map(KernargMemory)
+        let _replaced = self.uncut.lock().replace(uncut);
+        Ok(piece)
     }
 }

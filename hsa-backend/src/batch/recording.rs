@@ -1,5 +1,7 @@
 //! A batch's operations, and how they are lowered to packets and kernargs.
 
+use std::mem;
+
 use aql_core::kernarg::QueueArgs;
 use aql_core::{BarrierAnd, DeviceAddress, FenceScope, Packet, PacketType};
 
@@ -58,42 +60,29 @@ impl Recording {
 
     /// Fills empty `resources`.
     pub(super) fn hold(&self, agent: &Agent, resources: &mut Resources) -> Result<(), Error> {
-        let mut kernel = None;
-        let mut has_completions = false;
-        resources.held.reserve(self.accesses.len());
-        for access in &self.accesses {
-            match access {
-                // No patch replaces a kernel, so one that repeats is held once.
-                Access::Runs(next) if kernel.replace(next.id()) == Some(next.id()) => {
-                    resources.held.push(Access::Value);
-                }
-                Access::Value => resources.held.push(Access::Value),
-                _ => {
-                    access.check_usable_by(agent)?;
-                    has_completions |= matches!(access, Access::Completes(_));
-                    resources.held.push(access.clone());
-                }
-            }
-        }
-        if has_completions {
-            resources
-                .completions
-                .extend(self.operations.iter().flat_map(|it| self.completions(it)));
-        }
+        self.accesses.iter().try_for_each(|access| access.check_usable_by(agent))?;
+        resources.held.extend_from_slice(&self.accesses);
+        resources.completions.extend(self.operations.iter().flat_map(|it| self.completions(it)));
         resources.labels.copy_from(&self.labels);
         Ok(())
     }
 
-    /// Has `resources` hold the patched `access` of an operation in place of the old one.
-    pub(super) fn hold_again(&self, index: usize, access: usize, resources: &mut Resources) {
+    /// Has `resources` hold the patched `access` of an operation in place of the old one, and gives that back.
+    pub(super) fn hold_again(
+        &self,
+        index: usize,
+        access: usize,
+        resources: &mut Resources,
+    ) -> Access {
         let Resources { held, completions, .. } = resources;
-        held[access] = self.accesses[access].clone();
-        if let Access::Completes(_) = held[access] {
+        let replaced = mem::replace(&mut held[access], self.accesses[access].clone());
+        if let Access::Completes(_) = replaced {
             let operation = &self.operations[index];
             let first = completions.partition_point(|old| old.packet < operation.first_packet);
             let patched = completions[first..].iter_mut().zip(self.completions(operation));
             patched.for_each(|(old, new)| *old = new);
         }
+        replaced
     }
 
     /// Fills empty `commands`, whose kernarg memory has room for this recording's.
@@ -150,7 +139,7 @@ impl Recording {
         operation: &Operation,
         commands: &mut Commands,
     ) -> Result<(), SubmitError> {
-        let (Kind::Launch(launch), Some(memory)) = (&operation.kind, &commands.memory) else {
+        let (Kind::Launch(launch), Some(memory)) = (&operation.kind, &mut commands.memory) else {
             return Ok(());
         };
         let mut kernargs = &self.kernargs[launch.kernargs.clone()];

@@ -1,6 +1,10 @@
 //! What packets name, held alive.
 
+use std::collections::HashMap;
+use std::ops::Range;
+
 use aql_core::{Decoded, Dialect, KernelObject, Packet, SignalHandle};
+use parking_lot::Mutex;
 
 use super::labels::Labels;
 use super::operation::Access;
@@ -14,6 +18,8 @@ pub(crate) struct Resources {
     /// In the order of their packets.
     pub completions: Vec<Completion>,
     pub labels: Labels,
+    /// The position of each kernel in `held`, once a timeline has asked.
+    by_object: HashMap<KernelObject, usize>,
 }
 
 /// A signal that a batch completes.
@@ -27,17 +33,34 @@ pub(crate) struct Completion {
 }
 
 impl Resources {
+    /// Lets go of everything but its storage.
+    pub(crate) fn clear(&mut self) {
+        self.held.clear();
+        self.completions.clear();
+        self.labels.clear();
+        self.by_object.clear();
+    }
+
+    /// The completions of `packets`.
+    pub(crate) fn completions_of(&self, packets: Range<usize>) -> &[Completion] {
+        let before = |packet| self.completions.partition_point(|it| it.packet < packet);
+        &self.completions[before(packets.start)..before(packets.end)]
+    }
+
+    /// Makes [`kernel`](Self::kernel) quick. No kernel may be added afterwards.
+    pub(crate) fn index_kernels(&mut self) {
+        if self.by_object.is_empty() {
+            let kernels =
+                self.held.iter().zip(0..).filter_map(|(it, at)| Some((it.kernel()?.object(), at)));
+            self.by_object.extend(kernels);
+        }
+    }
+
     /// The kernel that `packet` runs.
     pub(crate) fn kernel(&self, packet: &Packet) -> Option<&Kernel> {
         let object = kernel_object(packet)?;
-        self.kernels().find(|kernel| kernel.object() == object)
-    }
-
-    pub(crate) fn kernels(&self) -> impl Iterator<Item = &Kernel> {
-        self.held.iter().filter_map(|access| match access {
-            Access::Runs(kernel) => Some(kernel),
-            _ => None,
-        })
+        let from = self.by_object.get(&object).copied().unwrap_or(0);
+        self.held[from..].iter().filter_map(Access::kernel).find(|kernel| kernel.object() == object)
     }
 
     pub(crate) fn dependencies(&self) -> impl Iterator<Item = &Signal> {
@@ -52,11 +75,9 @@ impl Resources {
     }
 }
 
-impl Reusable for Resources {
+impl Reusable for Mutex<Resources> {
     fn clear(&mut self) {
-        self.held.clear();
-        self.completions.clear();
-        self.labels.clear();
+        self.get_mut().clear();
     }
 }
 

@@ -1,5 +1,6 @@
 //! One copy or fill, from when it is asked for until it has finished.
 
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use crate::{Agent, Buffer, CopyError, CopyFailure, Error, Event, MemoryKind, Sig
 /// at the speed of the target's own memory. ROCr's own fill blocks, and for ever if the GPU faults.
 const SEED: usize = 64 << 10;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Source {
     Buffer(Buffer),
     Pattern(Box<[u8]>),
@@ -104,10 +105,15 @@ impl Job {
         system.copier().add(self).map(|()| event)
     }
 
+    /// It is an error if its agent has been shut down, or has faulted.
+    pub(super) fn check_agent(&self) -> Result<(), WaitError> {
+        let driver = self.agent.running().map_err(|_| WaitError::Inactive)?;
+        driver.check_running().map_err(|fault| self.failure(&fault))
+    }
+
     /// The signal that it must wait for next. It is an error if it can never run.
     pub(super) fn blocker(&mut self) -> Result<Option<Signal>, WaitError> {
-        self.agent.running().map_err(|_| WaitError::Inactive)?;
-        self.agent.driver().check_running().map_err(|fault| self.failure(&fault))?;
+        self.check_agent()?;
         while let Some(event) = self.after.last() {
             if let Some(signal) = event.unfinished()? {
                 return Ok(Some(signal));
@@ -160,22 +166,27 @@ impl Job {
         }))
     }
 
-    /// Tells all who wait for it.
-    pub(super) fn finish(&self, outcome: Result<(), WaitError>) {
-        self.agent.system().note_host_write();
-        if let Err(why) = outcome {
-            return self.done.abandon(&why);
+    /// Makes sure that its buffers are never freed.
+    pub(super) fn leak_buffers(&self) {
+        mem::forget((self.to.clone(), self.source.clone()));
+    }
+
+    /// Lets go of its buffers, and then tells all who wait for it.
+    pub(super) fn finish(self, outcome: Result<(), WaitError>) {
+        let Self { agent, to, source, done, label, track, started, .. } = self;
+        agent.system().note_host_write();
+        if let Some(track) = track.filter(|_| outcome.is_ok()) {
+            let name = if matches!(source, Source::Buffer(_)) { "copy" } else { "fill" };
+            let time = started.zip(agent.driver().system_time());
+            track.add_copy(name, label, to.len(), time.map(|(start, end)| start..end));
         }
-        if let Some(track) = &self.track {
-            let name = if matches!(self.source, Source::Buffer(_)) { "copy" } else { "fill" };
-            let time = self.started.zip(self.agent.driver().system_time());
-            track.add_copy(
-                name,
-                self.label.clone(),
-                self.to.len(),
-                time.map(|(from, to)| from..to),
-            );
+        to.free_later();
+        if let Source::Buffer(from) = source {
+            from.free_later();
         }
-        self.done.store(0);
+        match outcome {
+            Ok(()) => done.store(0),
+            Err(why) => done.abandon(&why),
+        }
     }
 }

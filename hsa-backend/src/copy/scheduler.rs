@@ -45,7 +45,8 @@ impl Copier {
                 });
                 let started = started.map_err(|error| Error::Driver(error.into()));
                 // A stream may be waiting for the job already.
-                let started = started.inspect_err(|cause| job.finish(Err(job.failure(cause))))?;
+                let started =
+                    started.inspect_err(|cause| job.done().abandon(&job.failure(cause)))?;
                 inbox.thread = Some(started.thread().clone());
             }
         }
@@ -61,8 +62,8 @@ struct Scheduler {
     /// For each unfinished job, by the id of its signal, those that wait for it. They cost nothing
     /// meanwhile, however long a chain is.
     followers: HashMap<usize, Vec<Job>>,
-    /// Jobs that wait for anything else, with its signal.
-    blocked: Vec<(Job, Signal)>,
+    /// Jobs that wait for anything else, by the id of its signal.
+    blocked: HashMap<usize, (Signal, Vec<Job>)>,
     ready: VecDeque<Job>,
     running: Vec<(Job, Channel)>,
     idle_channels: Vec<Channel>,
@@ -72,6 +73,7 @@ impl Scheduler {
     fn run(mut self, inbox: &Mutex<Inbox>) {
         let restart = || (Backoff::new(Duration::MAX.into()), Instant::now());
         let (mut backoff, mut quiet_since) = restart();
+        let mut checked = Instant::now();
         loop {
             let mut locked = inbox.lock();
             let new = mem::take(&mut locked.jobs);
@@ -83,6 +85,10 @@ impl Scheduler {
             self.followers.extend(new.iter().map(|job| (job.done().id(), Vec::new())));
             self.unsorted.extend(new);
 
+            if checked.elapsed() >= CHECK {
+                self.find_stopped_agents();
+                checked = Instant::now();
+            }
             if self.step() {
                 (backoff, quiet_since) = restart();
             } else if backoff.would_sleep() {
@@ -100,11 +106,9 @@ impl Scheduler {
             has_ended(channel) || job.agent.driver().check_running().is_err()
         };
         let ended: Vec<_> = self.running.extract_if(.., may_go_on).collect();
-        let is_stuck = |(job, signal): &mut (Job, Signal)| {
-            job.blocker().is_ok_and(|now| now.is_some_and(|now| now.id() == signal.id()))
-        };
-        let freed = self.blocked.extract_if(.., |blocked| !is_stuck(blocked));
-        self.unsorted.extend(freed.map(|(job, _)| job));
+        let freed =
+            self.blocked.extract_if(|_, (signal, _)| signal.load() == 0 || signal.check().is_err());
+        self.unsorted.extend(freed.flat_map(|(_, (_, jobs))| jobs));
         let has_changed = !ended.is_empty() || !self.unsorted.is_empty();
 
         ended.into_iter().for_each(|(job, channel)| self.after_transfer(job, channel));
@@ -120,13 +124,20 @@ impl Scheduler {
         }
     }
 
+    fn find_stopped_agents(&mut self) {
+        for (_, jobs) in self.blocked.values_mut() {
+            self.unsorted.extend(jobs.extract_if(.., |job| job.check_agent().is_err()));
+        }
+        self.blocked.retain(|_, (_, jobs)| !jobs.is_empty());
+    }
+
     fn sort(&mut self, mut job: Job) {
         match job.blocker() {
             Err(why) => self.finish(job, Err(why)),
             Ok(None) => self.ready.push_back(job),
             Ok(Some(signal)) => match self.followers.get_mut(&signal.id()) {
                 Some(followers) => followers.push(job),
-                None => self.blocked.push((job, signal)),
+                None => self.blocked.entry(signal.id()).or_insert((signal, Vec::new())).1.push(job),
             },
         }
     }
@@ -145,8 +156,9 @@ impl Scheduler {
             (_, 0) => self.go_on(job, channel),
             (Err(fault), 1..) => {
                 // The engine is not known to have stopped, so what it may touch is never freed.
-                self.announce(&job, Err(job.failure(&fault)));
-                mem::forget((job, channel));
+                job.leak_buffers();
+                mem::forget(channel);
+                self.fail(job, &fault);
             }
             (Ok(()), 1..) => self.running.push((job, channel)),
             (_, ..0) => {
@@ -173,19 +185,13 @@ impl Scheduler {
     }
 
     fn finish(&mut self, job: Job, outcome: Result<(), WaitError>) {
-        self.announce(&job, outcome);
-        // Freeing memory is slow, and the drop of what lent it is a user's code.
-        CLEANUP.run_soon(|| drop(job));
-    }
-
-    fn announce(&mut self, job: &Job, outcome: Result<(), WaitError>) {
-        job.finish(outcome);
         self.unsorted.extend(self.followers.remove(&job.done().id()).into_iter().flatten());
+        job.finish(outcome);
     }
 
     /// Sleeps until a signal that matters has changed, or a job is handed in.
     fn sleep(&self) {
-        let blockers = self.blocked.iter().map(|(_, signal)| signal);
+        let blockers = self.blocked.values().map(|(signal, _)| signal);
         let transfers = self.running.iter().map(|(_, channel)| &channel.signal);
         let timeout = if self.followers.is_empty() { LINGER } else { CHECK };
         park_until_change(blockers.chain(transfers), timeout);

@@ -365,10 +365,20 @@ pub trait DriverMemory: Debug + Send + Sync {
         Err(Error::Unsupported("shared memory".into()))
     }
 
-    /// Tells kernarg memory which buffers the launch has whose kernargs now start at `offset`.
-    /// Only an agent that checks the bounds of [views](Buffer::view) needs to know.
-    fn describe_launch(&self, offset: usize, buffers: &mut dyn Iterator<Item = &Buffer>) {
-        let _ = (offset, buffers);
+    /// [Writes](Self::write) the kernargs of a launch that has `buffers`. Only an agent that checks
+    /// the bounds of [views](Buffer::view) needs to know those.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else may be reading or writing these bytes.
+    unsafe fn write_kernargs(
+        &self,
+        offset: usize,
+        bytes: &[u8],
+        buffers: &mut dyn Iterator<Item = &Buffer>,
+    ) -> Result<(), Error> {
+        let _ = buffers;
+        self.write(offset, bytes)
     }
 }
 

@@ -43,8 +43,9 @@ pub(crate) struct KernargWriter {
     group: Box<[ArgSpec]>,
     /// The hidden arguments that describe the queue.
     queue: Box<[ArgSpec]>,
-    /// Each hidden argument that a launch settles, with its place in [`DERIVED`].
-    derived: Box<[(ArgSpec, usize)]>,
+    /// The offset of each of [`DERIVED`], which is out of bounds if the kernel lacks it. There is a
+    /// further set for each time that the metadata repeats a kind.
+    derived: Vec<[usize; DERIVED.len()]>,
     fixed_group_size: u32,
 }
 
@@ -61,8 +62,13 @@ impl KernargWriter {
         let all = info.args.iter().copied().filter(fits);
         let is_of_queue =
             |&spec: &ArgSpec| Layout::new(&[spec], size, 0).is_ok_and(|one| one.needs_queue());
-        let place =
-            |spec: ArgSpec| Some((spec, DERIVED.iter().position(|&kind| kind == spec.kind)?));
+        let mut derived = Vec::new();
+        for (place, kind) in DERIVED.into_iter().enumerate() {
+            for (repeat, spec) in all.clone().filter(|spec| spec.kind == kind).enumerate() {
+                derived.resize(derived.len().max(repeat + 1), [size as usize; DERIVED.len()]);
+                derived[repeat][place] = spec.offset as usize;
+            }
+        }
         Ok(Self {
             len: size as usize,
             align: info.kernarg_align.max(kernarg::MIN_ALIGNMENT).next_power_of_two() as usize,
@@ -72,7 +78,7 @@ impl KernargWriter {
                 .collect(),
             explicit: explicit.collect(),
             queue: all.clone().filter(is_of_queue).collect(),
-            derived: all.filter_map(place).collect(),
+            derived,
             fixed_group_size: info.group_size,
         })
     }
@@ -149,12 +155,18 @@ impl KernargWriter {
         launch: &LaunchArgs,
         sizes: impl Iterator<Item = u32>,
     ) {
-        self.place_group_memory(launch, sizes, |spec, offset| put_integer(segment, spec, offset));
-        if !self.derived.is_empty() {
-            let values = DERIVED.map(|kind| launch.hidden(kind).unwrap_or(0));
-            self.derived
-                .iter()
-                .for_each(|(spec, place)| put_integer(segment, spec, values[*place]));
+        self.place_group_memory(launch, sizes, |spec, offset| {
+            put_bytes(segment, spec, &(offset as u32).to_le_bytes());
+        });
+        for offsets in &self.derived {
+            // Written out, each kind is a constant, and all that is left of it is one store.
+            macro_rules! put_each {
+                ($($place:literal)*) => {
+                    const _: [usize; DERIVED.len()] = [$($place),*];
+                    $(put_hidden::<$place>(segment, offsets[$place], launch);)*
+                };
+            }
+            put_each!(0 1 2 3 4 5 6 7 8 9 10 11 12 13);
         }
     }
 
@@ -184,11 +196,16 @@ impl KernargWriter {
 }
 
 /// Writes one of the usual arguments, or gives `false`. Group memory is written later.
-#[inline]
+#[inline(always)]
 fn put(segment: &mut [u8], spec: &ArgSpec, arg: kernarg::Arg<'_>) -> bool {
     match (arg, spec.kind) {
         (kernarg::Arg::Bytes(bytes), ArgKind::ByValue) if bytes.len() == spec.size as usize => {
-            put_bytes(segment, spec, bytes);
+            // Most are words, for which a call of `memcpy` would cost the most.
+            match bytes.len() {
+                4 => put_bytes(segment, spec, &bytes[..4]),
+                8 => put_bytes(segment, spec, &bytes[..8]),
+                _ => put_bytes(segment, spec, bytes),
+            }
         }
         (kernarg::Arg::Address(address), ArgKind::GlobalBuffer) => {
             put_bytes(segment, spec, &address.get().to_le_bytes());
@@ -199,16 +216,17 @@ fn put(segment: &mut [u8], spec: &ArgSpec, arg: kernarg::Arg<'_>) -> bool {
     true
 }
 
-#[inline]
-fn put_integer(segment: &mut [u8], spec: &ArgSpec, value: u64) {
-    match spec.size {
-        2 => put_bytes(segment, spec, &(value as u16).to_le_bytes()),
-        4 => put_bytes(segment, spec, &(value as u32).to_le_bytes()),
-        _ => put_bytes(segment, spec, &value.to_le_bytes()),
+#[inline(always)]
+fn put_hidden<const PLACE: usize>(segment: &mut [u8], offset: usize, launch: &LaunchArgs) {
+    let size = const { DERIVED[PLACE].size().unwrap() as usize };
+    if let (Some(field), Some(value)) =
+        (segment.get_mut(offset..offset + size), launch.hidden(DERIVED[PLACE]))
+    {
+        field.copy_from_slice(&value.to_le_bytes()[..size]);
     }
 }
 
-#[inline]
+#[inline(always)]
 fn put_bytes(segment: &mut [u8], spec: &ArgSpec, bytes: &[u8]) {
     let start = spec.offset as usize;
     segment[start..start + bytes.len()].copy_from_slice(bytes);

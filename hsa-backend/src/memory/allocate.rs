@@ -35,6 +35,10 @@ impl Agent {
         // A length that cannot be rounded up cannot be allocated either, and the driver says so.
         let padded = len.max(1).saturating_add(3) & !3;
         let memory = allocate(self.running()?, kind, padded)?;
+        // A GPU may still have cached what the block held before it was zeroed.
+        if kind != MemoryKind::Kernarg {
+            self.system().note_host_write();
+        }
         Ok(Buffer::new(Owned::new(self.clone(), memory), kind, len))
     }
 

@@ -52,7 +52,10 @@ impl Buffer {
     pub fn copy_from(&self, offset: usize, source: &Self) -> Result<(), Error> {
         let Some(to) = self.target_for(offset, source)? else { return Ok(()) };
         match to.agent_to_copy(source) {
-            Some(agent) => agent.copy_and_wait(&to, source, COPY_TIMEOUT.into()),
+            Some(agent) => {
+                let gibibytes = u32::try_from(to.len >> 30).unwrap_or(u32::MAX);
+                agent.copy_and_wait(&to, source, (COPY_TIMEOUT * gibibytes.max(1)).into())
+            }
             None => to.copy_through_host(source),
         }
     }
@@ -166,7 +169,8 @@ impl Buffer {
 
     /// A copy that the driver gave up on may yet touch the memory.
     fn leak_if_in_use(&self, error: &Error) {
-        if matches!(error, Error::Copy(CopyError::TimedOut(_))) {
+        let has_faulted = self.agent().driver().check_running().is_err();
+        if has_faulted || matches!(error, Error::Copy(CopyError::TimedOut(_))) {
             mem::forget(self.clone());
         }
     }
@@ -174,6 +178,7 @@ impl Buffer {
 
 impl Agent {
     fn copy_and_wait(&self, to: &Buffer, from: &Buffer, deadline: Deadline) -> Result<(), Error> {
+        self.driver().check_running()?;
         self.copy(to, from, &[])?.wait(deadline).map_err(Error::Wait)
     }
 }

@@ -2,6 +2,7 @@
 
 mod allocate;
 mod blocking;
+mod kernargs;
 mod kind;
 pub(crate) mod words;
 
@@ -13,9 +14,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use aql_core::DeviceAddress;
 
 pub(crate) use self::blocking::COPY_TIMEOUT;
+pub(crate) use self::kernargs::KernargMemory;
 pub use self::kind::MemoryKind;
 use crate::driver::DriverMemory;
 use crate::owned::Owned;
+use crate::wait::CLEANUP;
 use crate::{Agent, Error};
 
 /// An allocation, or a [view](Self::view) of a part of one. Clones and views refer to the same
@@ -126,6 +129,14 @@ impl Buffer {
         self.driver().words().map(|words| (words.as_ptr().addr() + self.offset) as u64)
     }
 
+    /// Lets go of it at once, but leaves any freeing to the cleanup thread, whose lease must be held.
+    /// That is slow, and the drop of what lent the memory is a user's code.
+    pub(crate) fn free_later(self) {
+        if let Some(last) = Arc::into_inner(self.allocation) {
+            CLEANUP.run_soon(|| drop(last));
+        }
+    }
+
     pub(crate) fn is_whole(&self) -> bool {
         self.len == self.allocation.len
     }
@@ -139,19 +150,5 @@ impl Buffer {
     #[inline]
     fn driver(&self) -> &dyn DriverMemory {
         &*self.allocation.driver
-    }
-
-    /// Writes the kernargs of a launch that has `buffers`. An agent's caches do not keep them past
-    /// an agent-scope acquire, so this is no host write that a stream must know of.
-    #[inline]
-    pub(crate) fn write_kernargs<'a>(
-        &self,
-        offset: usize,
-        kernargs: &[u8],
-        mut buffers: impl Iterator<Item = &'a Self>,
-    ) -> Result<(), Error> {
-        let mut buffers = buffers.by_ref().map(|buffer| -> &Self { buffer });
-        self.driver().describe_launch(self.offset + offset, &mut buffers);
-        self.driver().write(self.offset + offset, kernargs)
     }
 }

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::Error;
 
 /// Checks that `len` bytes from `offset` lie within `size`.
+#[inline]
 pub(crate) fn check(offset: usize, len: usize, size: usize) -> Result<(), Error> {
     match offset.checked_add(len) {
         Some(end) if end <= size => Ok(()),

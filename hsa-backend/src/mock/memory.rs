@@ -127,8 +127,14 @@ impl DriverMemory for MockMemory {
         Ok(())
     }
 
-    fn describe_launch(&self, offset: usize, buffers: &mut dyn Iterator<Item = &Buffer>) {
-        self.memory.describe_launch(self.offset + offset, buffers);
+    unsafe fn write_kernargs(
+        &self,
+        offset: usize,
+        bytes: &[u8],
+        buffers: &mut dyn Iterator<Item = &Buffer>,
+    ) -> Result<(), Error> {
+        self.write(offset, bytes)
+            .map(|()| self.memory.describe_launch(self.offset + offset, buffers))
     }
 }
 

@@ -7,7 +7,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use aql_core::{Packet, PacketId};
+use aql_core::{Packet, PacketId, SignalHandle};
 use parking_lot::Mutex;
 
 use super::segment::Segment;
@@ -31,8 +31,8 @@ pub(crate) struct InFlight {
     pub(super) segment: Option<Box<Segment>>,
     /// Its launches, if the queue has a timeline.
     pub(super) spans: Vec<PendingSpan>,
-    /// The round that each of the batch's signals was in, until the signal has been told the outcome.
-    rounds: Vec<RoundNumber>,
+    /// The batch's signals, each with the round that it was in, until they have been told the outcome.
+    rounds: Vec<(Signal, RoundNumber)>,
 }
 
 /// Some of a batch's packets, and usually all.
@@ -42,30 +42,28 @@ pub(super) struct Part {
     pub packets: Range<usize>,
 }
 
-impl Part {
-    fn completions(&self) -> &[Completion] {
-        let all = &self.lowered.resources.completions;
-        let before = |packet| all.partition_point(|completion| completion.packet < packet);
-        &all[before(self.packets.start)..before(self.packets.end)]
-    }
-}
-
 /// One packet of some work.
 #[derive(Clone, Copy)]
 pub(super) struct Held<'a> {
     pub id: PacketId,
     pub packet: &'a Packet,
-    pub resources: &'a Resources,
+    work: &'a InFlight,
     index: usize,
 }
 
 impl Held<'_> {
     pub(super) fn kernel_name(&self) -> Option<String> {
-        Some(self.resources.kernel(self.packet)?.info().demangled_name().into())
+        self.work
+            .look(|resources| Some(resources.kernel(self.packet)?.info().demangled_name().into()))
     }
 
     pub(super) fn label(&self) -> Option<String> {
-        self.resources.labels.get(self.index).map(Into::into)
+        self.work.look(|resources| resources.labels.get(self.index).map(Into::into))
+    }
+
+    /// The value of one of the signals that its work waits for.
+    pub(super) fn value_of(&self, signal: SignalHandle) -> Option<i64> {
+        self.work.look(|resources| resources.dependency(signal).map(Signal::load))
     }
 }
 
@@ -75,8 +73,13 @@ impl InFlight {
         self.done.driver().store(1);
         self.ids = first..first.wrapping_add(count as u64);
         self.can_overtake = false;
-        let completions = batch.iter().flat_map(Part::completions);
-        self.rounds.extend(completions.map(|it| it.signal.expect(it.timed_by.as_ref())));
+        if let Some(Part { lowered, packets }) = &batch {
+            let expect =
+                |it: &Completion| (it.signal.clone(), it.signal.expect(it.timed_by.as_ref()));
+            self.rounds.extend(
+                lowered.resources.lock().completions_of(packets.clone()).iter().map(expect),
+            );
+        }
         self.batch = batch;
     }
 
@@ -87,24 +90,28 @@ impl InFlight {
     }
 
     fn settle(&mut self, stopped: Option<&WaitError>) {
-        let completions = self.batch.iter().flat_map(Part::completions);
-        for (completion, round) in completions.zip(self.rounds.drain(..)) {
-            completion.signal.settle(round, stopped);
+        // The batch holds them too, so none is freed here.
+        self.rounds.drain(..).for_each(|(signal, round)| signal.settle(round, stopped));
+    }
+
+    /// Has `find` look through what it holds.
+    pub(super) fn look<T>(&self, find: impl FnOnce(&Resources) -> Option<T>) -> Option<T> {
+        match &self.batch {
+            Some(part) => find(&part.lowered.resources.lock()),
+            None => find(&self.segment.as_ref()?.resources),
         }
     }
 
     /// Each packet but a marker that the queue has added.
     pub(super) fn packets(&self) -> impl Iterator<Item = Held<'_>> {
-        let batch = self.batch.as_ref().map(|Part { lowered, packets }| {
-            (&lowered.commands.packets, &*lowered.resources, packets.clone())
-        });
-        let steps =
-            self.segment.as_ref().map(|it| (&it.packets, &it.resources, 0..it.packets.len()));
-        batch.or(steps).into_iter().flat_map(|(packets, resources, indices)| {
-            indices.zip(0..).map(|(index, offset)| Held {
+        let batch =
+            self.batch.as_ref().map(|it| (&it.lowered.commands.packets, it.packets.clone()));
+        let steps = self.segment.as_ref().map(|it| (&it.packets, 0..it.packets.len()));
+        batch.or(steps).into_iter().flat_map(move |(packets, indices)| {
+            indices.zip(0..).map(move |(index, offset)| Held {
                 id: self.ids.start.wrapping_add(offset),
                 packet: &packets[index],
-                resources,
+                work: self,
                 index,
             })
         })

@@ -6,8 +6,8 @@
 //! Locks are taken in this order: `Core::attached` or `Core::callback`, then the state's,
 //! then those of the spares and the cleanup timer. A timeline's is taken under none.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 use std::{fmt, mem, thread};
@@ -36,6 +36,7 @@ pub(crate) struct Core {
     pub(super) state: State<InFlight>,
     pub(super) spares: Spares,
     pub(super) cleanup: Cleanup,
+    pub(crate) is_stream: AtomicBool,
     /// Its row of a timeline.
     pub(crate) track: Option<Arc<Track>>,
     /// `None` until the queue has been created, and from when its drop begins.
@@ -74,6 +75,7 @@ impl Core {
             state: State::new(),
             spares: Spares::new(),
             cleanup: Cleanup::new().map_err(|error| Error::Driver(error.into()))?,
+            is_stream: false.into(),
             track,
             attached: Mutex::default(),
             drop_succeeded: OnceLock::new(),

@@ -20,7 +20,7 @@ impl Core {
 
         let state = self.state.lock();
         let held = find(&state, id);
-        let value_of = |handle| Some(held?.resources.dependency(handle)?.load());
+        let value_of = |handle| held?.value_of(handle);
         let dependencies =
             packet.iter().flat_map(dependencies).map(|signal| (signal, value_of(signal)));
         let started = state.work().iter().filter(|work| !work.is_finished());

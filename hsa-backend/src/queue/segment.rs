@@ -15,10 +15,11 @@ use super::lifecycle::{Attached, Core};
 use super::state::{Locked, Work};
 use super::submission::retry;
 use super::{Queue, Submission};
-use crate::batch::{Access, KernargMemory, Resources, Reusable, closing_marker};
+use crate::batch::{Access, Resources, closing_marker, kernel_object};
 use crate::launch::Dispatch;
+use crate::memory::KernargMemory;
 use crate::timeline::PendingSpan;
-use crate::{Agent, Deadline, Error, Launch, MemoryKind, Signal, SubmitError};
+use crate::{Agent, Deadline, Error, Launch, Signal, SubmitError};
 
 /// The most steps between two checkpoints.
 const MAX_STEPS: usize = 128;
@@ -106,27 +107,29 @@ impl Segment {
     fn make_room(&mut self, step: &Step<'_>, agent: &Agent) -> Result<(), Error> {
         let Some(Kernargs { bytes, align }) = step.kernargs() else { return Ok(()) };
         let len = (MIN_LAUNCHES * (bytes.len() + align)).next_power_of_two().max(MIN_KERNARG_BYTES);
-        if self.memory.as_ref().is_none_or(|memory| memory.0.len() < len) {
-            self.memory = Some(KernargMemory(agent.allocate(MemoryKind::Kernarg, len)?));
+        if self.memory.as_ref().is_none_or(|memory| memory.len() < len) {
+            self.memory = Some(KernargMemory::new(agent, len)?);
         }
         Ok(())
     }
 
-    /// Where the kernargs of `step` go, unless the segment is full.
+    /// Where the kernargs of `step` go, unless it needs a new segment.
     #[inline]
     fn place(&self, step: &Step<'_>) -> Option<usize> {
-        if self.packets.len() == MAX_STEPS {
+        // A wait may be long, and the launches before it must not be held meanwhile.
+        let follows_launch = || self.packets.last().and_then(kernel_object).is_some();
+        if self.packets.len() == MAX_STEPS || (matches!(step, Step::Wait(_)) && follows_launch()) {
             return None;
         }
         let Some(Kernargs { bytes, align }) = step.kernargs() else { return Some(self.used) };
         let memory = self.memory.as_ref()?;
-        Some(memory.aligned(self.used, align)).filter(|start| start + bytes.len() <= memory.0.len())
+        Some(memory.aligned(self.used, align)).filter(|start| start + bytes.len() <= memory.len())
     }
 
     /// Writes the kernargs of `step` at `offset`, which it does not yet take, and gives their address.
     #[inline]
-    fn write_kernargs(&self, step: &Step<'_>, offset: usize) -> Result<DeviceAddress, Error> {
-        match (step, step.kernargs(), &self.memory) {
+    fn write_kernargs(&mut self, step: &Step<'_>, offset: usize) -> Result<DeviceAddress, Error> {
+        match (step, step.kernargs(), &mut self.memory) {
             (Step::Launch { launch, .. }, Some(kernargs), Some(memory)) => {
                 memory.write(offset, kernargs.bytes, launch.buffers())?;
                 Ok(memory.address(offset))
@@ -301,16 +304,17 @@ impl Core {
     /// What the cleanup timer does for a stream: it lets finished steps be released, and stops a
     /// stream that waits for an event which will never happen.
     pub(super) fn tend_stream(&self) {
+        if !self.is_stream.load(Relaxed) {
+            return;
+        }
         let attached = self.attached.lock();
         let mut state = self.state.lock();
         let Some(queue) = attached.as_ref().filter(|_| state.check().is_ok()) else { return };
         self.close_segment(queue, &mut state);
 
         let unfinished = state.work().iter().find(|work| !work.is_finished());
-        let steps = unfinished.and_then(|work| work.segment.as_ref());
-        let mut waits = steps.into_iter().flat_map(|segment| segment.resources.dependencies());
-        let failure = waits.find_map(|signal| signal.check().err().filter(|_| signal.load() != 0));
-        drop(waits);
+        let failure =
+            unfinished.and_then(|work| work.look(|it| it.dependencies().find_map(Signal::lost)));
         drop((state, attached));
         if let Some(why) = failure {
             self.state.stop(why);

@@ -12,7 +12,7 @@
 //!   stopping it comes afterwards, so nothing that it waits for can be waiting for the queue.
 //!
 //! The lock is never held while waiting, and no work is dropped under it, since that can run a
-//! user's code. Only the locks of signals, waiters and the driver are taken under it.
+//! user's code. Only the locks of a batch's resources, signals, waiters and the driver are taken under it.
 
 use std::collections::VecDeque;
 use std::mem;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use aql_core::PacketId;
 use aql_core::kernarg::QueueArgs;
+use aql_core::{Packet, PacketId};
 use aql_queue::ReserveError;
 
-use super::in_flight::Part;
+use super::in_flight::{InFlight, Part};
 use super::lifecycle::Core;
 use super::state::Number;
 use super::{Protocol, Queue};
@@ -88,7 +88,7 @@ impl<P: Protocol> Queue<P> {
         if slots > size.get() as usize {
             return Err(SubmitError::BatchTooLong { packets: batch.len(), slots, size });
         }
-        retry(deadline.into(), || self.try_submit(&part))
+        self.submit_part(&part, deadline.into())
     }
 
     /// [Submits](Self::submit) a batch of any length. One that is longer than the ring goes in parts,
@@ -112,7 +112,7 @@ impl<P: Protocol> Queue<P> {
         loop {
             let submitted = part.packets.start;
             part.packets.end = total.min(submitted + longest);
-            let latest = match retry(countdown.rest(), || self.try_submit(&part)) {
+            let latest = match self.submit_part(&part, countdown.rest()) {
                 Err(cause) if submitted > 0 => {
                     let (packets, cause) = (batch.len(), Box::new(cause));
                     return Err(SubmitError::Incomplete { submitted, packets, cause });
@@ -163,54 +163,58 @@ impl<P: Protocol> Queue<P> {
         Ok(Part { packets: 0..lowered.commands.packets.len(), lowered })
     }
 
-    /// Gives `None` if the ring is full. The lock is never held while waiting.
-    fn try_submit(&self, part: &Part) -> Result<Option<Submission>, SubmitError> {
-        let core = &self.core;
-        let mut entry = core.spares.take(self.agent())?;
-        let own = &part.lowered.commands.packets[part.packets.clone()];
+    fn submit_part(&self, part: &Part, deadline: Deadline) -> Result<Submission, SubmitError> {
+        let mut entry = self.core.spares.take(self.agent())?;
+        let all = &part.lowered.commands.packets;
+        let own = &all[part.packets.clone()];
         let (last, earlier) = match own.split_last() {
-            Some((last, earlier)) if part.packets.end == part.lowered.commands.packets.len() => {
-                (*last, earlier)
-            }
+            Some((last, earlier)) if part.packets.end == all.len() => (*last, earlier),
             _ => (closing_marker(), own),
         };
         let last = last.with_completion_signal(entry.done.handle());
         let mut timed = Vec::new();
-        if let Some(track) = &core.track {
+        if let Some(track) = &self.core.track {
             timed.extend(earlier.iter().chain([&last]));
-            entry.spans = track.time_batch(
-                &part.lowered.resources,
-                part.packets.start,
-                &mut timed,
-                &entry.done,
-            )?;
+            let resources = &mut part.lowered.resources.lock();
+            entry.spans =
+                track.time_batch(resources, part.packets.start, &mut timed, &entry.done)?;
         }
         let earlier = timed.split_last().map_or(earlier, |(_, earlier)| earlier);
-        let count = earlier.len() + 1;
 
+        let mut entry = Some(entry);
+        let outcome = retry(deadline, || self.try_publish_part(&mut entry, part, earlier, &last));
+        if let Some(mut unused) = entry {
+            unused.spans.clear();
+            self.core.spares.put(unused);
+        }
+        outcome
+    }
+
+    /// Takes `entry`, or gives `None` if the ring is full. The lock is never held while waiting.
+    fn try_publish_part(
+        &self,
+        entry: &mut Option<InFlight>,
+        part: &Part,
+        earlier: &[Packet],
+        last: &Packet,
+    ) -> Result<Option<Submission>, SubmitError> {
+        let (core, count) = (&self.core, earlier.len() + 1);
         let mut state = core.state.lock();
         state.check()?;
         // Slots cannot be handed back, so they are claimed when nothing else can fail.
         let mut slots = match self.producer.try_reserve(count) {
             Ok(slots) => slots,
-            Err(error) => {
-                drop(state);
-                entry.spans.clear();
-                core.spares.put(entry);
-                return match error {
-                    ReserveError::Full => Ok(None),
-                    error => Err(SubmitError::Ring(error.into())),
-                };
-            }
+            Err(ReserveError::Full) => return Ok(None),
+            Err(error) => return Err(SubmitError::Ring(error.into())),
         };
 
-        let first = slots.next_id();
+        let (first, mut entry) = (slots.next_id(), entry.take().expect("only a success takes it"));
         entry.start(first, count, Some(part.clone()));
         entry.can_overtake = !last.header().barrier();
         let number = state.push(entry);
         core.count_packets(count);
         // Each call fences a write-combined ring once, however many packets it is given.
-        for packets in [earlier, &[last]].into_iter().filter(|packets| !packets.is_empty()) {
+        for packets in [earlier, &[*last]].into_iter().filter(|packets| !packets.is_empty()) {
             // SAFETY: the state now holds all that the safe steps name until the batch's end, and
             // whoever recorded an unsafe step vouched for the rest.
             let written = unsafe { slots.extend(packets) };

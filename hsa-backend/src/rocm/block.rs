@@ -111,11 +111,12 @@ impl Block {
             refusal(format!("the allocation has {} bytes at {:#x}", info.bytes, info.agent_address))
         })?;
 
-        // Mapped virtual memory has no owner.
-        let has_owner = info.owner != sys::Agent::default();
-        let is_on_host = info.kind == sys::HSA_EXT_POINTER_TYPE_LOCKED
-            || (has_owner && device.api.is_cpu(info.owner));
-        if !is_on_host && has_owner && info.owner != device.handle {
+        // For mapped virtual memory the runtime names no owner or the wrong one, and no host address.
+        let owner = (info.kind == sys::HSA_EXT_POINTER_TYPE_HSA).then_some(info.owner);
+        let is_in_host_pool = owner.is_some_and(|owner| device.api.is_cpu(owner));
+        let is_on_host = info.host_address != 0
+            && (is_in_host_pool || info.kind == sys::HSA_EXT_POINTER_TYPE_LOCKED);
+        if !is_in_host_pool && owner.is_some_and(|owner| owner != device.handle) {
             return Err(refusal("it is another GPU's; borrow it there, and share it".into()));
         }
         let addresses =

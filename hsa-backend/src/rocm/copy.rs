@@ -25,6 +25,16 @@ const MAX_IDLE: usize = 4;
 /// How often a blocking copy looks whether the GPU has stopped.
 const FAULT_CHECK: Duration = Duration::from_millis(20);
 
+/// Those on which a copy has been started.
+static ROUTES: Mutex<Vec<Route>> = Mutex::new(Vec::new());
+
+#[derive(PartialEq)]
+struct Route {
+    to: sys::Agent,
+    from: sys::Agent,
+    is_small: bool,
+}
+
 /// One end of a transfer.
 #[derive(Clone, Copy)]
 pub(super) struct End {
@@ -54,8 +64,10 @@ pub(super) unsafe fn start(
         (Some(to), Some(from)) => (if to == ours { from } else { to }, ours),
     };
     let [to, from] = [to, from].map(|end| ptr::with_exposed_provenance_mut(end.address));
-    // ROCr creates a queue for the first copy in each direction.
-    let _guard = device.vram.lock();
+    // ROCr creates a queue for the first copy on each route, and takes small copies another way.
+    let route = Route { to: to_agent, from: from_agent, is_small: len < 1 << 20 };
+    let is_new = !ROUTES.lock().contains(&route);
+    let _guard = is_new.then(|| device.vram.lock());
     // SAFETY: as the caller promises. An empty list of dependencies needs no array.
     let code = unsafe {
         (device.api.hsa_amd_memory_async_copy)(
@@ -69,7 +81,11 @@ pub(super) unsafe fn start(
             done,
         )
     };
-    check(code, || format!("copying {len} bytes"))
+    check(code, || format!("copying {len} bytes"))?;
+    if is_new {
+        ROUTES.lock().push(route);
+    }
+    Ok(())
 }
 
 /// The pinned memory through which blocking copies reach one GPU. Each copy has a buffer to itself.

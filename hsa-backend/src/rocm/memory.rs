@@ -7,9 +7,9 @@ use aql_core::DeviceAddress;
 use super::block::Block;
 use super::copy::Staging;
 use super::device::Device;
-use crate::Error;
 use crate::driver::{Driver, DriverMemory};
 use crate::memory::words;
+use crate::{Buffer, Error};
 
 #[derive(Debug)]
 pub(super) struct RocmMemory {
@@ -50,6 +50,19 @@ impl DriverMemory for RocmMemory {
             Some(words) => words::read(words, offset, bytes),
             None => self.staging.read(&self.block, offset, bytes),
         }
+    }
+
+    unsafe fn write_kernargs(
+        &self,
+        offset: usize,
+        bytes: &[u8],
+        _: &mut dyn Iterator<Item = &Buffer>,
+    ) -> Result<(), Error> {
+        words::check(offset, bytes.len(), size_of_val(self.words().unwrap_or_default()))?;
+        let to = self.block.host_pointer().wrapping_add(offset);
+        // SAFETY: the range is in host memory, and the caller promises that it is ours alone.
+        unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(())
     }
 
     fn share_with(&self, agent: &dyn Driver) -> Result<(), Error> {

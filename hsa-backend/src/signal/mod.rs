@@ -4,7 +4,7 @@ mod round;
 
 use std::mem;
 use std::ops::Range;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use aql_core::{Condition, DeviceAddress, SignalHandle};
@@ -43,6 +43,7 @@ struct Shared {
     driver: Arc<Owned<dyn DriverSignal>>,
     handle: SignalHandle,
     round: Mutex<Round>,
+    lost: OnceLock<WaitError>,
     waiters: Arc<Waiters>,
 }
 
@@ -52,6 +53,7 @@ impl Signal {
             handle: driver.handle(),
             driver: Arc::new(Owned::new(agent, driver)),
             round: Mutex::default(),
+            lost: OnceLock::new(),
             waiters: Arc::default(),
         }))
     }
@@ -214,8 +216,13 @@ impl Signal {
 
     /// Ends the waits for a signal of this crate's own that will never be completed.
     pub(crate) fn abandon(&self, why: &WaitError) {
-        self.0.round.lock().abandon(why);
+        self.0.lost.get_or_init(|| why.clone());
         self.waiters().wake_all();
+    }
+
+    /// Why it is not 0 and was [abandoned](Self::abandon). Unlike the failure of a round, that is for good.
+    pub(crate) fn lost(&self) -> Option<WaitError> {
+        self.0.lost.get().filter(|_| self.load() != 0).cloned()
     }
 
     /// How many steps have been submitted that complete it.
@@ -224,7 +231,8 @@ impl Signal {
     }
 
     pub(crate) fn check(&self) -> Result<(), WaitError> {
-        self.0.round.lock().failure().cloned().map_or(Ok(()), Err)
+        let failure = self.0.lost.get().cloned().or_else(|| self.0.round.lock().failure().cloned());
+        failure.map_or(Ok(()), Err)
     }
 
     pub(crate) fn waiters(&self) -> &Arc<Waiters> {

@@ -59,12 +59,8 @@ impl Round {
     pub(super) fn settle(&mut self, round: RoundNumber, stopped: Option<&WaitError>) {
         if round == self.number {
             self.expected -= 1;
-            stopped.into_iter().for_each(|why| self.abandon(why));
+            self.abandoned = self.abandoned.take().or_else(|| stopped.cloned());
         }
-    }
-
-    pub(super) fn abandon(&mut self, why: &WaitError) {
-        self.abandoned.get_or_insert_with(|| why.clone());
     }
 
     /// Why a wait for the signal is in vain.

@@ -3,7 +3,6 @@
 //! An agent writes a dispatch's times to its completion signal, so each launch that has none is
 //! lent one.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +12,7 @@ use aql_queue::Dispatch;
 use parking_lot::Mutex;
 
 use super::{RowIndex, Span, Timeline, What};
-use crate::batch::{Resources, kernel_object};
+use crate::batch::Resources;
 use crate::queue::Core;
 use crate::{Error, Kernel, Signal};
 
@@ -99,17 +98,15 @@ impl Track {
     /// has the queue's signal `done`.
     pub(crate) fn time_batch(
         &self,
-        batch: &Resources,
+        batch: &mut Resources,
         first: usize,
         packets: &mut [Packet],
         done: &Signal,
     ) -> Result<Vec<PendingSpan>, Error> {
-        let kernels: HashMap<_, _> = batch.kernels().map(|it| (it.object(), it)).collect();
+        batch.index_kernels();
         let mut spans = Vec::new();
         for (packet, index) in packets.iter_mut().zip(first..) {
-            let Some(kernel) = kernel_object(packet).and_then(|it| kernels.get(&it)) else {
-                continue;
-            };
+            let Some(kernel) = batch.kernel(packet) else { continue };
             let label = batch.labels.get(index);
             let completion = batch.completions.binary_search_by_key(&index, |it| it.packet);
             if packet.completion_signal().is_null() {

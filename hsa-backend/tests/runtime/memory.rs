@@ -89,6 +89,13 @@ fn the_mock_counts_its_device_memory() {
 }
 
 #[test]
+fn a_copy_has_let_go_of_its_buffers_when_it_is_seen_to_end() {
+    let agent = build(Mock::builder().device_memory(8)).agent();
+    let kept = agent.allocate(Device, 4).unwrap();
+    (0..300).for_each(|_| kept.copy_from(0, &agent.allocate(Device, 4).unwrap()).unwrap());
+}
+
+#[test]
 #[ignore = "needs ROCr and the driver emulator"]
 fn rocm_counts_its_device_memory() {
     const GIB: u64 = 1 << 30;

@@ -75,8 +75,8 @@ fn each_replay_has_the_patches_before_it_and_none_after() {
         let mut batch = agent.batch();
         let args = [Arg::of(&0_u32), Arg::GroupMemory(3), Arg::GroupMemory(16)];
         let launch = Launch::new(&kernel, Geometry::SINGLE, &args);
-        // SAFETY: the kernel touches no memory.
         let mut steps = [(); 4].map(|()| {
+            // SAFETY: the kernel touches no memory.
             (unsafe { batch.launch(&launch) }.unwrap().id(), 0, LaunchArgs::new(Geometry::SINGLE))
         });
 
@@ -224,6 +224,19 @@ on_each_agent! {
         gate.store(0);
         replay.wait(LONG).unwrap();
         eventually(|| second_memory.strong_count() == 0);
+    }
+
+    fn very_many_patches_can_pile_up_behind_one_replay(open) {
+        let agent = open();
+        let (queue, gate, mut batch) = (agent.queue().build().unwrap(), agent.signal(1).unwrap(), agent.batch());
+        let ((first, memory), other) = (registered(&agent, 1), agent.signal(0).unwrap());
+        let step = batch.wait_all(&[&gate]).retain(&first).id();
+        let replay = queue.submit(&batch, LONG).unwrap();
+        (0..200_000).for_each(|_| batch.set_dependency(step, 0, &other).unwrap());
+        drop((batch, first));
+        gate.store(0);
+        replay.wait(LONG).unwrap();
+        eventually(|| memory.strong_count() == 0);
     }
 
     fn signals_can_be_replaced(open) {

@@ -16,7 +16,9 @@ on_each_agent! {
         let queue = agent.queue().size(agent.info().min_queue_size).build().unwrap();
         let (one, sum) = (floats(&agent, Device, &[1.0]), floats(&agent, Device, &[0.0]));
         let (adder, left, mut batch) = (Adder::new(&agent), agent.signal(600).unwrap(), agent.batch());
-        (0..300).for_each(|_| drop(adder.record(&mut batch, [&one, &sum, &sum]).signal(&left)));
+        for _ in 0..300 {
+            adder.record(&mut batch, [&one, &sum, &sum]).signal(&left);
+        }
         assert_says(queue.submit(&batch, LONG).unwrap_err(), &["300 packets", "in parts"]);
 
         let first = queue.submit_in_parts(&batch, LONG).unwrap();
@@ -31,7 +33,9 @@ on_each_agent! {
         let agent = open();
         let queue = agent.queue().size(64).build().unwrap();
         let (gate, left, mut batch) = (agent.signal(1).unwrap(), agent.signal(0).unwrap(), agent.batch());
-        (0..200).for_each(|_| drop(batch.wait_all(&[&gate]).signal(&left)));
+        for _ in 0..200 {
+            batch.wait_all(&[&gate]).signal(&left);
+        }
         let error = queue.submit_in_parts(&batch, SHORT).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::TimedOut);
         let SubmitError::Incomplete { submitted, packets: 200, .. } = error else { panic!("{error}") };
@@ -105,7 +109,9 @@ fn the_mock_heeds_priorities_and_masks() {
 fn a_failure_in_a_later_part_gives_its_own_label() {
     let agent = mock();
     let (trap, mut batch) = (kernel(&agent, "trap"), agent.batch());
-    (0..20).for_each(|index| drop(batch.marker().label(&format!("marker {index}"))));
+    for index in 0..20 {
+        batch.marker().label(&format!("marker {index}"));
+    }
     // SAFETY: the kernel touches no memory.
     unsafe { batch.launch(&Launch::new(&trap, Geometry::SINGLE, &[])) }.unwrap().label("the end");
     let queue = agent.queue().size(8).build().unwrap();

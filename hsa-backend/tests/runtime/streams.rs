@@ -59,6 +59,8 @@ fn a_launch_acquires_at_system_scope_only_when_it_must() {
     twice(&mut stream, &plain, System);
     stream.record(LONG).unwrap();
     twice(&mut stream, &plain, System);
+    agent.allocate(Device, 4).unwrap();
+    twice(&mut stream, &plain, System);
     agent.fill(&exposed, &0_u8, &[]).unwrap().wait(LONG).unwrap();
     twice(&mut stream, &plain, System);
     stream.inactivate().unwrap();
@@ -149,6 +151,35 @@ on_each_agent! {
         gate.store(0);
         eventually(|| memory.strong_count() == 0);
         assert_eq!(read_floats(&sum), [8.0]);
+    }
+
+    fn a_later_wait_does_not_hold_a_finished_launch(open) {
+        let agent = open();
+        let ((buffer, memory), mut stream) = (registered(&agent, 1), agent.stream().unwrap());
+        Adder::new(&agent).launch(&mut stream, [&buffer; 3]);
+        stream.wait_for(&agent.signal(1).unwrap(), LONG).unwrap();
+        drop(buffer);
+        eventually(|| memory.strong_count() == 0);
+        stream.inactivate().unwrap();
+    }
+
+    fn failed_work_stops_a_stream_whose_batch_waits_for_it_and_a_signal_does_not(open) {
+        let agent = open();
+        let (queue, mut batch) = (agent.queue().build().unwrap(), agent.batch());
+        let [gate, done] = [(); 2].map(|()| agent.signal(1).unwrap());
+        let [mut on_work, mut on_signal] = [(); 2].map(|()| agent.stream().unwrap());
+        on_signal.wait_for(&done, LONG).unwrap();
+        batch.wait_all(&[&gate]).signal(&done);
+        let doomed = queue.submit(&batch, LONG).unwrap();
+        batch.clear();
+        batch.wait_for(doomed).unwrap();
+        on_work.submit(&batch, LONG).unwrap();
+
+        drop(queue);
+        assert_eq!(on_work.synchronize(LONG).unwrap_err().kind(), ErrorKind::Stopped);
+        assert_eq!(on_signal.synchronize(20 * SHORT).unwrap_err().kind(), ErrorKind::TimedOut);
+        done.store(0);
+        on_signal.synchronize(LONG).unwrap();
     }
 
     fn a_dropped_stream_finishes_its_work_and_then_goes(open) {

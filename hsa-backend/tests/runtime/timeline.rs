@@ -104,7 +104,9 @@ fn launches_that_overlap_are_on_different_threads() {
     let (agent, timeline) = (mock.agent(), Timeline::new());
     let (adder, buffer, mut batch) =
         (Adder::new(&agent), floats(&agent, Device, &[0.0]), agent.batch());
-    (0..20).for_each(|_| drop(adder.record(&mut batch, [&buffer; 3]).concurrent()));
+    for _ in 0..20 {
+        adder.record(&mut batch, [&buffer; 3]).concurrent();
+    }
     let queue = agent.queue().timeline(&timeline, "queue").build().unwrap();
     queue.submit(&batch, NOW).unwrap();
     settle(&mock);
