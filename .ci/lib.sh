@@ -73,7 +73,11 @@ need_newest_debs() (
         "${apt[@]}" update --error-on=any
         mkdir "$state/have"
     fi
-    "${apt[@]}" install -y --download-only --no-install-recommends "${missing[@]}" >/dev/null
+    if [ -n "${WITHOUT_DEPENDENCIES-}" ]; then
+        (cd "$state/cache/archives" && "${apt[@]}" download "${missing[@]}")
+    else
+        "${apt[@]}" install -y --download-only --no-install-recommends "${missing[@]}" >/dev/null
+    fi
     for package in "$state"/cache/archives/*.deb; do
         [ -e "$state/have/${package##*/}" ] || dpkg -x "$package" "$NEWEST"
         touch "$state/have/${package##*/}"
@@ -108,6 +112,13 @@ need_newest_hip() (
         [ -z "$(patchelf --print-rpath "$library")" ] || patchelf --remove-rpath "$library"
     done
 )
+
+# AMD's tests of the newest ROCr. Their package asks for a version of AMD SMI that Debian no longer has.
+need_rocrtst() {
+    need_newest_debs libhwloc15 libamd-smi27
+    WITHOUT_DEPENDENCIES=1 need_newest_debs libhsa-runtime64-tests
+    ln -sf libamd_smi.so.27 "$NEWEST/usr/lib/x86_64-linux-gnu/libamd_smi.so.26"
+}
 
 # use_rocr NAME: chooses one of $ROCRS for `on_rocr` and `test_on_rocr`, and exports where it is.
 use_rocr() {

@@ -23,3 +23,7 @@ mod memory {}
 #[cfg(doctest)]
 #[doc = include_str!("streams.md")]
 mod streams {}
+
+#[cfg(doctest)]
+#[doc = include_str!("shader.md")]
+mod shader {}

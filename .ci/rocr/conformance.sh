@@ -46,6 +46,7 @@ finish
 
 use_rocr newest
 passes rocm-barrier-value gfx942 --hazardous
+passes rocm-barrier-value gfx90a --hazardous
 passes rocm-barrier-value gfx950 --hazardous
 passes rocm-hazardous gfx1100 --hazardous
 passes rocm-hazardous gfx1201 --hazardous

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use aql_shader::{Interpreter, Model};
 use hsa_backend::Agent;
 use hsa_backend::mock::{Mock, MockBuilder};
 
@@ -46,6 +47,19 @@ impl Factory {
             let mock = variant.unwrap_or(|same| same)(builder.clone()).build()?;
             register_twins(&mock);
             Ok(Subject { agent: mock.agent(), mock: Some(mock) })
+        }))
+    }
+
+    /// As [`mock`](Self::mock), but the suite's real kernels run, in the interpreter of `aql-shader`.
+    /// The twins run only on a target that it does not know, which some rules ask for.
+    pub fn interpreting_mock(builder: MockBuilder) -> Self {
+        Self(Arc::new(move |variant| {
+            let builder = variant.unwrap_or(|same| same)(builder.clone());
+            let mock = builder.clone().interpreter(Interpreter).build()?;
+            match Model::for_target(mock.agent().info().isa.parse()?) {
+                Some(_) => Ok(Subject { agent: mock.agent(), mock: Some(mock) }),
+                None => Self::mock(builder).subject(None),
+            }
         }))
     }
 

@@ -4,6 +4,7 @@ mod backend;
 mod failure;
 mod packets;
 mod ring;
+mod shader;
 
 use std::time::Duration;
 
@@ -19,5 +20,6 @@ fn main() {
     ring::register(&mut criterion);
     backend::register(&mut criterion);
     failure::register(&mut criterion);
+    shader::register(&mut criterion);
     criterion.final_summary();
 }

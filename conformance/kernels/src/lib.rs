@@ -1,7 +1,7 @@
 //! The kernels of the AQL conformance suite, in two forms.
 //!
 //! - **Code objects** for AMD GPUs, built from OpenCL C. The `code-objects` feature embeds them.
-//! - **Twins** in Rust, for agents that run no shader: mocks, emulators and firmware.
+//! - **Twins** in Rust, for agents that run no machine code, such as firmware.
 //!   [`Kernel::run`] runs one workgroup on any [`Machine`], reading the same kernarg bytes and
 //!   leaving the same results.
 //!

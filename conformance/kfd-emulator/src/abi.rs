@@ -38,6 +38,8 @@ pub(crate) const FREE_MEMORY: u8 = 0x17;
 pub(crate) const MAP_MEMORY: u8 = 0x18;
 pub(crate) const UNMAP_MEMORY: u8 = 0x19;
 pub(crate) const SET_CU_MASK: u8 = 0x1A;
+pub(crate) const GET_DMABUF_INFO: u8 = 0x1C;
+pub(crate) const IMPORT_DMABUF: u8 = 0x1D;
 pub(crate) const SET_XNACK_MODE: u8 = 0x21;
 pub(crate) const AVAILABLE_MEMORY: u8 = 0x23;
 pub(crate) const EXPORT_DMABUF: u8 = 0x24;
@@ -135,6 +137,8 @@ structures! {
     AllocMemory, 40 bytes { address: u64, size: u64, handle: u64, backing: UserAddress, gpu_id: u32, flags: u32 }
     MapMemory, 24 bytes { handle: u64, gpu_ids: UserAddress, count: u32, succeeded: u32 }
     AvailableMemory, 16 bytes { bytes: u64, gpu_id: u32, padding: u32 }
+    DmabufInfo, 32 bytes { size: u64, metadata: u64, metadata_bytes: u32, gpu_id: u32, flags: u32, fd: i32 }
+    ImportDmabuf, 24 bytes { address: u64, handle: u64, gpu_id: u32, fd: i32 }
     ExportDmabuf, 16 bytes { handle: u64, flags: u32, fd: i32 }
     RuntimeEnable, 16 bytes { debug_state: u64, mode: u32, capabilities: u32 }
     LegacyDebugTrap, 32 bytes { pointers: [u64; 2], pid: u32, operation: u32, data: [u32; 2] }

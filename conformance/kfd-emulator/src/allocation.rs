@@ -35,7 +35,9 @@ pub(crate) struct Allocation {
     pub(crate) range: Range<u64>,
     pub(crate) flags: MemoryFlags,
     pub(crate) pages: Arc<Pages>,
-    owner: GpuIndex,
+    pub(crate) owner: GpuIndex,
+    /// Whether its memory belongs to another allocation.
+    is_alias: bool,
     /// Its place in the file, unless it is the program's own memory or a doorbell page.
     offset: Option<u64>,
 }
@@ -71,7 +73,14 @@ impl Allocation {
         }
         let offset = self.file_offset()? + start;
         let pages = Pages::map(file, offset, len as usize)?;
-        Ok(Self { range, flags, pages: Arc::new(pages), owner: self.owner, offset: Some(offset) })
+        Ok(Self {
+            range,
+            flags,
+            pages: Arc::new(pages),
+            owner: self.owner,
+            is_alias: true,
+            offset: Some(offset),
+        })
     }
 
     /// Whether this is coarse-grained host memory, which the GPU sees through its cache.
@@ -129,13 +138,17 @@ impl Allocations {
             start.fill(JUNK);
         }
 
-        self.handles_issued += 1;
-        request.handle = self.handles_issued;
-        self.by_handle.insert(
-            request.handle,
-            Arc::new(Allocation { range, flags, pages: Arc::new(pages), owner, offset }),
-        );
+        let pages = Arc::new(pages);
+        request.handle =
+            self.insert(Allocation { range, flags, pages, owner, is_alias: false, offset });
         Ok(())
+    }
+
+    /// Gives it a handle.
+    pub(crate) fn insert(&mut self, allocation: Allocation) -> u64 {
+        self.handles_issued += 1;
+        self.by_handle.insert(self.handles_issued, Arc::new(allocation));
+        self.handles_issued
     }
 
     pub(crate) fn get(&self, handle: u64) -> Result<Arc<Allocation>, Errno> {
@@ -144,7 +157,7 @@ impl Allocations {
 
     pub(crate) fn free(&mut self, file: &File, handle: u64) -> Result<(), Errno> {
         let allocation = self.by_handle.remove(&handle).ok_or(Errno::INVAL)?;
-        allocation.offset.map_or(Ok(()), |offset| {
+        allocation.offset.filter(|_| !allocation.is_alias).map_or(Ok(()), |offset| {
             let release = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
             fallocate(file, release, offset, allocation.size())
         })
@@ -152,7 +165,9 @@ impl Allocations {
 
     pub(crate) fn free_vram(&self, gpu: GpuIndex) -> u64 {
         let vram = (self.by_handle.values()).filter(|allocation| {
-            allocation.owner == gpu && allocation.flags.contains(MemoryFlags::VRAM)
+            allocation.owner == gpu
+                && !allocation.is_alias
+                && allocation.flags.contains(MemoryFlags::VRAM)
         });
         self.vram_bytes - vram.map(|allocation| allocation.size()).sum::<u64>()
     }
@@ -166,6 +181,13 @@ impl Allocation {
         file.set_len(PAGE_BYTES as u64).unwrap();
         let pages = Pages::map(&file, 0, PAGE_BYTES).unwrap();
         let range = address..address + PAGE_BYTES as u64;
-        Arc::new(Self { range, flags, pages: Arc::new(pages), owner: GpuIndex(0), offset: None })
+        Arc::new(Self {
+            range,
+            flags,
+            pages: Arc::new(pages),
+            owner: GpuIndex(0),
+            is_alias: false,
+            offset: None,
+        })
     }
 }

@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use crate::model::{GpuIndex, Model};
 
 const PREFIX: &str = "KFD_EMULATOR_";
-const NAMES: &str = "GFX, VRAM_MIB, BAR, ATOMICS, ERROR_ROUTE, KFD_ERROR, RENDER_ERROR, DELAY_US, READ_LAG_US, POLL_US, RECORD";
+const NAMES: &str = "GFX, VRAM_MIB, BAR, ATOMICS, ERROR_ROUTE, KFD_ERROR, RENDER_ERROR, DELAY_US, READ_LAG_US, POLL_US, RECORD, KERNELS, ON_SKIP";
 
 /// How much of VRAM the host can address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,20 @@ pub(crate) enum ErrorRoute {
     Signal,
     /// The driver reports an exception code.
     Exception,
+}
+
+/// Whether kernels are interpreted where the model allows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kernels {
+    Run,
+    Skip,
+}
+
+/// What becomes of a kernel that is not interpreted, and has nothing to run in its place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OnSkip {
+    Warn,
+    Error,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +58,8 @@ pub(crate) struct Config {
     pub(crate) read_lag: Duration,
     pub(crate) poll_interval: Option<Duration>,
     pub(crate) record: Option<PathBuf>,
+    pub(crate) kernels: Kernels,
+    pub(crate) on_skip: OnSkip,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -68,6 +84,8 @@ impl Default for Config {
             read_lag: Duration::ZERO,
             poll_interval: None,
             record: None,
+            kernels: Kernels::Run,
+            on_skip: OnSkip::Warn,
         }
     }
 }
@@ -146,6 +164,12 @@ impl Config {
             ("READ_LAG_US", _) => self.read_lag = micros()?,
             ("POLL_US", _) => self.poll_interval = Some(micros()?),
             ("RECORD", _) => self.record = Some(value.into()),
+            ("KERNELS", "run") => self.kernels = Kernels::Run,
+            ("KERNELS", "skip") => self.kernels = Kernels::Skip,
+            ("KERNELS", _) => return Err(bad("run or skip")),
+            ("ON_SKIP", "warn") => self.on_skip = OnSkip::Warn,
+            ("ON_SKIP", "error") => self.on_skip = OnSkip::Error,
+            ("ON_SKIP", _) => return Err(bad("warn or error")),
             _ => return Err(ConfigError::Name(name.into())),
         }
         Ok(())

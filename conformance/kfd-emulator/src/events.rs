@@ -114,6 +114,16 @@ impl Events {
         Ok(())
     }
 
+    /// Sets each signal event that a kernel's interrupt may mean. An old device library gives only
+    /// the id's low 8 bits, and waits allow an early return.
+    pub(crate) fn set_by_partial_id(&self, id: u32) {
+        let step = if id < 256 { 256 } else { SIGNAL_EVENTS as usize };
+        for id in (id..SIGNAL_EVENTS).step_by(step) {
+            // The real driver also ignores an interrupt that has no event.
+            let _ = self.set(EventId(id));
+        }
+    }
+
     pub(crate) fn reset(&self, id: EventId) -> Result<(), Errno> {
         self.table.lock().unwrap().get_mut(&id).ok_or(Errno::INVAL)?.latched = false;
         Ok(())

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::fs::File;
 use std::marker::PhantomData;
+use std::os::fd::{BorrowedFd, RawFd};
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -37,8 +38,8 @@ pub(crate) struct Caller {
 impl Caller {
     /// # Safety
     ///
-    /// `argument` is null or addresses `size` writable bytes. Each array that they name is valid
-    /// during the call, and memory that they register stays mapped until it is freed.
+    /// `argument` is null or addresses `size` writable bytes. Each array or descriptor that they name
+    /// is valid during the call, and memory that they register stays mapped until it is freed.
     pub(crate) unsafe fn new(argument: *mut c_void, size: usize) -> Self {
         Self { argument: UserAddress(argument.expose_provenance() as u64), size }
     }
@@ -81,6 +82,12 @@ impl Caller {
         // SAFETY: the argument names this array, so it is valid by the contract of `new`.
         unsafe { theirs.copy_from(bytes.as_ptr(), bytes.len()) };
         Ok(())
+    }
+
+    /// A descriptor that the argument names.
+    pub(crate) fn descriptor(&self, fd: RawFd) -> Result<BorrowedFd<'_>, Errno> {
+        // SAFETY: it is not -1, and stays open during the call by the contract of `new`.
+        (fd >= 0).then(|| unsafe { BorrowedFd::borrow_raw(fd) }).ok_or(Errno::BADF)
     }
 
     /// The program's own memory, which it registers with the driver.

@@ -7,7 +7,8 @@
 //! ```
 //!
 //! The library has no Rust interface. It replaces a few functions of libc and libdrm, answers the
-//! driver's ioctls, and serves each queue with the packet processor of `aql-queue`. No shader runs.
+//! driver's ioctls, and serves each queue with the packet processor of `aql-queue`. Kernels
+//! for gfx906, gfx90a and gfx942 run in the interpreter of `aql-shader`.
 //! `docs/emulator.md` lists the settings and the mistakes that it catches.
 
 #![cfg(all(target_os = "linux", target_pointer_width = "64"))]

@@ -3,11 +3,11 @@
 use std::fs;
 use std::process::{Command, Output};
 
-use aql_core::{BarrierAnd, DeviceAddress, KernelObject};
-use hsa_backend::MemoryKind;
+use aql_core::{BarrierAnd, DeviceAddress, Status};
+use hsa_backend::{Kernel, MemoryKind};
 
 use crate::process::{Process, variable};
-use crate::{dispatch, function, gpu, kernel, run, run_alone, try_runtime};
+use crate::{dispatch, function, gpu, kernargs, kernel, run, run_alone, try_runtime};
 
 #[track_caller]
 fn quiet_output(command: &mut Command) -> String {
@@ -18,6 +18,16 @@ fn quiet_output(command: &mut Command) -> String {
         String::from_utf8_lossy(&stderr)
     );
     String::from_utf8(stdout).unwrap()
+}
+
+/// The suite's `nop`, with junk in place of the instruction by which its twin is found.
+fn unknown_kernel() -> Kernel {
+    let agent = gpu();
+    let mut code = aql_kernels::code_object(&agent.info().isa).unwrap().to_vec();
+    let tag = code.windows(4).position(|word| word == 0x5a91_c701_u32.to_le_bytes()).unwrap();
+    code[tag - 4..tag + 4].fill(0xff);
+    // SAFETY: the emulator checks every instruction.
+    unsafe { agent.load(&code) }.unwrap().kernel("nop").unwrap()
 }
 
 emulated! {
@@ -72,13 +82,35 @@ emulated! {
         });
     }
 
-    fn other_kernels_complete_with_one_warning() {
-        Process::new().reporting("no shader runs here").run(|| {
-            let agent = gpu();
-            let code = agent.allocate(MemoryKind::Executable, 1024).unwrap();
-            code.write(16, &512_u64).unwrap();
-            let packet = dispatch(&kernel(&agent, "nop"), 1, DeviceAddress::NULL).with_kernel_object(KernelObject::new(code.address().get()));
-            (0..2).for_each(|_| run_alone(&agent, packet).unwrap());
+    fn a_kernel_that_cannot_run_is_named_once_or_is_an_error() {
+        let process = || Process::new().set("GFX", "gfx1030");
+        process().reporting("kernel nop completes with no effect").run(|| {
+            let (agent, kernel) = (gpu(), unknown_kernel());
+            (0..2).for_each(|_| run_alone(&agent, dispatch(&kernel, 1, DeviceAddress::NULL)).unwrap());
         });
+        process().set("ON_SKIP", "error").reporting("kernel nop cannot run").run(|| {
+            let error = run_alone(&gpu(), dispatch(&unknown_kernel(), 1, DeviceAddress::NULL));
+            assert_eq!(error.unwrap_err().status, Status::ILLEGAL_INSTRUCTION);
+        });
+    }
+
+    fn a_kernel_that_overruns_group_memory_goes_on_with_one_warning() {
+        Process::new().reporting("kernel lds: 4 bytes at 0x400 are outside the 1024 bytes").run(|| {
+            let agent = gpu();
+            let intact = agent.allocate(MemoryKind::FineGrained, 4).unwrap();
+            // Ten words of dynamic group memory, which the packet does not ask for.
+            let arguments = kernargs(&agent, &[intact.address().get(), 10 << 32 | 1024, 0]);
+            let lds = kernel(&agent, "lds");
+            run_alone(&agent, dispatch(&lds, 1, arguments.address())).unwrap();
+            assert_eq!(intact.read::<u32>(0).unwrap(), 256);
+        });
+    }
+
+    fn a_bad_instruction_stops_its_queue_unless_kernels_are_skipped() {
+        let outcome = || run_alone(&gpu(), dispatch(&unknown_kernel(), 1, DeviceAddress::NULL));
+        Process::new().reporting("kernel nop, work-item [0, 0, 0], offset 0x0: 0xffffffff starts no").run(|| {
+            assert_eq!(outcome().unwrap_err().status, Status::ILLEGAL_INSTRUCTION);
+        });
+        Process::new().set("KERNELS", "skip").run(|| outcome().unwrap());
     }
 }

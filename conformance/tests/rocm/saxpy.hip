@@ -1,5 +1,4 @@
 // An ordinary HIP program, so that the emulator's processor consumes packets that HIP wrote.
-// No shader runs there, so only the copies can be checked.
 #include <hip/hip_runtime.h>
 
 #include <cstdio>
@@ -40,13 +39,14 @@ int main() {
   saxpy<<<3, 128, 0, second>>>(3, x, y);
   CHECK(hipGetLastError());
   CHECK(hipDeviceSynchronize());
-  CHECK(hipMemcpy(returned.data(), x, bytes, hipMemcpyDeviceToHost));
+  CHECK(hipMemcpy(returned.data(), y, bytes, hipMemcpyDeviceToHost));
 
   CHECK(hipEventDestroy(launched));
   CHECK(hipStreamDestroy(first));
   CHECK(hipStreamDestroy(second));
   CHECK(hipFree(x));
   CHECK(hipFree(y));
-  std::puts(sent == returned ? "the HIP program ran to its end" : "the copies differ");
+  for (float& value : sent) value *= 2 + 3;
+  std::puts(sent == returned ? "the HIP program ran to its end" : "the results differ");
   return sent != returned;
 }

@@ -7,6 +7,7 @@ mod commands;
 #[cfg(target_os = "linux")]
 mod files;
 #[cfg(target_os = "linux")]
+mod interpreted;
 mod isolation;
 mod output;
 mod running;

@@ -17,6 +17,8 @@ pub(super) struct GpuIndex(pub(super) u32);
 pub(super) struct Allocation {
     pub(super) kind: MemoryKind,
     pub(super) owner: GpuIndex,
+    /// Held for an atomic update that takes more than one access.
+    pub(super) updates: Mutex<()>,
     storage: Storage,
     peers: RwLock<Vec<GpuIndex>>,
     /// In kernarg memory: the buffers of each launch that has a view, by the offset of its kernargs.
@@ -47,7 +49,14 @@ impl Registered {
 
 impl Allocation {
     pub(super) fn new(kind: MemoryKind, owner: GpuIndex, storage: Storage) -> Self {
-        Self { kind, owner, storage, peers: RwLock::default(), launches: Mutex::default() }
+        Self {
+            kind,
+            owner,
+            updates: Mutex::default(),
+            storage,
+            peers: RwLock::default(),
+            launches: Mutex::default(),
+        }
     }
 
     pub(super) fn words(&self) -> &[AtomicU32] {

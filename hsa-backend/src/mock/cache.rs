@@ -57,6 +57,13 @@ impl Cache {
         line
     }
 
+    /// Takes over the dirty bytes of a line from the cache above.
+    fn absorb(&mut self, at: u64, line: &Line) {
+        let own = self.0.entry(at).or_default();
+        own.copy_from(&line.bytes, line.dirty);
+        own.dirty |= line.dirty;
+    }
+
     /// Forgets all but what is still to be written back.
     fn invalidate(&mut self) {
         self.0.retain(|_, line| {
@@ -151,6 +158,11 @@ impl Caches {
         }
     }
 
+    /// Hands what one unit has written to the shared cache, and empties the unit's own.
+    pub(super) fn flush(&mut self, unit: usize) {
+        std::mem::take(&mut self.units[unit]).write_back(|at, line| self.shared.absorb(at, line));
+    }
+
     pub(super) fn acquire(&mut self, scope: FenceScope) {
         if matches!(scope, FenceScope::Agent | FenceScope::System) {
             self.units.iter_mut().for_each(Cache::invalidate);
@@ -163,11 +175,7 @@ impl Caches {
     pub(super) fn release(&mut self, scope: FenceScope, space: &AddressSpace) {
         if matches!(scope, FenceScope::Agent | FenceScope::System) {
             for unit in &mut self.units {
-                unit.write_back(|address, line| {
-                    let shared = self.shared.0.entry(address).or_default();
-                    shared.copy_from(&line.bytes, line.dirty);
-                    shared.dirty |= line.dirty;
-                });
+                unit.write_back(|address, line| self.shared.absorb(address, line));
             }
         }
         if scope == FenceScope::System {

@@ -14,12 +14,14 @@ use parking_lot::Mutex;
 
 use super::config::NOMINAL_DEVICE_MEMORY;
 use super::engine::Engine;
+use super::interpreter::{Interpreter, LoadedProgram};
+use super::job::{Code, MockKernel};
 use super::machine::Machine;
 use super::memory::MockMemory;
 use super::queue::MockQueue;
 use super::signal::{self, MockSignal};
 use super::space::Mapping;
-use super::workgroup::{Body, HostKernel};
+use super::workgroup::Body;
 use crate::code_object::{CodeObject, KernelInfo};
 use crate::driver::{
     Driver, DriverMemory, DriverModule, DriverQueue, DriverSignal, ErrorSink, QueueRequest, System,
@@ -31,14 +33,15 @@ use crate::{AgentInfo, Error, MemoryKind, Until, WaitMode};
 pub(super) struct MockDriver {
     pub(super) engine: Arc<Engine>,
     bodies: Bodies,
+    interpreter: Option<Arc<dyn Interpreter>>,
 }
 
 /// The host functions that stand in for kernels, by name.
 type Bodies = Arc<Mutex<HashMap<String, Body>>>;
 
 impl MockDriver {
-    pub(super) fn new(engine: Engine) -> Self {
-        Self { engine: Arc::new(engine), bodies: Bodies::default() }
+    pub(super) fn new(engine: Engine, interpreter: Option<Arc<dyn Interpreter>>) -> Self {
+        Self { engine: Arc::new(engine), bodies: Bodies::default(), interpreter }
     }
 
     pub(super) fn register(&self, name: String, body: Body) {
@@ -51,6 +54,7 @@ impl MockDriver {
         MockModule {
             machine: Arc::clone(self.machine()),
             bodies: Arc::clone(&self.bodies),
+            program: None,
             placed: Mutex::default(),
         }
     }
@@ -131,8 +135,10 @@ unsafe impl Driver for MockDriver {
         self.machine().space.gpu.0.into()
     }
 
-    unsafe fn load(&self, _: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
-        Ok(Box::new(self.module()))
+    unsafe fn load(&self, code: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
+        let load = |interpreter: &Arc<_>| LoadedProgram::new(self.machine(), &**interpreter, code);
+        let program = self.interpreter.as_ref().map(load).transpose()?.map(Arc::new);
+        Ok(Box::new(MockModule { program, ..self.module() }))
     }
 
     fn wait_any(&self, signals: &[(&dyn DriverSignal, Until)], timeout: Duration, mode: WaitMode) {
@@ -165,16 +171,17 @@ unsafe impl Driver for MockDriver {
     }
 }
 
-/// The host kernels that stand in for a code object's, by name, once they are asked for.
+/// A code object's kernels, by name, once they are asked for.
 pub(super) struct MockModule {
     machine: Arc<Machine>,
     bodies: Bodies,
+    program: Option<Arc<LoadedProgram>>,
     placed: Mutex<HashMap<String, Mapping>>,
 }
 
 impl MockModule {
-    pub(super) fn place(&self, info: &KernelInfo, body: Body) -> KernelObject {
-        let kernel = || Arc::new(HostKernel { info: info.clone(), body });
+    pub(super) fn place(&self, info: &KernelInfo, code: Code) -> KernelObject {
+        let kernel = || Arc::new(MockKernel { info: info.clone().into(), code });
         let mut placed = self.placed.lock();
         let mapping =
             placed.entry(info.name.clone()).or_insert_with(|| self.machine.space.map(kernel()));
@@ -184,16 +191,18 @@ impl MockModule {
 
 impl DriverModule for MockModule {
     fn kernel_object(&self, kernel: &KernelInfo) -> Result<KernelObject, Error> {
-        let body = self.bodies.lock().get(&kernel.name).cloned().ok_or_else(|| {
+        let body = self.bodies.lock().get(&kernel.name).cloned().map(Code::Host);
+        let code = body.or_else(|| self.program.clone().map(Code::Interpreted)).ok_or_else(|| {
             let name = &kernel.name;
             Error::Unsupported(
                 format!(
-                    "the kernel {name:?}; give the mock a host function for it with Mock::register"
+                    "the kernel {name:?}; give the mock a host function for it with Mock::register, \
+                     or an interpreter with MockBuilder::interpreter"
                 )
                 .into(),
             )
         })?;
-        Ok(self.place(kernel, body))
+        Ok(self.place(kernel, code))
     }
 }
 

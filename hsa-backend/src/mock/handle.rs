@@ -9,6 +9,8 @@ use aql_queue::{Activity, RingMemory};
 use super::config::{Config, Quirks};
 use super::driver::MockDriver;
 use super::engine::Engine;
+use super::interpreter::Interpreter;
+use super::job::Code;
 use super::machine::Machine;
 use super::mistake::Mistake;
 use super::runner::{Interceptor, Wiring};
@@ -65,7 +67,7 @@ impl Mock {
         body: impl Fn(&mut Workgroup<'_>) -> Result<(), Interrupt> + Send + Sync + 'static,
     ) -> Kernel {
         let module = self.driver.module();
-        let object = module.place(&info, Arc::new(body));
+        let object = module.place(&info, Code::Host(Arc::new(body)));
         Kernel::new(Module::lone(self.agent(), Box::new(module), info), 0, object)
     }
 
@@ -94,6 +96,7 @@ impl Default for Mock {
 pub struct MockBuilder {
     config: Config,
     interceptor: Option<Interceptor>,
+    interpreter: Option<Arc<dyn Interpreter>>,
     system: Option<Arc<MockSystem>>,
 }
 
@@ -145,6 +148,12 @@ impl MockBuilder {
         Self { system: Some(Arc::clone(&other.driver.machine().system)), ..self }
     }
 
+    /// Runs the machine code of each loaded kernel that has no [host function](Mock::register).
+    /// `aql_shader::Interpreter` is one.
+    pub fn interpreter(self, interpreter: impl Interpreter + 'static) -> Self {
+        Self { interpreter: Some(Arc::new(interpreter)), ..self }
+    }
+
     /// Lets `intercept` wrap or replace the parts of each new queue, to trace it or to break it.
     pub fn intercept(self, intercept: impl Fn(Wiring) -> Wiring + Send + Sync + 'static) -> Self {
         Self { interceptor: Some(Arc::new(intercept)), ..self }
@@ -154,7 +163,8 @@ impl MockBuilder {
     pub fn build(self) -> Result<Mock, Error> {
         let system = self.system.unwrap_or_else(|| Arc::new(MockSystem::new()));
         let engine = Engine::start(Machine::new(self.config, system), self.interceptor);
-        let driver = MockDriver::new(engine.map_err(|error| Error::Driver(error.into()))?);
+        let engine = engine.map_err(|error| Error::Driver(error.into()))?;
+        let driver = MockDriver::new(engine, self.interpreter);
         Ok(Mock { agent: Agent::new(driver.clone()), driver })
     }
 }

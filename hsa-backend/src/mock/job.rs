@@ -7,24 +7,50 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::Duration;
 
-use aql_core::{DeviceAddress, PacketId, Status, Workgroups};
+use aql_core::{DeviceAddress, KernelObject, PacketId, Status, Workgroups};
 use aql_queue::{Dispatch, KernelNeeds};
 
 use super::config::Quirks;
 use super::error::DeviceError;
+use super::interpreter::{Interpreted, LoadedProgram};
 use super::machine::Machine;
 use super::mistake::Obligation;
-use super::workgroup::{Cause, HostKernel, Interrupt, Refusal, RunningKernel, Workgroup};
+use super::running::{Port, RunningKernel};
+use super::space::BadAddress;
+use super::workgroup::{Body, Cause, Interrupt, Refusal, Workgroup};
 use crate::MemoryKind;
+use crate::code_object::KernelInfo;
 use crate::error::panic_message;
 
 /// About how many work-items one poll runs, so that a large grid does not hold up other queues.
 const ITEMS_PER_POLL: u64 = 1 << 14;
 
+/// What a kernel object leads to.
+pub(super) struct MockKernel {
+    pub(super) info: Arc<KernelInfo>,
+    pub(super) code: Code,
+}
+
+pub(super) enum Code {
+    Host(Body),
+    Interpreted(Arc<LoadedProgram>),
+}
+
+impl MockKernel {
+    fn find(machine: &Machine, kernel: KernelObject) -> Result<Arc<Self>, BadAddress> {
+        machine.space.object(kernel.get(), "kernel object")
+    }
+}
+
+enum Work {
+    Host(Body, Workgroups),
+    Interpreted(Interpreted),
+}
+
 /// A kernel dispatch that the mock's [`Device`](aql_queue::Device) has launched.
 pub struct Job {
     running: RunningKernel,
-    workgroups: Workgroups,
+    work: Work,
     /// Polls to sit out before starting.
     delay: u32,
 }
@@ -45,7 +71,7 @@ impl Job {
         dispatch: Dispatch,
         units: &[u32],
     ) -> Result<Self, DeviceError> {
-        let kernel = HostKernel::find(machine, dispatch.kernel_object)?;
+        let kernel = MockKernel::find(machine, dispatch.kernel_object)?;
         let info = &kernel.info;
         let needs = KernelNeeds {
             group_segment_size: info.group_size,
@@ -66,7 +92,7 @@ impl Job {
             running: RunningKernel {
                 id,
                 dispatch,
-                kernel,
+                info: Arc::clone(info),
                 kernargs,
                 views,
                 unit: units[number % units.len()] as usize,
@@ -75,7 +101,10 @@ impl Job {
                 group: Vec::new(),
                 private: Vec::new(),
             },
-            workgroups: dispatch.geometry.workgroups(),
+            work: match &kernel.code {
+                Code::Host(body) => Work::Host(Arc::clone(body), dispatch.geometry.workgroups()),
+                Code::Interpreted(program) => Work::Interpreted(Interpreted::new(program)),
+            },
             delay: machine.random_if(Quirks::OUT_OF_ORDER, 8),
         })
     }
@@ -87,16 +116,18 @@ impl Job {
             return Ok(Poll::Pending);
         }
         let running = &mut self.running;
-        if self
-            .workgroups
-            .run_some(ITEMS_PER_POLL, |place| run(machine, running, place))?
-            .is_pending()
-        {
+        let state = match &mut self.work {
+            Work::Host(body, workgroups) => {
+                workgroups.run_some(ITEMS_PER_POLL, |place| run(machine, body, running, place))?
+            }
+            Work::Interpreted(interpreted) => interpreted.poll(Port { machine, running })?,
+        };
+        if state.is_pending() {
             return Ok(Poll::Pending);
         }
         // A GPU reads code and kernargs for as long as the kernel runs.
         let RunningKernel { dispatch, kernargs, .. } = running;
-        HostKernel::find(machine, dispatch.kernel_object)?;
+        MockKernel::find(machine, dispatch.kernel_object)?;
         if read_kernargs(machine, dispatch.kernarg_address, kernargs.len())? != *kernargs {
             let detail = "its kernargs changed while it ran".into();
             return Err(
@@ -110,12 +141,12 @@ impl Job {
 /// Calls the host function for one workgroup.
 fn run(
     machine: &Machine,
+    body: &Body,
     running: &mut RunningKernel,
     place: aql_core::Workgroup,
 ) -> Result<Poll<()>, DeviceError> {
-    let kernel = Arc::clone(&running.kernel);
     let mut group = Workgroup { machine, running, place };
-    let what = match panic::catch_unwind(AssertUnwindSafe(|| (kernel.body)(&mut group))) {
+    let what = match panic::catch_unwind(AssertUnwindSafe(|| body(&mut group))) {
         Ok(Ok(())) => {
             running.group.clear();
             running.private.clear();
@@ -127,14 +158,14 @@ fn run(
             return Ok(Poll::Pending);
         }
         Ok(Err(Interrupt::Fault(Refusal(Cause::Address(address))))) => {
-            let detail = format!("kernel {}: {address}", kernel.info.name);
+            let detail = format!("kernel {}: {address}", running.info.name);
             return Err(DeviceError { detail, ..address.into() });
         }
         Ok(Err(Interrupt::Fault(Refusal(Cause::Argument(what))))) => what,
         Ok(Err(Interrupt::Trap)) => "it trapped".into(),
         Err(panic) => format!("it panicked: {}", panic_message(&*panic)),
     };
-    let detail = format!("kernel {}, workgroup {:?}: {what}", kernel.info.name, place.id());
+    let detail = format!("kernel {}, workgroup {:?}: {what}", running.info.name, place.id());
     Err(DeviceError::new(Status::EXCEPTION, detail))
 }
 

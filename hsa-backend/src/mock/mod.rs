@@ -1,6 +1,7 @@
 //! An agent that needs no GPU, and checks the code that drives it.
 //!
-//! Kernels are host functions, registered under their names. The mock reaches memory only through
+//! Kernels are host functions, registered under their names, or machine code that an
+//! [interpreter](MockBuilder::interpreter) runs. The mock reaches memory only through
 //! its table of live allocations, so a bad address is a [`QueueError`](crate::QueueError), and it
 //! models a GPU's caches, so a missing fence gives stale data. What a producer does wrong is noted
 //! as a [`Mistake`]. With [`Quirks`] it is as awkward as HSA allows.
@@ -51,7 +52,10 @@ mod system;
 
 // What producers and kernels see.
 mod audit;
+mod bus;
+mod interpreter;
 mod ring;
+mod running;
 mod signal;
 mod workgroup;
 
@@ -68,8 +72,10 @@ mod handle;
 mod memory;
 mod queue;
 
+pub use self::bus::Bus;
 pub use self::config::Quirks;
 pub use self::handle::{Mock, MockBuilder};
+pub use self::interpreter::{Execution, Interpreter, KernelFault, Program, Progress};
 pub use self::job::Job;
 pub use self::mistake::{Mistake, Obligation};
 pub use self::ring::MockRing;

@@ -1,55 +1,21 @@
 //! What a host kernel sees.
 
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::fence;
 use std::time::Duration;
 
-use aql_core::{DeviceAddress, Geometry, KernelObject, Packet, PacketId, SignalHandle, WorkItems};
-use aql_queue::Dispatch;
+use aql_core::{DeviceAddress, Geometry, Packet, PacketId, SignalHandle, WorkItems};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::allocation::Allocation;
 use super::machine::Machine;
+use super::running::{Port, RunningKernel};
 use super::signal::SignalCell;
-use super::space::{BadAddress, Found};
-use crate::MemoryKind;
-use crate::code_object::KernelInfo;
+use super::space::BadAddress;
 
 /// What memory holds at first, unless it is zeroed.
 pub(super) const JUNK: u8 = 0xCD;
 
 pub(super) type Body = Arc<dyn Fn(&mut Workgroup<'_>) -> Result<(), Interrupt> + Send + Sync>;
-
-pub(super) struct HostKernel {
-    pub(super) info: KernelInfo,
-    pub(super) body: Body,
-}
-
-impl HostKernel {
-    pub(super) fn find(machine: &Machine, kernel: KernelObject) -> Result<Arc<Self>, BadAddress> {
-        machine.space.object(kernel.get(), "kernel object")
-    }
-}
-
-/// The state of a dispatch that its workgroups see.
-pub(super) struct RunningKernel {
-    pub(super) id: PacketId,
-    pub(super) dispatch: Dispatch,
-    pub(super) kernel: Arc<HostKernel>,
-    pub(super) kernargs: Vec<u8>,
-    /// The addresses of its launch's buffers, if any of them is a view.
-    pub(super) views: Vec<Range<u64>>,
-    /// The compute unit, whose cache it uses.
-    pub(super) unit: usize,
-    pub(super) started: Duration,
-    pub(super) has_yielded: bool,
-    /// The current workgroup's group and private memory, which grow when first used.
-    pub(super) group: Vec<u8>,
-    pub(super) private: Vec<u8>,
-}
 
 /// Why a host kernel returned before its workgroup was done.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -135,8 +101,7 @@ impl Workgroup<'_> {
 
     /// Explicit argument `index`, which must have the size of a `T`.
     pub fn arg<T: FromBytes>(&self, index: usize) -> Result<T, Interrupt> {
-        let spec =
-            self.running.kernel.info.args.iter().filter(|spec| !spec.kind.is_hidden()).nth(index);
+        let spec = self.running.info.args.iter().filter(|spec| !spec.kind.is_hidden()).nth(index);
         let bytes = spec.and_then(|spec| {
             self.kernargs().get(spec.offset as usize..)?.get(..spec.size as usize)
         });
@@ -162,7 +127,9 @@ impl Workgroup<'_> {
         index: u64,
     ) -> Result<T, Interrupt> {
         let mut value = T::new_zeroed();
-        self.read_through(array, element::<T>(array, index), value.as_mut_bytes())?;
+        self.port()
+            .read(array, element::<T>(array, index), value.as_mut_bytes())
+            .map_err(bad_address)?;
         Ok(value)
     }
 
@@ -173,104 +140,21 @@ impl Workgroup<'_> {
         index: u64,
         value: T,
     ) -> Result<(), Interrupt> {
-        self.write_through(array, element::<T>(array, index), value.as_bytes())
+        self.port().write(array, element::<T>(array, index), value.as_bytes()).map_err(bad_address)
     }
 
     /// [Loads](Self::load) any number of bytes.
     pub fn read(&self, address: DeviceAddress, bytes: &mut [u8]) -> Result<(), Interrupt> {
-        self.read_through(address, address, bytes)
+        self.port().read(address, address, bytes).map_err(bad_address)
     }
 
     /// [Stores](Self::store) any number of bytes.
     pub fn write(&self, address: DeviceAddress, bytes: &[u8]) -> Result<(), Interrupt> {
-        self.write_through(address, address, bytes)
+        self.port().write(address, address, bytes).map_err(bad_address)
     }
 
-    /// The allocation that holds `len` bytes at `address`, and their offset. If the launch has views
-    /// of it, they must lie in the one that `pointer` points into.
-    fn find(
-        &self,
-        pointer: DeviceAddress,
-        address: DeviceAddress,
-        len: usize,
-        wanted: &'static str,
-    ) -> Result<(Arc<Allocation>, usize), Interrupt> {
-        let found = self.machine.space.memory(address, len, wanted, |_| true);
-        let (memory, offset) = found.map_err(bad_address)?;
-        let (pointer, start) = (pointer.get(), address.get());
-        let base = start - offset as u64;
-        let is_of_allocation =
-            |view: &&Range<u64>| (base..=base + memory.len() as u64).contains(&view.start);
-        let views = self.running.views.iter().filter(is_of_allocation);
-        let is_allowed = |view: &Range<u64>| {
-            (view.start..=view.end).contains(&pointer)
-                && view.start <= start
-                && start + len as u64 <= view.end
-        };
-        if views.clone().any(is_allowed) {
-            return Ok((memory, offset));
-        }
-        let distance = |view: &&Range<u64>| {
-            view.start
-                .saturating_sub(pointer)
-                .max(pointer.saturating_add(1).saturating_sub(view.end))
-        };
-        match views.min_by_key(distance) {
-            Some(view) => {
-                let found = Found::OutsideView {
-                    start: DeviceAddress::new(view.start),
-                    len: view.end - view.start,
-                };
-                Err(bad_address(BadAddress { address, wanted, found }))
-            }
-            None => Ok((memory, offset)),
-        }
-    }
-
-    fn read_through(
-        &self,
-        pointer: DeviceAddress,
-        address: DeviceAddress,
-        bytes: &mut [u8],
-    ) -> Result<(), Interrupt> {
-        let (memory, offset) = self.find(pointer, address, bytes.len(), "memory read")?;
-        if memory.is_coarse() {
-            self.machine.caches.lock().read(self.running.unit, (&memory, offset), address, bytes);
-        } else if self.is_cached_fine_grained(&memory) {
-            let mut caches = self.machine.caches.lock();
-            if self.running.has_yielded {
-                caches.invalidate_shared(address, bytes.len());
-            }
-            caches.read_shared((&memory, offset), address, bytes);
-        } else {
-            memory.read(offset, bytes);
-        }
-        fence(Acquire);
-        Ok(())
-    }
-
-    fn write_through(
-        &self,
-        pointer: DeviceAddress,
-        address: DeviceAddress,
-        bytes: &[u8],
-    ) -> Result<(), Interrupt> {
-        let (memory, offset) = self.find(pointer, address, bytes.len(), "memory written")?;
-        if memory.is_coarse() {
-            self.machine.caches.lock().write(self.running.unit, address, bytes);
-        } else {
-            fence(Release);
-            memory.write(offset, bytes);
-        }
-        if self.is_cached_fine_grained(&memory) {
-            self.machine.caches.lock().invalidate_shared(address, bytes.len());
-        }
-        Ok(())
-    }
-
-    fn is_cached_fine_grained(&self, memory: &Allocation) -> bool {
-        memory.kind == MemoryKind::FineGrained
-            && self.machine.config.target.caches_fine_grained_memory()
+    fn port(&self) -> Port<'_> {
+        Port { machine: self.machine, running: self.running }
     }
 
     /// A signal's value.

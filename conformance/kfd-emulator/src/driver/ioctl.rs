@@ -84,6 +84,21 @@ impl Driver {
                 request.fd = self.export_dma_buf(request.handle)?.into_raw_fd();
                 Ok(())
             }),
+            abi::GET_DMABUF_INFO => caller.with_argument(|request: &mut abi::DmabufInfo| {
+                let allocation = self.allocation_in(caller.descriptor(request.fd)?)?;
+                request.size = allocation.size();
+                request.metadata_bytes = 0;
+                request.gpu_id = allocation.owner.id();
+                request.flags = allocation.flags.bits();
+                Ok(())
+            }),
+            abi::IMPORT_DMABUF => caller.with_argument(|request: &mut abi::ImportDmabuf| {
+                let original = self.allocation_in(caller.descriptor(request.fd)?)?;
+                let end = request.address.checked_add(original.size()).ok_or(Errno::INVAL)?;
+                let alias = original.alias(&self.file, 0, request.address..end, original.flags)?;
+                request.handle = self.machine().allocations.insert(alias);
+                Ok(())
+            }),
             abi::AVAILABLE_MEMORY => caller.with_argument(|request: &mut abi::AvailableMemory| {
                 let gpu = self.config.gpu_with_id(request.gpu_id)?;
                 request.bytes = self.machine().allocations.free_vram(gpu);
@@ -135,7 +150,7 @@ impl Driver {
                 })
             }
 
-            // These matter only to shaders.
+            // The interpreter needs none of these.
             abi::SET_MEMORY_POLICY
             | abi::SET_SCRATCH_BACKING_VA
             | abi::SET_TRAP_HANDLER

@@ -10,6 +10,7 @@ use rustix::io::{Errno, pread, write};
 
 use super::Driver;
 use crate::abi::MemoryFlags;
+use crate::allocation::Allocation;
 use crate::buffer_object::BufferObjectId;
 use crate::model::GpuIndex;
 
@@ -22,23 +23,26 @@ impl Driver {
         Ok(file)
     }
 
+    pub(super) fn allocation_in(&self, dma_buf: BorrowedFd<'_>) -> Result<Arc<Allocation>, Errno> {
+        let mut ids = [[0; 8]; 2];
+        pread(dma_buf, ids.as_flattened_mut(), 0)?;
+        let [process, handle] = ids.map(u64::from_ne_bytes);
+        if process != u64::from(self.process) {
+            report_once!("memory cannot be imported from another process");
+            return Err(Errno::INVAL);
+        }
+        self.machine().allocations.get(handle)
+    }
+
     /// Gives the new object and its size.
     pub(crate) fn import_dma_buf(
         &self,
         gpu: GpuIndex,
         dma_buf: BorrowedFd<'_>,
     ) -> Result<(BufferObjectId, u64), Errno> {
-        let mut ids = [[0; 8]; 2];
-        pread(dma_buf, ids.as_flattened_mut(), 0)?;
-        let [process, handle] = ids.map(u64::from_ne_bytes);
-        if process != self.process.into() {
-            report_once!("memory cannot be imported from another process");
-            return Err(Errno::INVAL);
-        }
-        let mut machine = self.machine();
-        let allocation = machine.allocations.get(handle)?;
+        let allocation = self.allocation_in(dma_buf)?;
         let size = allocation.size();
-        Ok((machine.buffer_objects.insert(gpu, allocation), size))
+        Ok((self.machine().buffer_objects.insert(gpu, allocation), size))
     }
 
     /// The offset at which the program maps the object from a render node.

@@ -1,27 +1,37 @@
 //! What one queue's packets can reach: memory, signals and the queue's descriptor.
 
 use std::mem::offset_of;
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use aql_core::{AmdQueue, AmdSignal, PacketId, QueueProperties, SignalHandle, Status};
+use aql_core::{AmdQueue, AmdSignal, Packet, PacketId, QueueProperties, SignalHandle, Status};
 
 use super::error::{DeviceError, PageFault};
 use super::memory::{Access, Memory};
 use crate::clock::gpu_time;
 use crate::events::EventId;
+use crate::model::Model;
 use crate::platform::Platform;
 
 /// What the command processor remembers of a queue between polls.
 pub(super) struct Registers {
     /// The address of the `amd_queue_t`.
-    descriptor: u64,
+    pub(super) descriptor: u64,
+    ring: Range<u64>,
+    pub(super) model: Model,
     pub(super) last_launched: Option<PacketId>,
 }
 
 impl Registers {
-    pub(super) fn new(descriptor: u64) -> Self {
-        Self { descriptor, last_launched: None }
+    pub(super) fn new(descriptor: u64, ring: Range<u64>, model: Model) -> Self {
+        Self { descriptor, ring, model, last_launched: None }
+    }
+
+    /// The address of a packet in the ring.
+    pub(super) fn slot(&self, id: PacketId) -> u64 {
+        let offset = id.get().wrapping_mul(size_of::<Packet>() as u64);
+        self.ring.start + offset % (self.ring.end - self.ring.start)
     }
 
     fn field(&self, offset: usize) -> u64 {
@@ -30,7 +40,7 @@ impl Registers {
 }
 
 pub(super) struct QueueDevice<'a> {
-    platform: &'a Platform,
+    pub(super) platform: &'a Platform,
     pub(super) memory: &'a mut Memory,
     pub(super) registers: &'a mut Registers,
     /// The packet that is about to complete, and when it started.

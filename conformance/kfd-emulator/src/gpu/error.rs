@@ -81,6 +81,8 @@ impl From<Status> for ErrorCode {
             Status::EXCEPTION => (0x8000_0000, 2),
             // The signal route has no form for it.
             Status::MEMORY_FAULT => (0, 5),
+            Status::MEMORY_APERTURE_VIOLATION => (0x2000_0000, 6),
+            Status::ILLEGAL_INSTRUCTION => (0x4000_0000, 4),
             _ => (0x20, 20),
         };
         Self { signal_mask, exception_bit: 1 << (exception - 1) }

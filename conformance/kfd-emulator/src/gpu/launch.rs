@@ -4,18 +4,36 @@ use std::sync::atomic::Ordering::Acquire;
 use std::task::Poll;
 
 use aql_core::{
-    Decoded, DeviceAddress, FenceScope, KernelDescriptor, PacketId, SignalHandle, Status,
+    Decoded, DeviceAddress, FenceScope, KernelDescriptor, KernelDispatch, KernelObject, PacketId,
+    SignalHandle, Status,
 };
 use aql_kernels::Kernel;
 use aql_queue::{Device, Dispatch, KernelNeeds, LaunchOutcome};
+use aql_shader::{Launch, Model};
 
 use super::blit::Blit;
 use super::device::QueueDevice;
 use super::error::DeviceError;
 use super::memory::Access;
 use super::pm4;
-use super::twin::Job;
+use super::shader::Shader;
+use super::symbol::kernel_name;
+use super::twin::Twin;
 use crate::clock::gpu_time;
+use crate::config::{Kernels, OnSkip};
+
+/// A kernel that is running.
+pub(super) struct Job {
+    id: PacketId,
+    /// In GPU ticks.
+    started: u64,
+    work: Work,
+}
+
+enum Work {
+    Shader(Box<Shader>),
+    Twin(Box<Twin>),
+}
 
 impl Device for QueueDevice<'_> {
     type Job = Job;
@@ -23,7 +41,7 @@ impl Device for QueueDevice<'_> {
     fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<LaunchOutcome<Job>, Status> {
         self.finishing = Some((id, gpu_time()));
         let launch = match packet {
-            Decoded::KernelDispatch(_) => self.dispatch(id, packet),
+            Decoded::KernelDispatch(packet) => self.dispatch(id, *packet),
             Decoded::Pm4IndirectBuffer(packet) => {
                 pm4::run(packet, &self.memory.table).map(|()| LaunchOutcome::Done)
             }
@@ -37,7 +55,11 @@ impl Device for QueueDevice<'_> {
 
     fn poll(&mut self, job: &mut Job) -> Result<Poll<()>, Status> {
         self.finishing = Some((job.id, job.started));
-        job.run(self).map_err(|error| self.stop(error))
+        let state = match &mut job.work {
+            Work::Shader(shader) => shader.run(self),
+            Work::Twin(twin) => twin.run(self),
+        };
+        state.map_err(|error| self.stop(error))
     }
 
     fn load_signal(&mut self, signal: SignalHandle) -> Result<i64, Status> {
@@ -63,18 +85,21 @@ impl Device for QueueDevice<'_> {
 }
 
 impl QueueDevice<'_> {
-    /// Checks a dispatch against its kernel, and finds something to run in the shader's place.
+    /// Checks a dispatch against its kernel, and starts that or something in its place.
     fn dispatch(
         &mut self,
         id: PacketId,
-        packet: &Decoded,
+        packet: KernelDispatch,
     ) -> Result<LaunchOutcome<Job>, DeviceError> {
-        let dispatch = Dispatch::new(packet)?;
+        let dispatch = Dispatch::new(&Decoded::KernelDispatch(packet))?;
         let table = &self.memory.table;
         let object = dispatch.kernel_object;
-        let descriptor: KernelDescriptor = table.load(object.get(), Access::Execute)?;
+        let mut descriptor: KernelDescriptor = table.load(object.get(), Access::Execute)?;
         table.allocation(descriptor.entry(object).get(), Access::Execute)?;
-        if !is_version_2(&descriptor) {
+        if is_version_2(&descriptor) {
+            // These bits are other flags there.
+            descriptor.kernarg_preload.set(0);
+        } else {
             dispatch.check(KernelNeeds {
                 group_segment_size: descriptor.group_segment_fixed_size.get(),
                 private_segment_size: descriptor.private_segment_fixed_size.get(),
@@ -91,6 +116,16 @@ impl QueueDevice<'_> {
             return Ok(LaunchOutcome::Busy);
         }
 
+        let running = |work| LaunchOutcome::Running(Job { id, started: gpu_time(), work });
+        if self.platform.config.kernels == Kernels::Run
+            && let Some(model) = Model::for_target(self.registers.model.target)
+        {
+            let mut launch = Launch::new(model, packet, descriptor);
+            launch.packet_address = DeviceAddress::new(self.registers.slot(id));
+            launch.packet_id = id;
+            launch.queue_address = DeviceAddress::new(self.registers.descriptor);
+            return Ok(running(Work::Shader(Shader::new(launch, self)?.into())));
+        }
         if let Some(blit) = Blit::recognize(&dispatch, &descriptor, table) {
             blit.run(self.memory)?;
             return Ok(LaunchOutcome::Done);
@@ -100,12 +135,30 @@ impl QueueDevice<'_> {
         };
         // An error here is no fault: another kernel may be shorter than what is read.
         if let Ok(Some(kernel)) = Kernel::recognize(object, read) {
-            return Ok(LaunchOutcome::Running(Job::new(id, kernel, dispatch)));
+            return Ok(running(Work::Twin(Twin::new(id, kernel, dispatch).into())));
         }
-        report_once!(
-            "no shader runs here, so kernels other than the conformance suite's complete with no effect"
-        );
-        Ok(LaunchOutcome::Done)
+        self.skip(object).map(|()| LaunchOutcome::Done)
+    }
+
+    /// Tells the user that a kernel does not run, unless they asked for that.
+    fn skip(&self, kernel: KernelObject) -> Result<(), DeviceError> {
+        let config = self.platform.config;
+        if (config.kernels, config.on_skip) == (Kernels::Skip, OnSkip::Warn) {
+            return Ok(());
+        }
+        let name = || kernel_name(&self.memory.table, kernel);
+        let why = match config.kernels {
+            Kernels::Run => "shaders run only on gfx906, gfx90a and gfx942",
+            Kernels::Skip => "kernels are set to be skipped",
+        };
+        if config.on_skip == OnSkip::Error {
+            let reason = format!("kernel {} cannot run, because {why}", name());
+            return Err(DeviceError::Refused(Status::ILLEGAL_INSTRUCTION, reason));
+        }
+        if self.platform.reported.lock().unwrap().insert(kernel) {
+            report!("kernel {} completes with no effect, because {why}", name());
+        }
+        Ok(())
     }
 }
 

@@ -8,7 +8,9 @@ mod launch;
 mod memory;
 mod pm4;
 mod queue;
+mod shader;
 mod source;
+mod symbol;
 mod twin;
 
 use std::collections::BTreeMap;

@@ -10,9 +10,9 @@ use aql_queue::{Activity, Processor, Ring};
 
 use super::device::{QueueDevice, Registers};
 use super::error::{DeviceError, ErrorCode, PageFault};
+use super::launch::Job;
 use super::memory::{Access, Memory};
 use super::source::Source;
-use super::twin::Job;
 use crate::abi;
 use crate::allocation::Allocation;
 use crate::events::EventId;
@@ -54,10 +54,11 @@ impl Queue {
         let ring = MappedRing::new(parts, request.ring_bytes / size_of::<Packet>() as u32)?;
         let descriptor =
             request.read_index.wrapping_sub(offset_of!(AmdQueue, read_dispatch_id) as u64);
+        let addresses = request.ring..request.ring + u64::from(request.ring_bytes);
         Some(Self {
             processor: Processor::new(Source::new(ring, platform), model.limits()),
             limits: model.limits(),
-            registers: Registers::new(descriptor),
+            registers: Registers::new(descriptor, addresses, model),
             context_save_area: request.context_save_area,
             state: State::Active,
         })

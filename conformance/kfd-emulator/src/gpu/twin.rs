@@ -11,15 +11,12 @@ use aql_queue::Dispatch;
 use super::device::QueueDevice;
 use super::error::{DeviceError, PageFault};
 use super::memory::Access;
-use crate::clock::gpu_time;
 
 /// A job yields after about this many work-items, so that a large grid holds up nobody else.
 const ITEMS_PER_POLL: u64 = 1024;
 
-pub(super) struct Job {
-    pub(super) id: PacketId,
-    /// In GPU ticks.
-    pub(super) started: u64,
+pub(super) struct Twin {
+    id: PacketId,
     launched: Instant,
     kernel: Kernel,
     dispatch: Dispatch,
@@ -29,11 +26,10 @@ pub(super) struct Job {
     private: Vec<u8>,
 }
 
-impl Job {
+impl Twin {
     pub(super) fn new(id: PacketId, kernel: Kernel, dispatch: Dispatch) -> Self {
         Self {
             id,
-            started: gpu_time(),
             launched: Instant::now(),
             kernel,
             dispatch,
@@ -64,7 +60,7 @@ impl Job {
 }
 
 struct Running<'a, 'device> {
-    job: &'a mut Job,
+    job: &'a mut Twin,
     device: &'a mut QueueDevice<'device>,
 }
 

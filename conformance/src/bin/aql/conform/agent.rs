@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use aql_conformance::{Factory, window};
+use aql_core::GfxTarget;
+use aql_shader::Model;
 use hsa_backend::Access;
 use hsa_backend::mock::Mock;
 use serde::{Deserialize, Serialize};
@@ -17,6 +19,8 @@ use crate::cli::Message;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Selector {
     Mock,
+    /// A mock of this model, which runs the real kernels.
+    Interpreting(GfxTarget),
     Rocm(usize),
     Window(PathBuf),
 }
@@ -28,12 +32,16 @@ impl FromStr for Selector {
         match text.split_once(':') {
             None if text == "mock" => Ok(Self::Mock),
             None if text == "rocm" => Ok(Self::Rocm(0)),
+            Some(("mock", name)) => (name.parse().ok())
+                .filter(|&target| Model::for_target(target).is_some())
+                .map(Self::Interpreting)
+                .ok_or("expected gfx906, gfx90a or gfx942 after mock:"),
             Some(("rocm", index)) => index
                 .parse()
                 .map(Self::Rocm)
                 .or(Err("expected a GPU's number, from 0, after rocm:")),
             Some(("window", file)) if !file.is_empty() => Ok(Self::Window(file.into())),
-            _ => Err("expected mock, rocm, rocm:N or window:FILE"),
+            _ => Err("expected mock, mock:GFX, rocm, rocm:N or window:FILE"),
         }
     }
 }
@@ -42,6 +50,7 @@ impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Mock => f.write_str("mock"),
+            Self::Interpreting(target) => write!(f, "mock:{target}"),
             Self::Rocm(index) => write!(f, "rocm:{index}"),
             Self::Window(file) => write!(f, "window:{}", file.display()),
         }
@@ -50,11 +59,12 @@ impl fmt::Display for Selector {
 
 /// Opens the agent, or says why it is unavailable.
 pub(super) fn open(args: &Args) -> Result<Factory, Message> {
+    let mock = if args.awkward { Mock::builder().awkward(args.seed) } else { Mock::builder() };
     let agent = match &args.agent {
-        Selector::Mock if args.awkward => {
-            return Ok(Factory::mock(Mock::builder().awkward(args.seed)));
+        Selector::Mock => return Ok(Factory::mock(mock)),
+        Selector::Interpreting(target) => {
+            return Ok(Factory::interpreting_mock(mock.target(*target)));
         }
-        Selector::Mock => return Ok(Factory::mock(Mock::builder())),
         Selector::Rocm(index) => open_runtime(args.hsa_library.as_deref())
             .and_then(|runtime| runtime.gpu(*index))
             .map_err(explain),

@@ -22,7 +22,8 @@ const MAX_DEVIATIONS: u64 = 16 << 20;
 /// Run the conformance suite on an agent
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The agent to test: mock, rocm, rocm:N for another GPU, or window:FILE
+    /// The agent to test: mock, mock:GFX to interpret the real kernels on that model, rocm,
+    /// rocm:N for another GPU, or window:FILE
     #[arg(long, default_value = "mock")]
     pub(super) agent: Selector,
     /// The HSA runtime to open, in place of the installed one
@@ -102,7 +103,7 @@ fn read_deviations(path: &Path) -> Result<Deviations, Box<dyn std::error::Error>
 impl Args {
     /// Refuses what the chosen agent has no use for.
     pub(super) fn check(&self) -> Result<(), Error> {
-        if self.awkward && self.agent != Selector::Mock {
+        if self.awkward && !matches!(self.agent, Selector::Mock | Selector::Interpreting(_)) {
             return Err(Error::new(Exit::BadInput, "--awkward is only for --agent mock"));
         }
         if self.hsa_library.is_some() && !matches!(self.agent, Selector::Rocm(_)) {

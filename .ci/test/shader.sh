@@ -1,0 +1,12 @@
+# The interpreter against llvm-mc, and against the same C on the host. SEEDS sets how many sets of inputs.
+need_clang
+LLVM=$LLVM cargo test --locked -q --workspace --test shader -- --ignored --nocapture --skip amds_kernels
+
+# The suite on the mock, with its real kernels. Only gfx906 skips a rule: it has no barrier-value packet.
+need_debs jq
+build_workspace
+for run in gfx906:1 gfx90a:0 gfx942:0; do
+    target/debug/aql conform --agent "mock:${run%:*}" --hazardous --format json |
+        jq -ce --argjson skips "${run#*:}" '.totals | select(.fail == 0 and .skip == $skips)' ||
+        fail "not every rule passes on an interpreting mock of ${run%:*}"
+done

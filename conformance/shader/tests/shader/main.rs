@@ -1,0 +1,7 @@
+//! The interpreter by itself. `.ci/test/shader.sh` runs the tests that need LLVM.
+
+mod against_host;
+mod against_llvm;
+mod faults;
+mod machine;
+mod tools;

@@ -1,0 +1,163 @@
+//! What interpreted code sees.
+
+use std::cell::Cell;
+use std::fmt;
+use std::mem::offset_of;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use aql_core::{AmdSignal, DeviceAddress, FenceScope, Packet, PacketId, SignalHandle};
+use zerocopy::IntoBytes;
+
+use super::running::Port;
+use super::signal::SignalCell;
+use super::space::BadAddress;
+use crate::Error;
+
+/// One dispatch's way to memory, for an [`Interpreter`](super::Interpreter).
+///
+/// It checks addresses and models caches as [`Workgroup`](super::Workgroup) does. A signal can be
+/// read at its handle as an `amd_signal_t`, and its value written.
+///
+/// An access or a fence of agent or system scope makes the dispatch coherent with the others of its
+/// GPU. Coarse-grained memory still reaches the host only by a packet's fence.
+pub struct Bus<'a> {
+    pub(super) port: Port<'a>,
+    /// The latest access that was refused.
+    pub(super) refused: Cell<Option<BadAddress>>,
+}
+
+impl Bus<'_> {
+    /// The dispatch's packet.
+    pub fn packet(&self) -> Packet {
+        self.port.running.dispatch.packet
+    }
+
+    /// That packet's id.
+    pub fn packet_id(&self) -> PacketId {
+        self.port.running.id
+    }
+
+    /// The kernarg block, hidden arguments included.
+    pub fn kernargs(&self) -> &[u8] {
+        &self.port.running.kernargs
+    }
+
+    /// The mock's system clock.
+    pub fn now(&self) -> Duration {
+        self.port.machine.now()
+    }
+
+    /// Reads bytes that must be coherent within `scope`.
+    pub fn read(
+        &self,
+        address: DeviceAddress,
+        bytes: &mut [u8],
+        scope: FenceScope,
+    ) -> Result<(), Error> {
+        self.fence(scope);
+        self.port.read(address, address, bytes).or_else(|bad| {
+            let (signal, offset) = self.signal_at(address).ok_or_else(|| self.refuse(bad))?;
+            let signal = AmdSignal::new(signal.load());
+            let part = signal.as_bytes()[offset..].get(..bytes.len());
+            bytes.copy_from_slice(part.ok_or_else(|| self.refuse(bad))?);
+            Ok(())
+        })
+    }
+
+    /// Writes bytes that must be coherent within `scope`.
+    pub fn write(
+        &self,
+        address: DeviceAddress,
+        bytes: &[u8],
+        scope: FenceScope,
+    ) -> Result<(), Error> {
+        if let Err(bad) = self.port.write(address, address, bytes) {
+            let value = u64::from_le_bytes(bytes.try_into().map_err(|_| self.refuse(bad))?);
+            self.update_signal(address, &|_| value).ok_or_else(|| self.refuse(bad))?;
+        }
+        self.fence(scope);
+        Ok(())
+    }
+
+    /// Atomically replaces an aligned word with `change` of it, and gives what it held.
+    pub fn update_u32(
+        &self,
+        address: DeviceAddress,
+        change: &dyn Fn(u32) -> u32,
+    ) -> Result<u32, Error> {
+        let old = self.update(address, 4, &|old| change(old as u32).into());
+        old.map(|old| old as u32).map_err(|bad| self.refuse(bad))
+    }
+
+    /// The same for 64 bits. In memory, the host may see the two halves change apart.
+    pub fn update_u64(
+        &self,
+        address: DeviceAddress,
+        change: &dyn Fn(u64) -> u64,
+    ) -> Result<u64, Error> {
+        (self.update(address, 8, change))
+            .or_else(|bad| self.update_signal(address, change).ok_or_else(|| self.refuse(bad)))
+    }
+
+    /// Writes back and invalidates the compute unit's cache, unless `scope` is none.
+    pub fn fence(&self, scope: FenceScope) {
+        if scope != FenceScope::None {
+            self.port.machine.caches.lock().flush(self.port.running.unit);
+        }
+    }
+
+    fn update(
+        &self,
+        address: DeviceAddress,
+        len: usize,
+        change: &dyn Fn(u64) -> u64,
+    ) -> Result<u64, BadAddress> {
+        let (memory, offset) = self.port.find(address, address, len, "memory updated")?;
+        self.fence(FenceScope::Agent);
+        if len == 4 && !memory.is_coarse() {
+            let change = |old: u32| (change(u32::from_le(old).into()) as u32).to_le();
+            let old = memory.words()[offset / 4].update(SeqCst, SeqCst, change);
+            return Ok(u32::from_le(old).into());
+        }
+        // Other GPUs of the system may share the memory.
+        let _alone = memory.updates.lock();
+        let mut old = [0; 8];
+        self.port.read(address, address, &mut old[..len])?;
+        let old = u64::from_le_bytes(old);
+        let new = change(old);
+        if new != old {
+            self.port.write(address, address, &new.to_le_bytes()[..len])?;
+        }
+        self.fence(FenceScope::Agent);
+        Ok(old)
+    }
+
+    /// The signal whose `amd_signal_t` holds `address`, and the offset in that.
+    fn signal_at(&self, address: DeviceAddress) -> Option<(Arc<SignalCell>, usize)> {
+        let offset = address.get() % size_of::<AmdSignal>() as u64;
+        let signal = SignalCell::find(self.port.machine, SignalHandle::new(address.get() - offset));
+        Some((signal.ok()?, offset as usize))
+    }
+
+    /// `None` unless `address` is that of a signal's value.
+    fn update_signal(&self, address: DeviceAddress, change: &dyn Fn(u64) -> u64) -> Option<u64> {
+        let (signal, offset) = self.signal_at(address)?;
+        let change = |old: i64| change(old.cast_unsigned()).cast_signed();
+        let update =
+            || signal.update(self.port.machine, |value| value.update(SeqCst, SeqCst, change));
+        (offset == offset_of!(AmdSignal, value)).then(update).map(i64::cast_unsigned)
+    }
+
+    fn refuse(&self, bad: BadAddress) -> Error {
+        self.refused.set(Some(bad));
+        bad.into()
+    }
+}
+
+impl fmt::Debug for Bus<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bus").field("packet_id", &self.packet_id()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,166 @@
+//! Where an interpreter of machine code plugs in.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
+
+use aql_core::kernarg::ArgKind;
+use aql_core::{DeviceAddress, GfxTarget, Status};
+
+use super::bus::Bus;
+use super::error::DeviceError;
+use super::machine::Machine;
+use super::memory::MockMemory;
+use super::running::Port;
+use crate::code_object::{CodeObject, KernelInfo};
+use crate::driver::DriverMemory;
+use crate::error::panic_message;
+use crate::{Error, MemoryKind};
+
+/// Runs machine code for a mock. See [`MockBuilder::interpreter`](super::MockBuilder::interpreter).
+pub trait Interpreter: Send + Sync {
+    /// Reads a code object that is being loaded on a mock of `target`.
+    fn load(&self, code: &CodeObject, target: GfxTarget) -> Result<Box<dyn Program>, Error>;
+}
+
+/// A code object, as an [`Interpreter`] has read it.
+pub trait Program: Send + Sync {
+    /// The bytes of memory that its code and variables take.
+    fn size(&self) -> usize;
+
+    /// What that memory must hold, if it starts at `base`.
+    fn bytes_at(&self, base: DeviceAddress) -> Vec<u8>;
+
+    /// Starts the dispatch of `bus`, whose kernel is in the memory at `base`.
+    fn start(
+        &self,
+        base: DeviceAddress,
+        kernel: &KernelInfo,
+        bus: &Bus<'_>,
+    ) -> Result<Box<dyn Execution>, KernelFault>;
+}
+
+/// One dispatch of an interpreted kernel.
+pub trait Execution: Send {
+    /// Runs for a short while, since one thread serves every queue.
+    fn run(&mut self, bus: &Bus<'_>) -> Result<Progress, KernelFault>;
+}
+
+/// Why an interpreted kernel fails its queue.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{detail}")]
+pub struct KernelFault {
+    status: Status,
+    detail: String,
+}
+
+impl KernelFault {
+    /// The mock adds the kernel's name to `detail`. For a memory fault it also adds the buffer
+    /// nearest to the address that the [`Bus`] last refused.
+    pub fn new(status: Status, detail: impl Into<String>) -> Self {
+        Self { status, detail: detail.into() }
+    }
+}
+
+/// How far an [`Execution`] got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// The kernel has ended.
+    Done,
+    /// It has more to do at once.
+    Running,
+    /// It is waiting, so the mock may pause.
+    Sleeping,
+}
+
+pub(super) struct LoadedProgram {
+    program: Box<dyn Program>,
+    memory: MockMemory,
+}
+
+impl LoadedProgram {
+    pub(super) fn new(
+        machine: &Arc<Machine>,
+        interpreter: &dyn Interpreter,
+        code: &CodeObject,
+    ) -> Result<Self, Error> {
+        let program = interpreter.load(code, machine.config.target)?;
+        let size = program.size().next_multiple_of(4);
+        let memory = MockMemory::zeroed(machine, MemoryKind::Executable, size)?;
+        memory.write(0, &program.bytes_at(memory.address()))?;
+        Ok(Self { program, memory })
+    }
+}
+
+/// The work of a job whose kernel is interpreted.
+pub(super) struct Interpreted {
+    loaded: Arc<LoadedProgram>,
+    /// Absent until the first poll.
+    execution: Option<Box<dyn Execution>>,
+}
+
+impl Interpreted {
+    pub(super) fn new(loaded: &Arc<LoadedProgram>) -> Self {
+        Self { loaded: Arc::clone(loaded), execution: None }
+    }
+
+    pub(super) fn poll(&mut self, port: Port<'_>) -> Result<Poll<()>, DeviceError> {
+        let bus = Bus { port, refused: Cell::new(None) };
+        let (status, what) = match panic::catch_unwind(AssertUnwindSafe(|| self.run(&bus))) {
+            Ok(Ok(progress)) => {
+                port.machine.has_worked.fetch_or(progress != Progress::Sleeping, Relaxed);
+                return Ok(if progress == Progress::Done {
+                    Poll::Ready(())
+                } else {
+                    Poll::Pending
+                });
+            }
+            Ok(Err(KernelFault { status, detail })) => (status, detail),
+            Err(panic) => {
+                (Status::EXCEPTION, format!("the interpreter panicked: {}", panic_message(&*panic)))
+            }
+        };
+        let detail = format!("kernel {}, {what}", port.running.info.name);
+        Err(match bus.refused.get().filter(|_| status == Status::MEMORY_FAULT) {
+            Some(bad) => {
+                let nearest = nearest_buffer(port, bad.address.get()).unwrap_or_default();
+                DeviceError { detail: detail + &nearest, ..bad.into() }
+            }
+            None => DeviceError::new(status, detail),
+        })
+    }
+
+    fn run(&mut self, bus: &Bus<'_>) -> Result<Progress, KernelFault> {
+        let LoadedProgram { program, memory } = &*self.loaded;
+        let execution = match &mut self.execution {
+            Some(execution) => execution,
+            none => none.insert(program.start(memory.address(), &bus.port.running.info, bus)?),
+        };
+        execution.run(bus)
+    }
+}
+
+/// Names the argument whose buffer is nearest to an address that the kernel got wrong.
+fn nearest_buffer(Port { machine, running }: Port<'_>, address: u64) -> Option<String> {
+    let buffer_at = |offset: u32| {
+        let pointer = u64::from_le_bytes(*running.kernargs.get(offset as usize..)?.first_chunk()?);
+        let view = running.views.iter().find(|view| view.contains(&pointer));
+        let found = machine.space.memory(DeviceAddress::new(pointer), 1, "buffer", |_| true);
+        let (memory, offset) = found.ok()?;
+        let base = pointer - offset as u64;
+        Some(view.cloned().unwrap_or(base..base + memory.len() as u64))
+    };
+    let distance = |buffer: &Range<u64>| {
+        buffer.start.saturating_sub(address).max(address.saturating_sub(buffer.end))
+    };
+    let (index, buffer) =
+        (running.info.args.iter().filter(|arg| !arg.kind.is_hidden()).enumerate())
+            .filter(|(_, arg)| arg.kind == ArgKind::GlobalBuffer)
+            .filter_map(|(index, arg)| Some((index, buffer_at(arg.offset)?)))
+            .min_by_key(|(_, buffer)| distance(buffer))?;
+    let (start, len) = (DeviceAddress::new(buffer.start), buffer.end - buffer.start);
+    Some(format!("; the nearest buffer is that of argument {index}, of {len} bytes at {start}"))
+}
