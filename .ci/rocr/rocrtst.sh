@@ -15,7 +15,7 @@ tests=(
     rocrtstFunc.Memory_Atomic_{Add,Sub,And,Or,Xor,Min,Max,Inc,Dec,Xchg}_Test
     rocrtstFunc.{Concurrent_{Init_Test,Shutdown},Reference_Count,AgentPropertiesTests}
     rocrtstFunc.Signal_{{Create,Destroy}_Concurrently,Max_Consumer}
-    rocrtstFunc.{Deallocation_Notifier,SvmMemory_Basic,VirtMemory_{Basic,Access}}_Test
+    rocrtstFunc.{Deallocation_Notifier,SvmMemory_Basic,VirtMemory_{Basic,Access,Interprocess}}_Test
     rocrtstNeg.Memory_Negative_Tests
     rocrtstStress.Queue_{Add,LoadStore}_Write_Index_ConcurrentTest
 )
@@ -24,7 +24,7 @@ tests=(
     rocrtstNeg.Queue_Validation_Invalid{Dimension,GroupMemory,KernelObject,Packet}
     rocrtstStress.Memory_Concurrent_{Allocate,Free,Pool_Info}_Test
     rocrtstPerf.{ENQUEUE_LATENCY,AQL_Dispatch_Time_{Single,Multi}_{SpinWait,Interrupt}}
-    # This one crashes within hsa_init in about one run of three, whether or not kernels are interpreted.
+    # On a busy machine this one often crashes, when ROCr starts again and uses what its shutdown freed.
     rocrtstFunc.Concurrent_Init_Shutdown_Test
 )
 for test in "${tests[@]}"; do

@@ -40,9 +40,28 @@ pub(crate) struct Allocation {
     is_alias: bool,
     /// Its place in the file, unless it is the program's own memory or a doorbell page.
     offset: Option<u64>,
+    /// The file that has it, if that is another process's.
+    foreign_file: Option<Arc<File>>,
 }
 
 impl Allocation {
+    /// Another process's memory, which has no GPU address yet.
+    pub(crate) fn foreign(
+        file: File,
+        offset: u64,
+        size: u64,
+        flags: MemoryFlags,
+        owner: GpuIndex,
+    ) -> Result<Self, Errno> {
+        let pages = Arc::new(Pages::map(&file, offset, size as usize)?);
+        let (offset, foreign_file) = (Some(offset), Some(Arc::new(file)));
+        Ok(Self { range: 0..size, flags, pages, owner, is_alias: true, offset, foreign_file })
+    }
+
+    pub(crate) fn is_foreign(&self) -> bool {
+        self.foreign_file.is_some()
+    }
+
     pub(crate) fn size(&self) -> u64 {
         self.range.end - self.range.start
     }
@@ -52,9 +71,9 @@ impl Allocation {
         self.pages.span().get(address.checked_sub(self.range.start)? as usize, len)
     }
 
-    /// Where the program can map it from, unless it is the program's own memory or a doorbell page.
-    pub(crate) fn file_offset(&self) -> Result<u64, Errno> {
-        self.offset.ok_or(Errno::INVAL)
+    /// The file that holds it, given the driver's `own`, and its offset there.
+    pub(crate) fn place<'a>(&'a self, own: &'a File) -> Result<(&'a File, u64), Errno> {
+        Ok((self.foreign_file.as_deref().unwrap_or(own), self.offset.ok_or(Errno::INVAL)?))
     }
 
     /// The same memory, from `start` bytes into it, at other GPU addresses.
@@ -71,7 +90,8 @@ impl Allocation {
         if !is_aligned || start.saturating_add(len) > self.size() {
             return Err(Errno::INVAL);
         }
-        let offset = self.file_offset()? + start;
+        let (file, offset) = self.place(file)?;
+        let offset = offset + start;
         let pages = Pages::map(file, offset, len as usize)?;
         Ok(Self {
             range,
@@ -80,6 +100,7 @@ impl Allocation {
             owner: self.owner,
             is_alias: true,
             offset: Some(offset),
+            foreign_file: self.foreign_file.clone(),
         })
     }
 
@@ -139,8 +160,15 @@ impl Allocations {
         }
 
         let pages = Arc::new(pages);
-        request.handle =
-            self.insert(Allocation { range, flags, pages, owner, is_alias: false, offset });
+        request.handle = self.insert(Allocation {
+            range,
+            flags,
+            pages,
+            owner,
+            is_alias: false,
+            offset,
+            foreign_file: None,
+        });
         Ok(())
     }
 
@@ -188,6 +216,7 @@ impl Allocation {
             owner: GpuIndex(0),
             is_alias: false,
             offset: None,
+            foreign_file: None,
         })
     }
 }

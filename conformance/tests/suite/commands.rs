@@ -100,7 +100,7 @@ fn what_cannot_run_is_explained() {
         ("conform --rule BAR-77", 2, "BAR-77"),
         ("rules BAR-77", 2, "no rule's id is or starts with \"BAR-77\""),
         ("conform --skip NOPE", 2, "NOPE"),
-        ("conform --agent cuda", 2, "mock, rocm"),
+        ("conform --agent cuda", 2, "mock, mock:GFX, rocm"),
         ("conform --agent rocm:first", 2, "number"),
         ("conform --agent rocm --awkward", 2, "--awkward"),
         ("conform --deadline-scale 0", 2, "from 0.0001"),
