@@ -24,6 +24,7 @@
 //! |---|---|
 //! | a `static` of this program | [`StaticRing`] |
 //! | memory shared with a GPU, a host or another chip | [`SharedRing`] |
+//! | a ROCm queue that a GPU kernel submits to | `SharedRing::in_kernel`, on `amdgcn-amd-amdhsa` |
 //! | anything else, such as registers or a runtime's functions | your own [`Ring`] |
 //! | a type of yours around one of these | [`forward_ring!`] |
 //!
@@ -53,6 +54,9 @@
 //! not a [`SharedWriteIndex`], and `Standard` does not compile over it.
 
 #![no_std]
+// That target needs an unstable compiler anyway.
+#![cfg_attr(target_arch = "amdgpu", feature(abi_unadjusted, link_llvm_intrinsics, stdarch_amdgpu))]
+#![cfg_attr(target_arch = "amdgpu", expect(internal_features))]
 #![deny(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
 #[macro_use]
@@ -65,6 +69,7 @@ mod raw;
 mod ring;
 mod shared;
 mod slot;
+mod wave;
 
 #[doc(hidden)]
 pub use aql_core::PacketId as __PacketId;
@@ -81,6 +86,8 @@ pub use raw::RawView;
 pub use ring::{ConsumerRing, Doorbell, NoDoorbell, ProducerRing, Ring, SharedWriteIndex};
 #[cfg(target_has_atomic = "64")]
 pub use shared::HardwareDoorbell;
+#[cfg(target_arch = "amdgpu")]
+pub use shared::KernelDoorbell;
 pub use shared::{AttachError, RingMemory, RingPart, RingPointers, SharedIndex, SharedRing};
 pub use slot::{Slot, Slots};
 

@@ -28,6 +28,7 @@ use self::protocol::Miss;
 pub use self::protocol::Protocol;
 pub use self::reservation::{Published, Reservation};
 pub use self::single::Single;
+use crate::wave::{Turn, in_turn};
 use crate::{ProducerRing, RawView};
 
 /// Puts packets into the ring `R` under the protocol `P`.
@@ -83,13 +84,24 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
     }
 
     /// Reserves `count` consecutive slots, calling `wait` while there is no room.
+    ///
+    /// In a GPU kernel, only the first of the lanes that call it together waits. The others would be
+    /// waiting for that lane's slots, so they get [`ReserveError::Full`].
     #[inline]
     pub fn reserve(
         &self,
         count: usize,
-        wait: impl FnMut() -> ControlFlow<()>,
+        mut wait: impl FnMut() -> ControlFlow<()>,
     ) -> Result<Reservation<'_, R, P>, ReserveError> {
-        let first = self.claim(count, wait)?;
+        let first = in_turn(
+            #[inline(always)]
+            |turn| {
+                self.claim(
+                    count,
+                    || if turn == Turn::First { wait() } else { ControlFlow::Break(()) },
+                )
+            },
+        )?;
         // SAFETY: the ids were just claimed, so their number fits.
         Ok(unsafe { Reservation::new(self, first, count as u32) })
     }
@@ -106,13 +118,29 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
     }
 
     /// Submits all of `packets` with one doorbell, calling `wait` while there is no room, and gives
-    /// the first one's id.
+    /// the first one's id. In a GPU kernel, the lanes that call it together take turns.
     ///
     /// # Safety
     ///
     /// As for [`Reservation::push`].
     #[inline(always)]
     pub unsafe fn submit(
+        &self,
+        packets: &[Packet],
+        mut wait: impl FnMut() -> ControlFlow<()>,
+    ) -> Result<PacketId, SubmitError> {
+        // SAFETY: the caller's promise is passed on.
+        in_turn(
+            #[inline(always)]
+            |_| unsafe { self.submit_alone(packets, &mut wait) },
+        )
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Reservation::push`].
+    #[inline(always)]
+    unsafe fn submit_alone(
         &self,
         packets: &[Packet],
         wait: impl FnMut() -> ControlFlow<()>,

@@ -74,20 +74,33 @@ impl SharedRing<HardwareDoorbell> {
     /// `queue` must be null or point to a live `amd_queue_t` whose addresses are valid in this
     /// process. The queue must not be destroyed while the view or a copy of it is used.
     pub unsafe fn from_amd_queue(queue: *const AmdQueue) -> Result<Self, AttachError> {
-        let queue = RingPart::Descriptor.check(queue)?.as_ptr().cast_const();
-        // SAFETY: the queue is live and begins with its `hsa_queue_t`, which never changes.
-        let public = unsafe { queue.cast::<HsaQueue>().read() };
-        let index = |offset| queue.wrapping_byte_add(offset).cast();
-        let pointers = RingPointers {
-            slots: pointer(RingPart::Slots, public.base_address.get())?,
-            size: public.size.get(),
-            write_index: index(offset_of!(AmdQueue, write_dispatch_id)),
-            read_index: index(offset_of!(AmdQueue, read_dispatch_id)),
-        };
-        let signal = pointer(RingPart::DoorbellSignal, public.doorbell_signal.get())?;
         // SAFETY: the ring and the doorbell signal live as long as their queue.
-        unsafe { Self::attach(pointers, HardwareDoorbell::from_signal(signal)?) }
+        unsafe {
+            let (pointers, signal) = parts_of(queue)?;
+            Self::attach(pointers, HardwareDoorbell::from_signal(signal)?)
+        }
     }
+}
+
+/// A queue's ring, and its doorbell signal.
+///
+/// # Safety
+///
+/// `queue` must be null or point to a live `amd_queue_t`.
+pub(super) unsafe fn parts_of(
+    queue: *const AmdQueue,
+) -> Result<(RingPointers, *const AmdSignal), AttachError> {
+    let queue = RingPart::Descriptor.check(queue)?.as_ptr().cast_const();
+    // SAFETY: the queue is live and begins with its `hsa_queue_t`, which never changes.
+    let public = unsafe { queue.cast::<HsaQueue>().read() };
+    let index = |offset| queue.wrapping_byte_add(offset).cast();
+    let pointers = RingPointers {
+        slots: pointer(RingPart::Slots, public.base_address.get())?,
+        size: public.size.get(),
+        write_index: index(offset_of!(AmdQueue, write_dispatch_id)),
+        read_index: index(offset_of!(AmdQueue, read_dispatch_id)),
+    };
+    Ok((pointers, pointer(RingPart::DoorbellSignal, public.doorbell_signal.get())?))
 }
 
 fn pointer<T>(part: RingPart, address: u64) -> Result<*const T, AttachError> {

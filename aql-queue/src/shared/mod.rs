@@ -7,6 +7,8 @@ mod fence;
 #[cfg(not(target_has_atomic = "64"))]
 mod halves;
 mod index;
+#[cfg(target_arch = "amdgpu")]
+mod kernel_doorbell;
 
 use core::ptr::NonNull;
 
@@ -16,6 +18,8 @@ use aql_core::{PacketId, QueueSize};
 pub use self::doorbell::HardwareDoorbell;
 pub use self::error::{AttachError, RingPart};
 pub use self::index::SharedIndex;
+#[cfg(target_arch = "amdgpu")]
+pub use self::kernel_doorbell::KernelDoorbell;
 use crate::slot::checked_size;
 use crate::{ConsumerRing, Doorbell, NoDoorbell, ProducerRing, Ring, Slot, Slots};
 
