@@ -9,7 +9,8 @@ trap 'rm -rf "$work"' EXIT
 
 counted=aql_benches::launch::instructions::counted
 for launches; do
-    LD_PRELOAD=$PWD/target/release/libkfd_emulator.so valgrind -q --tool=callgrind --toggle-collect=$counted \
+    KFD_EMULATOR_KERNELS=skip LD_PRELOAD=$PWD/target/release/libkfd_emulator.so \
+        valgrind -q --tool=callgrind --toggle-collect=$counted \
         --dump-after=$counted --callgrind-out-file="$work/$launches" target/release/instructions "$launches" >"$work/names"
     part=0
     while read -r name; do

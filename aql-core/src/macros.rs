@@ -150,7 +150,7 @@ macro_rules! typed_packet {
             ///
             /// # Errors
             /// The first error that [`validate`](crate::Decoded::validate) finds. Warnings pass.
-            #[inline]
+            #[inline(always)]
             pub fn build_for(
                 self,
                 limits: &$crate::AgentLimits,

@@ -9,6 +9,7 @@ use crate::case::Needs;
 use crate::launch::HipApi;
 
 const GFX: &str = "KFD_EMULATOR_GFX";
+const KERNELS: &str = "KFD_EMULATOR_KERNELS";
 const POLL_US: &str = "KFD_EMULATOR_POLL_US";
 
 /// Readies the process for `cases`. Settings that the user has made are kept.
@@ -34,6 +35,10 @@ pub unsafe fn prepare(cases: &[Case]) {
         if is_unset(POLL_US) {
             // Far longer than a burst, so that a poll seldom takes a cache line during one.
             env::set_var(POLL_US, "1000");
+        }
+        if is_unset(KERNELS) {
+            // The twins still count each launch, and leave the caches warmer than the interpreter.
+            env::set_var(KERNELS, "skip");
         }
         if is_unset(GFX) {
             env::set_var(GFX, "gfx942");

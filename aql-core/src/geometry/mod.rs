@@ -188,7 +188,7 @@ impl Geometry {
     ///
     /// # Errors
     /// If a size is 0, too large for its field of the packet, or not 1 on an unused axis.
-    #[inline]
+    #[inline(always)]
     pub const fn with_dimensions(
         dimensions: Dimensions,
         grid: [u64; 3],

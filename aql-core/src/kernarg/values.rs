@@ -3,7 +3,7 @@
 use zerocopy::{Immutable, IntoBytes};
 
 use super::ArgKind;
-use crate::{AmdQueue, DeviceAddress, Geometry};
+use crate::{AmdQueue, Axis, DeviceAddress, Geometry};
 
 /// The value of an explicit argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,15 +73,13 @@ impl LaunchArgs {
     pub fn hidden(&self, kind: ArgKind) -> Option<u64> {
         let (grid, workgroup) =
             (self.geometry.grid_size(), self.geometry.workgroup_size().map(u32::from));
+        // It is never 0. Saying so lets one division give both results, and leaves no panic.
+        let divisor = |axis: Axis| workgroup[axis.index()].max(1);
         Some(match kind {
             ArgKind::HiddenGlobalOffset(axis) => self.global_offset[axis.index()],
-            ArgKind::HiddenBlockCount(axis) => {
-                grid[axis.index()].checked_div(workgroup[axis.index()])?.into()
-            }
+            ArgKind::HiddenBlockCount(axis) => (grid[axis.index()] / divisor(axis)).into(),
             ArgKind::HiddenGroupSize(axis) => workgroup[axis.index()].into(),
-            ArgKind::HiddenRemainder(axis) => {
-                grid[axis.index()].checked_rem(workgroup[axis.index()])?.into()
-            }
+            ArgKind::HiddenRemainder(axis) => (grid[axis.index()] % divisor(axis)).into(),
             ArgKind::HiddenGridDims => self.geometry.dimensions().get().into(),
             ArgKind::HiddenDynamicLdsSize => self.dynamic_group_size.into(),
             _ => return None,

@@ -37,7 +37,7 @@ pub enum Decoded {
 
 impl Packet {
     /// The typed view of this packet on an agent of `dialect`. It never fails and checks nothing.
-    #[inline]
+    #[inline(always)]
     pub const fn decode(&self, dialect: Dialect) -> Decoded {
         let packet = *self;
         if let (Dialect::Gfx8, Some(slot)) = (dialect, Pm4Slot::recognize(packet)) {

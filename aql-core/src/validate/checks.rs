@@ -10,7 +10,8 @@ use crate::{
     BarrierValue, Condition, Decoded, Dialect, FenceScope, Packet, Pm4IndirectBuffer, Pm4Slot,
 };
 
-#[inline]
+/// Inlined into a caller that has just built the packet, most checks fold away.
+#[inline(always)]
 pub(super) fn packet<S: Sink>(
     decoded: &Decoded,
     limits: &AgentLimits,
@@ -23,7 +24,7 @@ pub(super) fn packet<S: Sink>(
     if S::WARNINGS { warnings(decoded, limits, sink) } else { Continue(()) }
 }
 
-#[inline]
+#[inline(always)]
 fn errors<S: Sink>(decoded: &Decoded, limits: &AgentLimits, sink: &mut S) -> ControlFlow<S::Stop> {
     let header = decoded.header();
     sink.report_if(

@@ -44,7 +44,7 @@ from_packet!(KernelDispatch, ExtendedDispatch);
 
 impl Dispatch {
     /// Goes in the order in which ROCr reads the command processor's error bits.
-    #[inline]
+    #[inline(always)]
     pub(super) fn errors<S: Sink>(
         &self,
         limits: &AgentLimits,
@@ -75,7 +75,7 @@ impl Dispatch {
         aligned("kernarg address", self.kernarg.get(), KERNARG_ALIGNMENT, sink)
     }
 
-    #[inline]
+    #[inline(always)]
     fn axis_error(
         &self,
         dimensions: Dimensions,
@@ -117,7 +117,7 @@ impl Dispatch {
 }
 
 /// An extended dispatch needs no such check: it counts clusters, in fields that hold no more.
-#[inline]
+#[inline(always)]
 pub(super) fn workgroup_counts<S: Sink>(
     dispatch: &KernelDispatch,
     limits: &AgentLimits,
