@@ -184,16 +184,18 @@ asan_test() {
         timeout 900 cargo test -q --locked --target "$HOST" "$@"
 }
 
-# cargo with the unstable -Zbuild-std allowed, and the standard library's source at hand.
-cargo_build_std() {
+# with_std_source COMMAND...: lets cargo use the unstable -Zbuild-std, with the standard library's source at hand.
+with_std_source() {
     local source
     source=$(rustc --print sysroot)/lib/rustlib/src/rust/library
     if [ ! -d "$source" ]; then
         need_conda "rust-src-$RUST_VERSION" --no-deps "rust-src=$RUST_VERSION"
         source=$CACHE/rust-src-$RUST_VERSION/lib/rustlib/src/rust/library
     fi
-    CARGO_TARGET_DIR=$UNSTABLE RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$source cargo "$@"
+    CARGO_TARGET_DIR=$UNSTABLE RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$source "$@"
 }
+
+cargo_build_std() { with_std_source cargo "$@"; }
 
 # Makes plain `cargo build --target TARGET` work for a bare-metal target. Where rustup has not
 # installed it, `core` is built once into a private sysroot. RUSTFLAGS must stay unset.

@@ -27,3 +27,7 @@ mod streams {}
 #[cfg(doctest)]
 #[doc = include_str!("shader.md")]
 mod shader {}
+
+#[cfg(doctest)]
+#[doc = include_str!("kernel-services.md")]
+mod kernel_services {}

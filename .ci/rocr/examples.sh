@@ -4,13 +4,14 @@ build_workspace
 
 example() { timeout 120 "target/debug/examples/$1" "${@:2}"; }
 
-for name in list_agents vector_add many_producers cross_queue steal_signal pm4_bracket attach_queue stream async_tasks two_gpus; do
+for name in list_agents vector_add many_producers cross_queue steal_signal pm4_bracket attach_queue stream async_tasks two_gpus \
+    kernel_printf enqueue_from_kernel; do
     example "$name"
 done
 for rocr in "${ROCRS[@]}"; do
     use_rocr "$rocr"
     on_rocr target/debug/examples/list_agents rocm | grep '^gfx906: Gpu'
-    for name in vector_add many_producers cross_queue pm4_bracket attach_queue stream async_tasks; do
+    for name in vector_add many_producers cross_queue pm4_bracket attach_queue stream async_tasks kernel_printf; do
         on_rocr "target/debug/examples/$name" rocm
     done
     # Two GPUs on PCIe reach each other's memory only through a large BAR.
@@ -21,7 +22,9 @@ done
 export KFD_EMULATOR_GFX=gfx942,gfx942
 need_debs jq
 on_rocr target/debug/examples/timeline rocm | jq -e '[.traceEvents[] | select(.ph == "X")] | length == 12'
-on_rocr target/debug/examples/async_tasks rocm
+for name in async_tasks kernel_printf enqueue_from_kernel; do
+    on_rocr "target/debug/examples/$name" rocm
+done
 on_rocr target/debug/examples/two_gpus rocm | grep 'device memory'
 
 # At most one packet for every 25 of a stream's launches has a signal or a system fence. ROCr's own count too.

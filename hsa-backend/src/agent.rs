@@ -1,18 +1,21 @@
 //! The handle from which all others are made.
 
-use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Instant;
+use std::{fmt, mem};
 
 use aql_core::{AgentLimits, DeviceAddress, GfxTarget, HsaQueue, SignalHandle};
 use parking_lot::Mutex;
 
 use crate::driver::{Driver, System};
 use crate::queue::{Core, GRACE};
-use crate::{AgentInfo, Batch, Error, Module, Queue, QueueBuilder, Signal, Standard, Stream};
+use crate::services::Heap;
+use crate::{
+    AgentInfo, Batch, Error, Module, Queue, QueueBuilder, Services, Signal, Standard, Stream,
+};
 
 /// A GPU, or anything else that runs AQL packets. Clones refer to the same agent.
 ///
@@ -29,6 +32,8 @@ struct Shared {
     limits: AgentLimits,
     caches_fine_grained_memory: bool,
     queues: Mutex<Queues>,
+    services: Mutex<Arc<Services>>,
+    heap: Heap,
     may_free: AtomicBool,
 }
 
@@ -50,6 +55,8 @@ impl Agent {
             driver: Box::new(driver),
             caches_fine_grained_memory,
             queues: Mutex::default(),
+            services: Mutex::default(),
+            heap: Heap::default(),
             may_free: AtomicBool::new(true),
         }))
     }
@@ -94,6 +101,7 @@ impl Agent {
     /// code](crate::code_object).
     ///
     /// A bundle that has nothing for this agent is left out, and asking for one of its kernels says so.
+    /// If the code has constructors, this runs them on a queue of its own, and waits for up to a minute.
     ///
     /// # Safety
     ///
@@ -115,6 +123,12 @@ impl Agent {
             std::fs::read(path).map_err(|cause| Error::File { path: path.into(), cause })?;
         // SAFETY: the caller's promise is passed on.
         unsafe { self.load(&bytes) }
+    }
+
+    /// Says where its kernels' output goes from now on, and what else they may ask of the host.
+    pub fn set_services(&self, services: Services) {
+        let _dropped_after_the_lock =
+            mem::replace(&mut *self.0.services.lock(), Arc::new(services));
     }
 
     /// An empty batch for this agent's queues.
@@ -166,6 +180,14 @@ impl Agent {
         outcomes.extend(cores.iter().map(|core| core.halt(grace)));
         self.0.driver.shut_down();
         outcomes.into_iter().collect()
+    }
+
+    pub(crate) fn services(&self) -> Arc<Services> {
+        Arc::clone(&self.0.services.lock())
+    }
+
+    pub(crate) fn heap(&self) -> &Heap {
+        &self.0.heap
     }
 
     #[inline]

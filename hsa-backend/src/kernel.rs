@@ -1,6 +1,8 @@
 //! One kernel of a module.
 
 use std::fmt;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use aql_core::KernelObject;
@@ -13,7 +15,12 @@ use crate::{Agent, LaunchError, Module};
 #[derive(Clone)]
 pub struct Kernel(Arc<Shared>);
 
+/// Unlike its address, no later kernel has this either.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct KernelSerial(u64);
+
 struct Shared {
+    serial: KernelSerial,
     module: Module,
     index: usize,
     object: KernelObject,
@@ -24,8 +31,17 @@ struct Shared {
 
 impl Kernel {
     pub(crate) fn new(module: Module, index: usize, object: KernelObject) -> Self {
+        static KERNELS: AtomicU64 = AtomicU64::new(0);
+        let serial = KernelSerial(KERNELS.fetch_add(1, Relaxed));
         let writer = KernargWriter::new(&module.kernels()[index]);
-        Self(Arc::new(Shared { module, index, object, demangled_name: OnceLock::new(), writer }))
+        Self(Arc::new(Shared {
+            serial,
+            module,
+            index,
+            object,
+            demangled_name: OnceLock::new(),
+            writer,
+        }))
     }
 
     /// Its arguments, and the memory and registers that it needs.
@@ -54,6 +70,11 @@ impl Kernel {
 
     pub(crate) fn demangled_name(&self) -> Arc<str> {
         Arc::clone(self.0.demangled_name.get_or_init(|| self.info().demangled_name().into()))
+    }
+
+    #[inline]
+    pub(crate) fn serial(&self) -> KernelSerial {
+        self.0.serial
     }
 
     /// No other kernel has this while this one lives.

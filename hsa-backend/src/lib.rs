@@ -46,6 +46,7 @@ mod module;
 mod owned;
 mod queue;
 pub mod rocm;
+mod services;
 mod signal;
 mod stream;
 mod sync;
@@ -71,6 +72,7 @@ pub use queue::{
     Access, Handlers, Ordered, Priority, Protocol, Queue, QueueBuilder, QueueHandle, QueueRing,
     RawQueue, Submission,
 };
+pub use services::{Output, Services};
 pub use signal::{Signal, Until};
 pub use stream::Stream;
 pub use timeline::Timeline;

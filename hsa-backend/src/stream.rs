@@ -9,11 +9,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use aql_core::FenceScope;
-use aql_core::kernarg::QueueArgs;
 use zerocopy::{Immutable, IntoBytes};
 
 use crate::copy::{Job, Source};
 use crate::deadline::Countdown;
+use crate::launch::{LaunchCache, Needs};
 use crate::queue::{Kernargs, Step};
 use crate::system::HostWrites;
 use crate::wait::{CLEANUP, calling};
@@ -51,26 +51,24 @@ use crate::{Batch, Buffer, Deadline, Event, Launch, Queue, QueueHandle, SubmitEr
 pub struct Stream {
     /// Shared only with what lets it finish after a drop.
     queue: Arc<Queue>,
-    queue_args: QueueArgs,
     /// What the latest system-scope acquire has seen. `None` if the next launch needs one anyway.
     acquired: Option<HostWrites>,
     /// The latest copy. The next one is not looked at until that has finished.
     latest_copy: Option<Event>,
     /// That of the next step, or empty.
     label: String,
-    kernargs: Vec<u8>,
+    launches: LaunchCache,
 }
 
 impl Stream {
     pub(crate) fn new(queue: Queue) -> Self {
         queue.core.is_stream.store(true, Relaxed);
         Self {
-            queue_args: queue.queue_args(),
             queue: Arc::new(queue),
             acquired: None,
             latest_copy: None,
             label: String::new(),
-            kernargs: Vec::new(),
+            launches: LaunchCache::new(),
         }
     }
 
@@ -162,11 +160,6 @@ impl Stream {
         outcome
     }
 
-    #[inline]
-    fn next_label(&self) -> Option<&str> {
-        Some(self.label.as_str()).filter(|label| !label.is_empty())
-    }
-
     /// # Safety
     ///
     /// As for [`launch`](Self::launch).
@@ -178,26 +171,55 @@ impl Stream {
         let agent = self.queue.agent();
         agent.check_owns(launch.kernel.agent(), "kernel")?;
         let writer = launch.kernel.writer()?;
-        self.kernargs.clear();
-        self.kernargs.resize(writer.len, 0);
-        let dispatch = launch.prepare(&mut self.kernargs, agent.limits())?;
-        if writer.needs_queue() {
-            writer.write_queue(&mut self.kernargs, &self.queue_args)?;
+        let (dispatch, segment) = self.launches.prepare(launch, agent.limits())?;
+        if writer.hidden.has_work(launch.supplied) {
+            let mut needs = Needs::default();
+            writer.hidden.add_needs(segment, launch.supplied, &mut needs);
+            if !needs.printf.is_empty() {
+                // SAFETY: the caller's promise is passed on.
+                return unsafe { self.launch_as_batch(launch, deadline) };
+            }
+            writer.hidden.write(segment, &self.queue.environment(&needs), launch.supplied)?;
         }
 
         let writes = Some(agent.system().host_writes());
         let mut may_be_stale = self.acquired != writes || agent.caches_fine_grained_memory();
-        for buffer in launch.buffers() {
-            buffer.check_usable_by(agent)?;
+        let mut has_foreign_buffer = false;
+        launch.visit_buffers(|buffer| {
             may_be_stale |= buffer.is_exposed();
+            has_foreign_buffer |= buffer.agent() != agent;
+        });
+        if has_foreign_buffer {
+            launch.buffers().try_for_each(|buffer| buffer.check_usable_by(agent))?;
         }
         let acquire = if may_be_stale { FenceScope::System } else { FenceScope::Agent };
-        let kernargs = Kernargs { bytes: &self.kernargs, align: writer.align };
-        let step = Step::Launch { launch, dispatch: &dispatch, kernargs, acquire };
+        let kernargs = Kernargs { bytes: segment, align: writer.align };
+        let step = Step::Launch { launch, dispatch, kernargs, acquire };
         // SAFETY: the kernel and the buffers are checked above, and the caller vouches for the rest.
-        unsafe { self.queue.append(&step, self.next_label(), deadline) }?;
+        unsafe { self.queue.append(&step, non_empty(&self.label), deadline) }?;
         self.acquired = writes;
         Ok(())
+    }
+
+    /// Only a batch waits for its buffered `printf` to be printed.
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch).
+    #[cold]
+    unsafe fn launch_as_batch(
+        &mut self,
+        launch: &Launch<'_>,
+        deadline: Deadline,
+    ) -> Result<(), SubmitError> {
+        launch.buffers().try_for_each(|buffer| buffer.check_usable_by(self.agent()))?;
+        let mut batch = self.agent().batch();
+        // SAFETY: the caller's promise is passed on.
+        let step = unsafe { batch.launch(launch) }?;
+        if let Some(label) = non_empty(&self.label) {
+            step.label(label);
+        }
+        self.submit(&batch, deadline)
     }
 
     fn append_wait(&mut self, event: &Event, deadline: Deadline) -> Result<(), SubmitError> {
@@ -206,7 +228,7 @@ impl Stream {
         let Some(signal) = event.dependency_of(self.agent())? else { return Ok(()) };
         signal.check_usable_by(self.agent())?;
         // SAFETY: the signal is checked above.
-        unsafe { self.queue.append(&Step::Wait(&signal), self.next_label(), deadline) }
+        unsafe { self.queue.append(&Step::Wait(&signal), non_empty(&self.label), deadline) }
     }
 
     fn append_copy(
@@ -216,7 +238,7 @@ impl Stream {
         deadline: Deadline,
     ) -> Result<(), SubmitError> {
         let job = Job::new(self.agent(), to, source)?
-            .described(self.next_label(), self.core.track.clone());
+            .described(non_empty(&self.label), self.core.track.clone());
         let mut countdown = Countdown::new(deadline);
         let done = job.done().clone();
         let earlier = if self.core.is_idle() { None } else { Some(self.record(countdown.rest())?) };
@@ -226,6 +248,11 @@ impl Stream {
         self.latest_copy = Some(job.after(after).start()?);
         Ok(())
     }
+}
+
+#[inline]
+fn non_empty(label: &str) -> Option<&str> {
+    Some(label).filter(|label| !label.is_empty())
 }
 
 impl Deref for Stream {

@@ -16,3 +16,10 @@ pub(crate) fn shortened_list<T: Display>(items: &[T], separator: &str) -> impl D
         }
     })
 }
+
+/// The start of text that came from a kernel, escaped and in quotes.
+pub(crate) fn shortened_bytes(text: &[u8]) -> String {
+    const MOST: usize = 1024;
+    let more = if text.len() > MOST { "..." } else { "" };
+    format!("{:?}{more}", String::from_utf8_lossy(&text[..text.len().min(MOST)]))
+}

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use aql_core::Geometry;
+use aql_core::kernarg::ArgSpec;
 use hsa_backend::code_object::KernelInfo;
 use hsa_backend::mock::Mock;
 use hsa_backend::{Handlers, Launch, MemoryKind};
@@ -51,6 +52,31 @@ fn mock_thread() -> Option<String> {
     )
 }
 
+fn service_threads() -> usize {
+    let tasks = fs::read_dir("/proc/self/task").unwrap();
+    let names = tasks.filter_map(|task| fs::read_to_string(task.ok()?.path().join("comm")).ok());
+    names.filter(|name| ["hsa-hostcall", "hsa-printf"].contains(&name.trim())).count()
+}
+
+fn services_have_threads_only_from_their_first_launch_to_their_queues_drop() {
+    let mock = Mock::new();
+    let queue = mock.agent().queue().build().unwrap();
+    let mut info = KernelInfo::new("k");
+    let plain = mock.kernel(info.clone(), |_| Ok(()));
+    info.args.extend(ArgSpec::hidden_block_v5(0));
+    (info.kernarg_size, info.printf_formats) = (256, [c"1:0:".into()].into());
+    for (kernel, threads) in [(plain, 0), (mock.kernel(info, |_| Ok(())), 2)] {
+        // SAFETY: the kernel does nothing.
+        unsafe { queue.launch(&Launch::new(&kernel, Geometry::SINGLE, &[]), LONG) }
+            .unwrap()
+            .wait(LONG)
+            .unwrap();
+        eventually("the count of service threads is wrong", || service_threads() == threads);
+    }
+    drop(queue);
+    eventually("a service thread is left", || service_threads() == 0);
+}
+
 fn eventually(what: &str, holds: impl Fn() -> bool) {
     let start = Instant::now();
     while !holds() {
@@ -72,6 +98,8 @@ fn nothing_leaks_and_an_idle_mock_sleeps() {
     assert_eq!(entries("/proc/self/fd"), descriptors);
     // The kernel lists a thread for a moment after it has been joined.
     eventually("a thread is left", || entries("/proc/self/task") == threads);
+
+    services_have_threads_only_from_their_first_launch_to_their_queues_drop();
 
     let agent = Mock::new().agent();
     let queue = agent.queue().build().unwrap();

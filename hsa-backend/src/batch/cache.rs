@@ -3,7 +3,6 @@
 //! Kernargs must not change while they are in flight. So a batch that is patched and submitted again
 //! before it has finished has several copies of its commands, which take turns.
 
-use aql_core::kernarg::QueueArgs;
 use parking_lot::Mutex;
 
 use super::lowered::{Commands, Lowered};
@@ -12,6 +11,7 @@ use super::recording::Recording;
 use super::resources::Resources;
 use super::retired::Retired;
 use super::reuse::Pooled;
+use crate::launch::Environment;
 use crate::{Agent, SubmitError};
 
 /// A batch with more in flight than this is lowered anew.
@@ -45,19 +45,20 @@ impl Cache {
         recording: &Recording,
         agent: &Agent,
         pool: &Pool,
-        queue: impl FnOnce() -> QueueArgs,
+        environment: Option<Environment>,
     ) -> Result<Lowered, SubmitError> {
         let resources = match &mut self.resources {
             Some(kept) => kept,
             none => none.insert(pool.resources(|empty| recording.hold(agent, empty))?),
         };
         let resources = resources.clone();
-        let queue = recording.needs_queue.then(queue);
-        let commands = match self.update_a_copy(recording, agent, queue)? {
+        let commands = match self.update_a_copy(recording, agent, environment.as_ref())? {
             Some(commands) => commands,
             None => {
                 let (len, align) = (recording.kernargs.len(), recording.kernarg_align);
-                pool.commands(agent, len, align, |empty| recording.lower(agent, queue, empty))?
+                pool.commands(agent, len, align, |empty| {
+                    recording.lower(agent, environment, empty)
+                })?
             }
         };
         if self.copies.len() == MAX_COPIES {
@@ -68,15 +69,16 @@ impl Cache {
         Ok(Lowered { commands, resources, _retired: self.retired.clone() })
     }
 
-    /// Takes out the latest copy for `queue` that is up to date or idle, and brings it up to date.
+    /// Takes out the latest copy for `environment` that is up to date or idle, and brings it up to date.
     fn update_a_copy(
         &mut self,
         recording: &Recording,
         agent: &Agent,
-        queue: Option<QueueArgs>,
+        environment: Option<&Environment>,
     ) -> Result<Option<Pooled<Commands>>, SubmitError> {
         let found = self.copies.iter_mut().rposition(|(commands, version)| {
-            commands.queue == queue && (*version == self.version || commands.get_mut().is_some())
+            commands.environment.as_ref() == environment
+                && (*version == self.version || commands.get_mut().is_some())
         });
         let Some((mut commands, version)) = found.map(|index| self.copies.remove(index)) else {
             return Ok(None);

@@ -1,12 +1,12 @@
 //! A batch as a queue takes it.
 
 use aql_core::Packet;
-use aql_core::kernarg::QueueArgs;
 use parking_lot::Mutex;
 
 use super::resources::Resources;
 use super::retired::Retired;
 use super::reuse::{Pooled, Reusable};
+use crate::launch::Environment;
 use crate::memory::KernargMemory;
 
 /// Any number of submissions can use one at once.
@@ -26,14 +26,15 @@ pub(crate) struct Commands {
     /// A batch has at least one, and the last one's completion signal is left for the queue to set.
     pub packets: Vec<Packet>,
     pub memory: Option<KernargMemory>,
-    /// The queue that the kernargs describe, if they describe one.
-    pub(super) queue: Option<QueueArgs>,
-    /// Where one launch's kernargs are told of that queue.
+    /// What the kernargs have from their queue, if anything.
+    pub environment: Option<Environment>,
+    /// Where one launch's kernargs are given that.
     pub(super) scratch: Vec<u8>,
 }
 
 impl Reusable for Commands {
     fn clear(&mut self) {
         self.packets.clear();
+        self.environment = None;
     }
 }

@@ -3,8 +3,7 @@
 //! A batch records operations (`operation`, `recording`). Its first submission lowers them to packets
 //! and kernargs (`lowered`), in storage from the queue (`pool`). The batch keeps that (`cache`), so a
 //! replay only copies packets, and holds all that they name by one count (`resources`).
-//! A patch (`patch`) lowers
-//! just its own operation again.
+//! A patch (`patch`) lowers just its own operation again.
 
 mod cache;
 mod labels;
@@ -20,7 +19,6 @@ mod step;
 
 use std::{fmt, iter};
 
-use aql_core::kernarg::QueueArgs;
 use aql_core::{DeviceAddress, Dialect, Packet, PacketType, Pm4IndirectBuffer};
 use parking_lot::Mutex;
 
@@ -33,6 +31,7 @@ use self::recording::Recording;
 pub(crate) use self::recording::closing_marker;
 pub(crate) use self::resources::{Completion, Resources, kernel_object};
 pub use self::step::{Step, StepId};
+use crate::launch::{Environment, Needs};
 use crate::{Agent, Event, Launch, LaunchError, Signal, SubmitError, WaitError};
 
 /// A sequence of steps for [`Queue::submit`](crate::Queue::submit), which copies it into the ring
@@ -129,7 +128,14 @@ impl Batch {
             .prepare(&mut all_kernargs[start..], self.agent.limits())
             .inspect_err(|_| all_kernargs.truncate(len_before))?;
         self.recording.kernarg_align = self.recording.kernarg_align.max(writer.align);
-        self.recording.needs_queue |= writer.needs_queue();
+        if writer.hidden.has_work(launch.supplied) {
+            let Recording { kernargs, needs, .. } = &mut self.recording;
+            writer.hidden.add_needs(
+                &kernargs[start..],
+                launch.supplied,
+                needs.get_or_insert_default(),
+            );
+        }
 
         let kernel = launch.kernel.clone();
         // Packed arguments can be patched too, so each needs its place.
@@ -137,7 +143,8 @@ impl Batch {
         let args = args.chain(iter::repeat(Access::Value)).take(writer.explicit_count());
         let retained = launch.retained.iter().map(|&buffer| Access::Buffer(buffer.clone()));
         let accesses = args.chain([Access::Runs(kernel.clone())]).chain(retained);
-        let recorded = RecordedLaunch { kernel, shape: launch.shape, dispatch, kernargs };
+        let (shape, supplied) = (launch.shape, launch.supplied.into());
+        let recorded = RecordedLaunch { kernel, shape, dispatch, kernargs, supplied };
         Ok(self.push(Kind::Launch(recorded), accesses))
     }
 
@@ -176,15 +183,16 @@ impl Batch {
         Ok(self.push(Kind::Packet(packet), []))
     }
 
-    /// The batch as a queue of `agent` takes it. `queue` describes that queue.
+    /// The batch as a queue of `agent` takes it. `environment` asks that queue for its services.
     pub(crate) fn lowered(
         &self,
         agent: &Agent,
         pool: &Pool,
-        queue: impl FnOnce() -> QueueArgs,
+        environment: impl FnOnce(&Needs) -> Environment,
     ) -> Result<Lowered, SubmitError> {
         agent.check_owns(&self.agent, "batch")?;
-        self.cache.lock().lower(&self.recording, agent, pool, queue)
+        let environment = self.recording.needs.as_ref().map(environment);
+        self.cache.lock().lower(&self.recording, agent, pool, environment)
     }
 
     /// Every change but a patch goes through here, so that what was lowered is never stale.

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use aql_core::kernarg::ArgKind;
 use aql_core::{
     BarrierAnd, BarrierOr, DeviceAddress, FenceScope, Header, Packet, Pm4IndirectBuffer,
     SignalHandle,
@@ -63,6 +64,8 @@ pub(super) struct RecordedLaunch {
     pub dispatch: Dispatch,
     /// Its part of the batch's kernargs.
     pub kernargs: Range<usize>,
+    /// The hidden arguments that the user gave.
+    pub supplied: Box<[(ArgKind, u64)]>,
 }
 
 /// Where an operation departs from what its packets say by default.

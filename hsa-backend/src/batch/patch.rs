@@ -96,11 +96,12 @@ impl Batch {
         };
         let mut shape = launch.shape;
         change(&mut shape.hidden);
-        shape.check(launch.kernel.info())?;
+        let info = launch.kernel.info();
+        shape.check(info)?;
         let writer = launch.kernel.writer()?;
         let sizes = accesses[own.clone()].iter().filter_map(Access::group_memory);
         let group_size = writer.group_size(&shape.hidden, sizes.clone())?;
-        launch.dispatch = shape.dispatch(&launch.kernel, group_size, self.agent.limits())?;
+        launch.dispatch = shape.dispatch(&launch.kernel, info, group_size, self.agent.limits())?;
         launch.shape = shape;
         writer.write_derived(&mut kernargs[launch.kernargs.clone()], &shape.hidden, sizes);
         self.cache.get_mut().patch(step.index);

@@ -2,13 +2,13 @@
 
 use std::mem;
 
-use aql_core::kernarg::QueueArgs;
 use aql_core::{BarrierAnd, DeviceAddress, FenceScope, Packet, PacketType};
 
 use super::labels::Labels;
 use super::lowered::Commands;
 use super::operation::{self, Access, Kind, Operation, Order, RecorderId};
 use super::resources::{Completion, Resources};
+use crate::launch::{Environment, Needs};
 use crate::{Agent, Error, SubmitError};
 
 #[derive(Clone, Debug, Default)]
@@ -20,8 +20,8 @@ pub(super) struct Recording {
     pub kernargs: Vec<u8>,
     /// The largest alignment that a launch asks of its kernargs, or 0.
     pub kernarg_align: usize,
-    /// Whether any launch's hidden arguments describe the queue that runs it.
-    pub needs_queue: bool,
+    /// `None` unless a launch has hidden arguments that are written when it is lowered.
+    pub needs: Option<Needs>,
 }
 
 impl Recording {
@@ -46,7 +46,7 @@ impl Recording {
         self.labels.clear();
         self.kernargs.clear();
         self.kernarg_align = 0;
-        self.needs_queue = false;
+        self.needs = None;
     }
 
     pub(super) fn packet_count(&self) -> usize {
@@ -89,10 +89,10 @@ impl Recording {
     pub(super) fn lower(
         &self,
         agent: &Agent,
-        queue: Option<QueueArgs>,
+        environment: Option<Environment>,
         commands: &mut Commands,
     ) -> Result<(), SubmitError> {
-        commands.queue = queue;
+        commands.environment = environment;
         self.operations
             .iter()
             .try_for_each(|operation| self.lower_kernargs(operation, commands))?;
@@ -143,9 +143,13 @@ impl Recording {
             return Ok(());
         };
         let mut kernargs = &self.kernargs[launch.kernargs.clone()];
-        if let Some(queue) = &commands.queue {
+        if let Some(environment) = &commands.environment {
             kernargs.clone_into(&mut commands.scratch);
-            launch.kernel.writer()?.write_queue(&mut commands.scratch, queue)?;
+            launch.kernel.writer()?.hidden.write(
+                &mut commands.scratch,
+                environment,
+                &launch.supplied,
+            )?;
             kernargs = &commands.scratch;
         }
         if !kernargs.is_empty() {

@@ -9,7 +9,7 @@ use cpp_demangle::{BorrowedSymbol, DemangleOptions};
 const MAX_GROWTH: usize = 64;
 
 /// The whole name, with its return type and its parameters.
-pub(super) fn full(mangled: &str) -> Option<String> {
+pub(crate) fn full(mangled: &str) -> Option<String> {
     write(&parse(mangled)?, mangled, DemangleOptions::new())
 }
 

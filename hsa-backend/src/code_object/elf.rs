@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64};
-use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable};
 
 use super::{CodeObjectError, Version, bounds};
 
@@ -164,14 +164,9 @@ fn function_sizes<'a>(
         let mut functions: Vec<_> = functions.collect();
         functions.sort_by_key(|(_, symbol)| symbol.st_value(LE));
 
-        let mut name_bytes = 0;
+        let mut names = Names { symbols: &symbols, bytes_left: file.len() };
         for &(index, symbol) in &functions {
-            let name = symbols.symbol_name(LE, symbol).map_err(CodeObjectError::malformed)?;
-            // Linkers let names share bytes, but never so many.
-            name_bytes += name.len();
-            if name_bytes > file.len() {
-                return Err(CodeObjectError::malformed("the names of its symbols overlap"));
-            }
+            let name = names.of(symbol)?;
             let start = symbol.st_value(LE);
             let distance_to_next = || {
                 let section = symbols.symbol_section(LE, symbol, index).ok()??;
@@ -186,4 +181,48 @@ fn function_sizes<'a>(
         }
     }
     Ok(sizes)
+}
+
+/// A global variable of a code object.
+#[derive(Clone, Debug)]
+pub(crate) struct Variable {
+    pub symbol: String,
+    /// From the start of the loaded code object.
+    pub offset: u64,
+    pub size: u64,
+}
+
+/// Leaves out kernel descriptors, and the marker that HIP gives each source file.
+pub(super) fn variables(file: &[u8]) -> Result<Vec<Variable>, CodeObjectError> {
+    let sections = sections(header(file)?, file)?;
+    let symbols =
+        sections.symbols(LE, file, elf::SHT_DYNSYM).map_err(CodeObjectError::malformed)?;
+    let mut names = Names { symbols: &symbols, bytes_left: file.len() };
+    let mut variables = Vec::new();
+    for symbol in
+        symbols.iter().filter(|it| it.st_type() == elf::STT_OBJECT && !it.is_undefined(LE))
+    {
+        let name = names.of(symbol)?;
+        if !name.ends_with(b".kd") && !name.starts_with(b"__hip_cuid_") {
+            let (offset, size) = (symbol.st_value(LE), symbol.st_size(LE));
+            variables.push(Variable { symbol: String::from_utf8_lossy(name).into(), offset, size });
+        }
+    }
+    Ok(variables)
+}
+
+/// Reads the names of symbols. Linkers let them share bytes, but never so many that they add up to
+/// more than the file.
+struct Names<'table, 'a> {
+    symbols: &'table SymbolTable<'a, FileHeader64<LE>>,
+    bytes_left: usize,
+}
+
+impl<'a> Names<'_, 'a> {
+    fn of(&mut self, symbol: &elf::Sym64<LE>) -> Result<&'a [u8], CodeObjectError> {
+        let name = self.symbols.symbol_name(LE, symbol).map_err(CodeObjectError::malformed)?;
+        self.bytes_left = (self.bytes_left.checked_sub(name.len()))
+            .ok_or_else(|| CodeObjectError::malformed("the names of its symbols overlap"))?;
+        Ok(name)
+    }
 }

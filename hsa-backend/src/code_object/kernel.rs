@@ -1,4 +1,6 @@
 use std::borrow::Cow;
+use std::ffi::CString;
+use std::sync::Arc;
 
 use aql_core::kernarg::{ArgSpec, Layout, LayoutError, MIN_ALIGNMENT};
 
@@ -47,6 +49,23 @@ pub struct KernelInfo {
     pub dynamic_stack: bool,
     /// The workgroups along each axis of a cluster, if it was compiled for one size.
     pub cluster_dims: Option<[u32; 3]>,
+    /// The entries of `amdhsa.printf` that its buffered `printf` records refer to. The kernels of
+    /// one code object share them.
+    pub printf_formats: Arc<[CString]>,
+    pub(crate) role: Role,
+}
+
+/// The metadata's `.kind`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Role {
+    /// It runs the constructors.
+    Init,
+    /// It runs the destructors.
+    Fini,
+    #[default]
+    #[serde(other)]
+    Normal,
 }
 
 impl KernelInfo {
@@ -74,6 +93,8 @@ impl KernelInfo {
             uniform_workgroups: false,
             dynamic_stack: false,
             cluster_dims: None,
+            printf_formats: Arc::default(),
+            role: Role::Normal,
         }
     }
 

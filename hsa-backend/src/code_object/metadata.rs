@@ -1,13 +1,15 @@
 //! What a code object says of itself, in the MessagePack maps of its notes.
 
 use std::collections::HashMap;
+use std::ffi::CString;
+use std::sync::Arc;
 
 use aql_core::kernarg::ArgSpec;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::elf::Elf;
-use super::{CodeObjectError, KernelInfo, Target, Version};
+use super::{CodeObjectError, KernelInfo, Role, Target, Version};
 
 /// What a code object says of itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,8 +34,9 @@ impl Metadata {
             let note: Note = from_message_pack(note)
                 .map_err(|cause| CodeObjectError::malformed(format!("in its metadata, {cause}")))?;
             stated_target = stated_target.or(note.target);
+            let formats = note.printf_formats.into();
             for kernel in note.kernels {
-                kernels.push(kernel.into_info(&elf.function_sizes)?);
+                kernels.push(kernel.into_info(&elf.function_sizes, &formats)?);
             }
         }
         let target = Target::of_code_object(stated_target, elf.flags, elf.version)?;
@@ -58,6 +61,9 @@ struct Note {
     target: Option<String>,
     #[serde(rename = "amdhsa.kernels", default)]
     kernels: Vec<Kernel>,
+    /// They need not be UTF-8.
+    #[serde(rename = "amdhsa.printf", default)]
+    printf_formats: Vec<CString>,
 }
 
 #[derive(Deserialize)]
@@ -98,6 +104,8 @@ struct Kernel {
     dynamic_stack: bool,
     #[serde(rename = ".cluster_dims")]
     cluster_dims: Option<[u32; 3]>,
+    #[serde(rename = ".kind", default)]
+    role: Role,
 }
 
 /// LLVM documents a Boolean and writes an integer.
@@ -130,6 +138,7 @@ impl Kernel {
     fn into_info(
         self,
         function_sizes: &HashMap<&[u8], u64>,
+        printf_formats: &Arc<[CString]>,
     ) -> Result<KernelInfo, CodeObjectError> {
         let refuse =
             |what| CodeObjectError::malformed(format!("kernel {:?} has {what}", self.name));
@@ -166,6 +175,8 @@ impl Kernel {
             ),
             dynamic_stack: self.dynamic_stack,
             cluster_dims: self.cluster_dims.filter(|size| *size != [0; 3]),
+            printf_formats: Arc::clone(printf_formats),
+            role: self.role,
         })
     }
 }

@@ -40,8 +40,10 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use bundle::{Bundle, Bundles, Entry};
+pub(crate) use elf::Variable;
 pub use error::CodeObjectError;
 pub use kernel::KernelInfo;
+pub(crate) use kernel::Role;
 pub use metadata::Metadata;
 pub(crate) use selection::Selection;
 pub use target::Target;
@@ -107,6 +109,11 @@ impl CodeObject {
     /// The kernel of that name.
     pub fn kernel(&self, name: &str) -> Option<&KernelInfo> {
         self.kernels().iter().find(|kernel| kernel.name == name)
+    }
+
+    /// The global variables that it exports.
+    pub(crate) fn variables(&self) -> Result<Vec<Variable>, CodeObjectError> {
+        elf::variables(&self.bytes)
     }
 
     /// The memory that a loader gives it: all from address 0 to its last segment's end.

@@ -13,7 +13,8 @@ use std::fmt::{self, Debug};
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -269,6 +270,12 @@ pub unsafe trait DriverQueue: SharedWriteIndex + Debug + Send + Sync {
         Err(Error::Unsupported("a direct doorbell".into()))
     }
 
+    /// Lets the agent's kernels reach the ring, the indices and the doorbell, and gives the address at
+    /// which they find the `amd_queue_t`.
+    fn share_with_kernels(&self) -> Result<DeviceAddress, Error> {
+        Err(Error::Unsupported("queues that kernels submit to".into()))
+    }
+
     /// A quicker way to the same functions, which is valid for as long as `self` is.
     #[doc(hidden)]
     fn functions(&self) -> Option<crate::queue::functions::QueueFunctions> {
@@ -365,6 +372,18 @@ pub trait DriverMemory: Debug + Send + Sync {
         Err(Error::Unsupported("shared memory".into()))
     }
 
+    /// Exchanges the 8 bytes at `offset` for zeros, with acquire order. It is atomic towards a kernel.
+    ///
+    /// # Safety
+    ///
+    /// They must be aligned to 8, and among its [`words`](Self::words). Nothing else on the host may be
+    /// reading or writing them.
+    unsafe fn take_u64(&self, offset: usize) -> u64 {
+        let both = &self.words().unwrap_or_default()[offset / 4..][..2];
+        // SAFETY: they are aligned atomics, and no access of another size races with this one.
+        unsafe { AtomicU64::from_ptr(both.as_ptr().cast_mut().cast()) }.swap(0, Acquire)
+    }
+
     /// [Writes](Self::write) the kernargs of a launch that has `buffers`. Only an agent that checks
     /// the bounds of [views](Buffer::view) needs to know those.
     ///
@@ -386,6 +405,12 @@ pub trait DriverMemory: Debug + Send + Sync {
 pub trait DriverModule: Debug + Send + Sync {
     /// What a dispatch packet calls one of the code object's kernels.
     fn kernel_object(&self, kernel: &KernelInfo) -> Result<KernelObject, Error>;
+
+    /// The address of the global variable with this symbol, for [`Driver::borrow_memory`].
+    fn variable_address(&self, symbol: &str) -> Result<DeviceAddress, Error> {
+        let _ = symbol;
+        Err(Error::Unsupported("global variables".into()))
+    }
 }
 
 /// Where a driver reports that a queue has failed.

@@ -126,6 +126,20 @@ pub enum Error {
     /// The wait for a copy ended before the copy had completed.
     #[error(transparent)]
     Wait(WaitError),
+    /// A module has no global variable of that name.
+    #[error(
+        "there is no variable named {name:?}; the code has [{}]",
+        shortened_list(available, ", ")
+    )]
+    NoSuchVariable {
+        /// The name asked for.
+        name: String,
+        /// The names that it has.
+        available: Vec<String>,
+    },
+    /// A module was not loaded, because its constructors did not run to their end.
+    #[error("the code's constructors failed: {0}")]
+    Constructor(Box<SubmitError>),
 }
 
 /// Why a queue is not known to have stopped.
@@ -197,13 +211,16 @@ impl Error {
             )
             | Self::AmbiguousKernel { .. } => ErrorKind::InvalidInput,
             Self::StillRunning(_) => ErrorKind::TimedOut,
-            Self::NoSuchKernel { .. } | Self::NotTimed => ErrorKind::NotFound,
+            Self::NoSuchKernel { .. } | Self::NoSuchVariable { .. } | Self::NotTimed => {
+                ErrorKind::NotFound
+            }
             Self::File { cause, .. } if cause.kind() == io::ErrorKind::NotFound => {
                 ErrorKind::NotFound
             }
             Self::Copy(CopyError::TimedOut(_)) => ErrorKind::TimedOut,
             Self::Copy(_) => ErrorKind::Failed,
             Self::Wait(error) => error.kind(),
+            Self::Constructor(error) => error.kind(),
             Self::File { .. } | Self::Driver(_) => ErrorKind::Other,
         }
     }

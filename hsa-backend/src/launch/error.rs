@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use aql_core::kernarg::{ArgSpec, LayoutError, WriteError};
+use aql_core::kernarg::{ArgKind, ArgSpec, LayoutError, WriteError};
 use aql_core::{Finding, GeometryError};
 
 use super::kernargs::MAX_KERNARGS;
@@ -95,6 +95,15 @@ pub enum LaunchError {
         index: usize,
         /// How many it has.
         count: usize,
+    },
+    /// What was given to [`Launch::with_hidden`](crate::Launch::with_hidden) is no hidden argument, or
+    /// is too large for it.
+    #[error("{kind} is not a hidden argument that can hold {value:#x}")]
+    Hidden {
+        /// The argument.
+        kind: ArgKind,
+        /// Its value.
+        value: u64,
     },
 }
 

@@ -1,11 +1,12 @@
 //! Writing a kernel's arguments, from what was worked out when it was looked up.
 //!
-//! It gives the same bytes as a [`Layout`], which goes through all of the metadata for each call.
+//! It gives the same bytes as a [`Layout`](kernarg::Layout), which goes through all of the metadata for each call.
 //! That one is asked to explain a mismatch.
 
 use aql_core::Axis::{X, Y, Z};
-use aql_core::kernarg::{self, ArgKind, ArgSpec, LaunchArgs, Layout, QueueArgs, WriteError};
+use aql_core::kernarg::{self, ArgKind, ArgSpec, LaunchArgs, WriteError};
 
+use super::hidden::HiddenWriter;
 use super::{Arg, LaunchError};
 use crate::code_object::KernelInfo;
 
@@ -33,6 +34,10 @@ const DERIVED: [ArgKind; 14] = {
     ]
 };
 
+/// Where version 5 has all but the last of them, from the first. Most kernels have them all.
+const USUAL_OFFSETS: [u32; 13] = [0, 4, 8, 12, 14, 16, 18, 20, 22, 40, 48, 56, 64];
+const USUAL_BYTES: usize = 66;
+
 #[derive(Debug)]
 pub(crate) struct KernargWriter {
     /// The size of the segment.
@@ -41,11 +46,12 @@ pub(crate) struct KernargWriter {
     explicit: Box<[ArgSpec]>,
     /// Those of the explicit arguments that point to group memory.
     group: Box<[ArgSpec]>,
-    /// The hidden arguments that describe the queue.
-    queue: Box<[ArgSpec]>,
+    pub hidden: HiddenWriter,
     /// The offset of each of [`DERIVED`], which is out of bounds if the kernel lacks it. There is a
     /// further set for each time that the metadata repeats a kind.
-    derived: Vec<[usize; DERIVED.len()]>,
+    derived: Vec<[u32; DERIVED.len()]>,
+    /// Whether there is one set, and it follows [`USUAL_OFFSETS`].
+    is_usual: bool,
     fixed_group_size: u32,
 }
 
@@ -60,16 +66,18 @@ impl KernargWriter {
         let fits =
             |spec: &ArgSpec| spec.offset.checked_add(spec.size).is_some_and(|end| end <= size);
         let all = info.args.iter().copied().filter(fits);
-        let is_of_queue =
-            |&spec: &ArgSpec| Layout::new(&[spec], size, 0).is_ok_and(|one| one.needs_queue());
         let mut derived = Vec::new();
         for (place, kind) in DERIVED.into_iter().enumerate() {
             for (repeat, spec) in all.clone().filter(|spec| spec.kind == kind).enumerate() {
-                derived.resize(derived.len().max(repeat + 1), [size as usize; DERIVED.len()]);
-                derived[repeat][place] = spec.offset as usize;
+                derived.resize(derived.len().max(repeat + 1), [size; DERIVED.len()]);
+                derived[repeat][place] = spec.offset;
             }
         }
+        let is_usual = |set: &[u32]| {
+            set.iter().zip(USUAL_OFFSETS).all(|(&at, usual)| at == set[0] + usual && at < size)
+        };
         Ok(Self {
+            is_usual: matches!(&derived[..], [only] if is_usual(only)),
             len: size as usize,
             align: info.kernarg_align.max(kernarg::MIN_ALIGNMENT).next_power_of_two() as usize,
             group: explicit
@@ -77,7 +85,7 @@ impl KernargWriter {
                 .filter(|spec| spec.kind == ArgKind::DynamicSharedPointer)
                 .collect(),
             explicit: explicit.collect(),
-            queue: all.clone().filter(is_of_queue).collect(),
+            hidden: HiddenWriter::new(info, all, size),
             derived,
             fixed_group_size: info.group_size,
         })
@@ -88,23 +96,30 @@ impl KernargWriter {
     }
 
     #[inline]
-    pub(crate) fn needs_queue(&self) -> bool {
-        !self.queue.is_empty()
-    }
-
-    #[inline]
     pub(super) fn write_args(
         &self,
         segment: &mut [u8],
         args: &[Arg<'_>],
         info: &KernelInfo,
     ) -> Result<(), LaunchError> {
-        let mut is_match = args.len() == self.explicit.len();
+        if self.try_write_args(segment, args) { Ok(()) } else { write_slowly(segment, args, info) }
+    }
+
+    /// Gives `false` unless they match, and are all of the usual kinds.
+    #[inline(always)]
+    pub(super) fn try_write_args(&self, segment: &mut [u8], args: &[Arg<'_>]) -> bool {
         for (index, (spec, arg)) in self.explicit.iter().zip(args).enumerate() {
-            arg.check(index)?;
-            is_match &= put(segment, spec, arg.lower());
+            if arg.check(index).is_err() || !put(segment, spec, arg.lower()) {
+                return false;
+            }
         }
-        if is_match { Ok(()) } else { write_slowly(segment, args, info) }
+        args.len() == self.explicit.len()
+    }
+
+    /// Whether a launch's shape settles all of its kernargs but the explicit ones.
+    #[inline]
+    pub(super) fn is_plain(&self, supplied: &[(ArgKind, u64)]) -> bool {
+        self.group.is_empty() && !self.hidden.has_work(supplied)
     }
 
     pub(super) fn write_packed(
@@ -148,7 +163,7 @@ impl KernargWriter {
     }
 
     /// Writes all that follows from the launch: hidden arguments, and the offsets of group memory.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write_derived(
         &self,
         segment: &mut [u8],
@@ -158,24 +173,19 @@ impl KernargWriter {
         self.place_group_memory(launch, sizes, |spec, offset| {
             put_bytes(segment, spec, &(offset as u32).to_le_bytes());
         });
+        let values = derived_values(launch);
         for offsets in &self.derived {
-            // Written out, each kind is a constant, and all that is left of it is one store.
-            macro_rules! put_each {
-                ($($place:literal)*) => {
-                    const _: [usize; DERIVED.len()] = [$($place),*];
-                    $(put_hidden::<$place>(segment, offsets[$place], launch);)*
-                };
+            let block = segment
+                .get_mut(offsets[0] as usize..)
+                .and_then(<[u8]>::first_chunk_mut::<USUAL_BYTES>);
+            // With constant offsets, all that is left of each argument is one store.
+            if let Some(block) = block.filter(|_| self.is_usual) {
+                put_derived(block, &USUAL_OFFSETS, &values);
+                put_hidden::<13>(segment, offsets, &values);
+            } else {
+                put_derived(segment, offsets, &values);
             }
-            put_each!(0 1 2 3 4 5 6 7 8 9 10 11 12 13);
         }
-    }
-
-    pub(crate) fn write_queue(
-        &self,
-        segment: &mut [u8],
-        queue: &QueueArgs,
-    ) -> Result<(), LaunchError> {
-        Ok(Layout::new(&self.queue, self.len as u32, 0)?.write_queue(segment, queue)?)
     }
 
     /// Gives `place` the offset of each group memory argument, and returns where the last one ends.
@@ -216,13 +226,37 @@ fn put(segment: &mut [u8], spec: &ArgSpec, arg: kernarg::Arg<'_>) -> bool {
     true
 }
 
+/// Writes out `$then!(0 1 ...)` for the places of [`DERIVED`], so that each kind is a constant.
+macro_rules! with_places {
+    ($then:ident) => { $then!(0 1 2 3 4 5 6 7 8 9 10 11 12 13) };
+}
+
 #[inline(always)]
-fn put_hidden<const PLACE: usize>(segment: &mut [u8], offset: usize, launch: &LaunchArgs) {
+fn derived_values(launch: &LaunchArgs) -> [u64; DERIVED.len()] {
+    macro_rules! values {
+        ($($place:literal)*) => { [$(launch.hidden(DERIVED[$place]).unwrap_or(0)),*] };
+    }
+    with_places!(values)
+}
+
+#[inline(always)]
+fn put_derived(segment: &mut [u8], offsets: &[u32], values: &[u64; DERIVED.len()]) {
+    macro_rules! put {
+        ($($place:literal)*) => {{ $(put_hidden::<$place>(segment, offsets, values);)* }};
+    }
+    with_places!(put);
+}
+
+#[inline(always)]
+fn put_hidden<const PLACE: usize>(
+    segment: &mut [u8],
+    offsets: &[u32],
+    values: &[u64; DERIVED.len()],
+) {
     let size = const { DERIVED[PLACE].size().unwrap() as usize };
-    if let (Some(field), Some(value)) =
-        (segment.get_mut(offset..offset + size), launch.hidden(DERIVED[PLACE]))
-    {
-        field.copy_from_slice(&value.to_le_bytes()[..size]);
+    let field = offsets.get(PLACE).and_then(|&at| segment.get_mut(at as usize..at as usize + size));
+    if let Some(field) = field {
+        field.copy_from_slice(&values[PLACE].to_le_bytes()[..size]);
     }
 }
 
@@ -239,6 +273,7 @@ fn write_slowly(
     args: &[Arg<'_>],
     info: &KernelInfo,
 ) -> Result<(), LaunchError> {
+    args.iter().enumerate().try_for_each(|(index, arg)| arg.check(index))?;
     let no_grid = LaunchArgs::new(aql_core::Geometry::SINGLE);
     info.layout()?.write(segment, args.iter().map(|arg| arg.lower()), &no_grid)?;
     Ok(())

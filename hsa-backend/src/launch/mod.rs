@@ -1,22 +1,27 @@
 //! One run of a kernel.
 
 mod arg;
+mod cache;
 mod error;
+mod hidden;
 mod kernargs;
 mod shape;
 
+use aql_core::kernarg::ArgKind;
 use aql_core::{AgentLimits, Geometry};
 
 pub use self::arg::Arg;
+pub(crate) use self::cache::LaunchCache;
 pub use self::error::{LaunchError, LaunchFailure};
+pub(crate) use self::hidden::{Environment, Needs};
 pub(crate) use self::kernargs::KernargWriter;
 pub(crate) use self::shape::{Dispatch, Shape};
 use crate::{Buffer, Kernel};
 
 /// A kernel with its grid and its arguments.
 ///
-/// Hidden arguments are filled in from these. Pointers to a language runtime's services, such as
-/// `printf` and `malloc`, are null. A kernel that was compiled for clusters gets an extended
+/// Hidden arguments are filled in from these. The queue adds those for [`Services`](crate::Services),
+/// such as `printf` and `malloc`. A kernel that was compiled for clusters gets an extended
 /// dispatch, and its grid must be a whole number of them.
 #[derive(Clone, Copy, Debug)]
 pub struct Launch<'a> {
@@ -25,6 +30,7 @@ pub struct Launch<'a> {
     pub(crate) args: &'a [Arg<'a>],
     packed: Option<&'a [u8]>,
     pub(crate) retained: &'a [&'a Buffer],
+    pub(crate) supplied: &'a [(ArgKind, u64)],
     pub(crate) shape: Shape,
 }
 
@@ -32,13 +38,20 @@ impl<'a> Launch<'a> {
     /// Runs `kernel` over `geometry`. `args` are its explicit arguments, in order.
     #[inline]
     pub fn new(kernel: &'a Kernel, geometry: Geometry, args: &'a [Arg<'a>]) -> Self {
-        Self { kernel, args, packed: None, retained: &[], shape: Shape::new(geometry) }
+        Self {
+            kernel,
+            args,
+            packed: None,
+            retained: &[],
+            supplied: &[],
+            shape: Shape::new(geometry),
+        }
     }
 
     /// Runs `kernel` with arguments that are already laid out as the start of its kernarg segment.
     ///
     /// They must cover its explicit arguments. Hidden arguments that follow from the launch or the
-    /// queue are filled in, and any others are left as given, or else 0. Buffers that the bytes point
+    /// queue are filled in, and so are services that are null. Any others are left as given, or else 0. Buffers that the bytes point
     /// to should be [retained](Self::retaining).
     #[inline]
     pub fn packed(kernel: &'a Kernel, geometry: Geometry, kernargs: &'a [u8]) -> Self {
@@ -50,6 +63,14 @@ impl<'a> Launch<'a> {
     #[must_use]
     pub fn retaining(self, buffers: &'a [&'a Buffer]) -> Self {
         Self { retained: buffers, ..self }
+    }
+
+    /// Gives hidden arguments these values, whatever they would be otherwise, and through any patch.
+    /// One that the kernel does not declare is left out. Buffers that they point to should be
+    /// [retained](Self::retaining).
+    #[must_use]
+    pub fn with_hidden(self, values: &'a [(ArgKind, u64)]) -> Self {
+        Self { supplied: values, ..self }
     }
 
     /// Adds group memory after the kernel's fixed part, as HIP's `extern __shared__` needs.
@@ -90,8 +111,21 @@ impl<'a> Launch<'a> {
         self.args.iter().filter_map(|arg| arg.buffer()).chain(self.retained.iter().copied())
     }
 
+    /// The same as [`buffers`](Self::buffers), for a third of the instructions.
+    #[inline(always)]
+    pub(crate) fn visit_buffers(&self, mut visit: impl FnMut(&'a Buffer)) {
+        for arg in self.args {
+            if let Some(buffer) = arg.buffer() {
+                visit(buffer);
+            }
+        }
+        for buffer in self.retained {
+            visit(buffer);
+        }
+    }
+
     /// Checks it, writes its arguments to a zeroed `segment` of the kernel's size, and makes the packet.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn prepare(
         &self,
         segment: &mut [u8],
@@ -99,6 +133,9 @@ impl<'a> Launch<'a> {
     ) -> Result<Dispatch, LaunchError> {
         let (info, writer) = (self.kernel.info(), self.kernel.writer()?);
         self.shape.check(info)?;
+        if !self.supplied.is_empty() {
+            self.supplied.iter().try_for_each(hidden::check)?;
+        }
         match self.packed {
             Some(packed) => writer.write_packed(segment, packed)?,
             None => writer.write_args(segment, self.args, info)?,
@@ -106,6 +143,6 @@ impl<'a> Launch<'a> {
         let sizes = self.args.iter().filter_map(|arg| arg.group_memory());
         let group_size = writer.group_size(&self.shape.hidden, sizes.clone())?;
         writer.write_derived(segment, &self.shape.hidden, sizes);
-        self.shape.dispatch(self.kernel, group_size, limits)
+        self.shape.dispatch(self.kernel, info, group_size, limits)
     }
 }

@@ -13,7 +13,7 @@ use crate::code_object::KernelInfo;
 const DEFAULT_STACK: u32 = 1024;
 
 /// All of a launch but its kernel and its explicit arguments.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Shape {
     pub hidden: LaunchArgs,
     pub(super) extra_private_size: Option<u32>,
@@ -22,18 +22,16 @@ pub(crate) struct Shape {
 
 /// A launch's packet, less its kernarg address. It has the barrier bit and system-scope fences.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Dispatch {
-    Plain(KernelDispatch),
-    Clustered(ExtendedDispatch),
-}
+pub(crate) struct Dispatch(Packet);
 
 impl Dispatch {
-    #[inline]
+    pub(super) const NONE: Self = Self(Packet::INVALID);
+
+    #[inline(always)]
     pub(crate) fn packet(&self, kernargs: DeviceAddress) -> Packet {
-        match self {
-            Self::Plain(dispatch) => dispatch.with_kernarg_address(kernargs).build(),
-            Self::Clustered(dispatch) => dispatch.with_kernarg_address(kernargs).build(),
-        }
+        // Both kinds of dispatch have the address in the same place.
+        let plain: KernelDispatch = zerocopy::transmute!(self.0.into_bytes());
+        plain.with_kernarg_address(kernargs).build()
     }
 }
 
@@ -65,14 +63,14 @@ impl Shape {
     }
 
     /// Makes the packet, and checks it against the agent's limits.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn dispatch(
         &self,
         kernel: &Kernel,
+        info: &KernelInfo,
         group_size: u32,
         limits: &AgentLimits,
     ) -> Result<Dispatch, LaunchError> {
-        let info = kernel.info();
         let stack = if info.dynamic_stack { DEFAULT_STACK } else { 0 };
         let private_size =
             info.private_size.saturating_add(self.extra_private_size.unwrap_or(stack));
@@ -89,8 +87,7 @@ impl Shape {
                 .with_barrier(true)
                 .with_group_segment_size(group_size)
                 .with_private_segment_size(private_size);
-            dispatch.build_for(limits)?;
-            return Ok(Dispatch::Plain(dispatch));
+            return Ok(Dispatch(dispatch.build_for(limits)?));
         };
         // A size that does not fit the packet becomes 0, which is refused.
         let cluster = cluster.map(|size| u8::try_from(size).unwrap_or(0));
@@ -98,7 +95,6 @@ impl Shape {
             .with_barrier(true)
             .with_group_segment_size(group_size)
             .with_private_segment_size(private_size);
-        dispatch.build_for(limits)?;
-        Ok(Dispatch::Clustered(dispatch))
+        Ok(Dispatch(dispatch.build_for(limits)?))
     }
 }

@@ -41,7 +41,7 @@ impl KernargMemory {
     ///
     /// An agent's caches do not keep them past an agent-scope acquire, so this is no host write that
     /// a stream must know of.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write<'a>(
         &mut self,
         offset: usize,

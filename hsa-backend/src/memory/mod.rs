@@ -8,8 +8,8 @@ pub(crate) mod words;
 
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use aql_core::DeviceAddress;
 
@@ -91,6 +91,7 @@ impl Buffer {
     }
 
     /// The agent that it was allocated for.
+    #[inline]
     pub fn agent(&self) -> &Agent {
         self.allocation.driver.agent()
     }
@@ -123,6 +124,19 @@ impl Buffer {
 
     fn expose(&self) {
         self.allocation.is_exposed.store(true, Relaxed);
+    }
+
+    /// The whole allocation, if the host can reach it.
+    pub(crate) fn words(&self) -> Option<&[AtomicU32]> {
+        self.driver().words()
+    }
+
+    /// # Safety
+    ///
+    /// As for [`DriverMemory::take_u64`].
+    pub(crate) unsafe fn take_u64(&self, offset: usize) -> u64 {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.driver().take_u64(self.offset + offset) }
     }
 
     pub(crate) fn host_address(&self) -> Option<u64> {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use parking_lot::{Mutex, RwLock};
 
@@ -19,6 +19,7 @@ pub(super) struct Allocation {
     pub(super) owner: GpuIndex,
     /// Held for an atomic update that takes more than one access.
     pub(super) updates: Mutex<()>,
+    pub(super) is_program: AtomicBool,
     storage: Storage,
     peers: RwLock<Vec<GpuIndex>>,
     /// In kernarg memory: the buffers of each launch that has a view, by the offset of its kernargs.
@@ -53,6 +54,7 @@ impl Allocation {
             kind,
             owner,
             updates: Mutex::default(),
+            is_program: false.into(),
             storage,
             peers: RwLock::default(),
             launches: Mutex::default(),

@@ -11,6 +11,7 @@ use aql_core::{AmdSignal, DeviceAddress, FenceScope, Packet, PacketId, SignalHan
 use zerocopy::IntoBytes;
 
 use super::running::Port;
+use super::shared_queue::QueuePlace;
 use super::signal::SignalCell;
 use super::space::BadAddress;
 use crate::Error;
@@ -18,7 +19,8 @@ use crate::Error;
 /// One dispatch's way to memory, for an [`Interpreter`](super::Interpreter).
 ///
 /// It checks addresses and models caches as [`Workgroup`](super::Workgroup) does. A signal can be
-/// read at its handle as an `amd_signal_t`, and its value written.
+/// read at its handle as an `amd_signal_t`, and its value written. A queue that is
+/// [shared with kernels](crate::Queue::share_with_kernels) can be submitted to.
 ///
 /// An access or a fence of agent or system scope makes the dispatch coherent with the others of its
 /// GPU. Coarse-grained memory still reaches the host only by a packet's fence.
@@ -58,6 +60,9 @@ impl Bus<'_> {
     ) -> Result<(), Error> {
         self.fence(scope);
         self.port.read(address, address, bytes).or_else(|bad| {
+            if let Some(place) = QueuePlace::find(self.port.machine, address, bytes.len()) {
+                return place.read(bytes).ok_or_else(|| self.refuse(bad));
+            }
             let (signal, offset) = self.signal_at(address).ok_or_else(|| self.refuse(bad))?;
             let signal = AmdSignal::new(signal.load());
             let part = signal.as_bytes()[offset..].get(..bytes.len());
@@ -74,8 +79,13 @@ impl Bus<'_> {
         scope: FenceScope,
     ) -> Result<(), Error> {
         if let Err(bad) = self.port.write(address, address, bytes) {
-            let value = u64::from_le_bytes(bytes.try_into().map_err(|_| self.refuse(bad))?);
-            self.update_signal(address, &|_| value).ok_or_else(|| self.refuse(bad))?;
+            let written = match QueuePlace::find(self.port.machine, address, bytes.len()) {
+                Some(place) => place.write(bytes),
+                None => (bytes.try_into().ok())
+                    .and_then(|value| self.update_signal(address, &|_| u64::from_le_bytes(value)))
+                    .map(drop),
+            };
+            written.ok_or_else(|| self.refuse(bad))?;
         }
         self.fence(scope);
         Ok(())
@@ -97,8 +107,13 @@ impl Bus<'_> {
         address: DeviceAddress,
         change: &dyn Fn(u64) -> u64,
     ) -> Result<u64, Error> {
-        (self.update(address, 8, change))
-            .or_else(|bad| self.update_signal(address, change).ok_or_else(|| self.refuse(bad)))
+        self.update(address, 8, change).or_else(|bad| {
+            let old = match QueuePlace::find(self.port.machine, address, 8) {
+                Some(place) => place.update(change),
+                None => self.update_signal(address, change),
+            };
+            old.ok_or_else(|| self.refuse(bad))
+        })
     }
 
     /// Writes back and invalidates the compute unit's cache, unless `scope` is none.

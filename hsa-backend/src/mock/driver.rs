@@ -204,6 +204,13 @@ impl DriverModule for MockModule {
         })?;
         Ok(self.place(kernel, code))
     }
+
+    fn variable_address(&self, symbol: &str) -> Result<DeviceAddress, Error> {
+        let what = "global variables without an interpreter; see MockBuilder::interpreter";
+        let program = self.program.as_ref().ok_or(Error::Unsupported(what.into()))?;
+        let missing = || Error::NoSuchVariable { name: symbol.into(), available: Vec::new() };
+        program.variable_address(symbol).ok_or_else(missing)
+    }
 }
 
 impl fmt::Debug for MockModule {

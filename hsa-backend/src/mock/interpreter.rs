@@ -15,7 +15,7 @@ use super::error::DeviceError;
 use super::machine::Machine;
 use super::memory::MockMemory;
 use super::running::Port;
-use crate::code_object::{CodeObject, KernelInfo};
+use crate::code_object::{CodeObject, KernelInfo, Role, Variable};
 use crate::driver::DriverMemory;
 use crate::error::panic_message;
 use crate::{Error, MemoryKind};
@@ -79,6 +79,7 @@ pub enum Progress {
 pub(super) struct LoadedProgram {
     program: Box<dyn Program>,
     memory: MockMemory,
+    variables: Vec<Variable>,
 }
 
 impl LoadedProgram {
@@ -87,11 +88,23 @@ impl LoadedProgram {
         interpreter: &dyn Interpreter,
         code: &CodeObject,
     ) -> Result<Self, Error> {
+        if machine.config.is_stepped
+            && code.kernels().iter().any(|kernel| kernel.role != Role::Normal)
+        {
+            let what =
+                "constructors or destructors while it is stepped, since nothing would run them";
+            return Err(Error::Unsupported(what.into()));
+        }
         let program = interpreter.load(code, machine.config.target)?;
         let size = program.size().next_multiple_of(4);
-        let memory = MockMemory::zeroed(machine, MemoryKind::Executable, size)?;
+        let memory = MockMemory::zeroed(machine, MemoryKind::Device, size)?.for_program();
         memory.write(0, &program.bytes_at(memory.address()))?;
-        Ok(Self { program, memory })
+        Ok(Self { program, memory, variables: code.variables()? })
+    }
+
+    pub(super) fn variable_address(&self, symbol: &str) -> Option<DeviceAddress> {
+        let variable = self.variables.iter().find(|variable| variable.symbol == symbol)?;
+        Some(DeviceAddress::new(self.memory.address().get().wrapping_add(variable.offset)))
     }
 }
 
@@ -134,7 +147,7 @@ impl Interpreted {
     }
 
     fn run(&mut self, bus: &Bus<'_>) -> Result<Progress, KernelFault> {
-        let LoadedProgram { program, memory } = &*self.loaded;
+        let LoadedProgram { program, memory, .. } = &*self.loaded;
         let execution = match &mut self.execution {
             Some(execution) => execution,
             none => none.insert(program.start(memory.address(), &bus.port.running.info, bus)?),

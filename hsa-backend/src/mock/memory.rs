@@ -3,7 +3,7 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::{fmt, thread};
 
 use aql_core::{DeviceAddress, Status};
@@ -94,6 +94,12 @@ impl MockMemory {
         }
     }
 
+    /// Marks it as a program's, whose code and variables every kernel of that program may touch.
+    pub(super) fn for_program(self) -> Self {
+        self.memory.is_program.store(true, Relaxed);
+        self
+    }
+
     pub(super) fn kind(&self) -> MemoryKind {
         self.memory.kind
     }
@@ -125,6 +131,13 @@ impl DriverMemory for MockMemory {
         }
         self.memory.share_with(GpuIndex(agent.raw_handle() as u32));
         Ok(())
+    }
+
+    /// A kernel updates the two halves apart, under this lock.
+    unsafe fn take_u64(&self, offset: usize) -> u64 {
+        let _alone = self.memory.updates.lock();
+        let halves = &self.memory.words()[(self.offset + offset) / 4..];
+        zerocopy::transmute!([0, 1].map(|half| halves[half].swap(0, Acquire)))
     }
 
     unsafe fn write_kernargs(

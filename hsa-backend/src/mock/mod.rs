@@ -56,6 +56,7 @@ mod bus;
 mod interpreter;
 mod ring;
 mod running;
+mod shared_queue;
 mod signal;
 mod workgroup;
 

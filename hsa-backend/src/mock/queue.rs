@@ -1,9 +1,9 @@
 //! The mock's queues, as a driver hands them out.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
 use aql_core::{AmdQueue, DeviceAddress, HsaQueue, SignalKind};
 use aql_queue::{ConsumerRing, HardwareDoorbell, Ring, RingMemory, SharedRing, forward_ring};
@@ -11,6 +11,7 @@ use aql_queue::{ConsumerRing, HardwareDoorbell, Ring, RingMemory, SharedRing, fo
 use super::engine::Engine;
 use super::ring::MockRing;
 use super::runner::Runner;
+use super::shared_queue;
 use super::signal::MockSignal;
 use super::space::Mapping;
 use crate::Error;
@@ -23,6 +24,8 @@ pub(super) struct MockQueue {
     ring: Arc<MockRing>,
     address: DeviceAddress,
     is_direct: AtomicBool,
+    /// Where kernels see it, once it is shared with them.
+    shared: OnceLock<Mapping>,
     /// Absent if the queue is soft or borrowed.
     runner: Option<Arc<Runner>>,
     /// They keep the queue and its doorbell in the address space. Absent if the queue is borrowed.
@@ -44,7 +47,7 @@ impl MockQueue {
         let soft = request.soft.as_ref();
         let doorbell = soft.map_or(own_doorbell.handle(), |soft| soft.doorbell.handle());
         let features = soft.map_or(info.features, |soft| soft.features);
-        // No kernel should touch the ring, so it gets the unmapped address after the doorbell.
+        // No kernel should touch the ring by this way, so it gets the unmapped address after the doorbell.
         let base = DeviceAddress::new(own_doorbell.handle().get() + 64);
         let id = NEXT_ID.fetch_add(1, Relaxed);
         let descriptor = HsaQueue::new(request.queue_type, features, base, size, doorbell, id);
@@ -66,6 +69,7 @@ impl MockQueue {
             ring,
             address: mapping.address,
             is_direct: false.into(),
+            shared: OnceLock::new(),
             runner,
             _mappings: Some((mapping, own_doorbell)),
             engine: Arc::clone(engine),
@@ -78,6 +82,7 @@ impl MockQueue {
             ring,
             address,
             is_direct: false.into(),
+            shared: OnceLock::new(),
             runner: None,
             _mappings: None,
             engine: Arc::clone(engine),
@@ -141,6 +146,10 @@ unsafe impl DriverQueue for MockQueue {
         }
         // SAFETY: the caller keeps `self`, and so the ring, alive.
         unsafe { self.ring.direct() }.map_err(|error| Error::Driver(error.into()))
+    }
+
+    fn share_with_kernels(&self) -> Result<DeviceAddress, Error> {
+        Ok(self.shared.get_or_init(|| shared_queue::map(&self.ring)).address)
     }
 
     fn amd_queue(&self) -> Option<AmdQueue> {

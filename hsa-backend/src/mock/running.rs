@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::fence;
 use std::time::Duration;
 
@@ -61,7 +61,7 @@ impl Port<'_> {
                 && view.start <= start
                 && start + len as u64 <= view.end
         };
-        if views.clone().any(is_allowed) {
+        if views.clone().any(is_allowed) || memory.is_program.load(Relaxed) {
             return Ok((memory, offset));
         }
         let distance = |view: &&Range<u64>| {

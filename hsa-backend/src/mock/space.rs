@@ -112,7 +112,11 @@ impl AddressSpace {
 
     /// Gives an address to a signal, a kernel or a queue.
     pub(super) fn map(&self, value: Arc<impl Any + Send + Sync>) -> Mapping {
-        self.insert(Object { len: HANDLE_BYTES as u64, value })
+        self.map_range(value, HANDLE_BYTES)
+    }
+
+    pub(super) fn map_range(&self, value: Arc<impl Any + Send + Sync>, len: usize) -> Mapping {
+        self.insert(Object { len: len as u64, value })
     }
 
     pub(super) fn map_memory(&self, memory: Arc<Allocation>) -> Mapping {
@@ -128,7 +132,7 @@ impl AddressSpace {
     }
 
     /// The object that holds all of `len` bytes at `address`, if it `suits`, and their offset.
-    fn find<T: Any + Send + Sync>(
+    pub(super) fn find<T: Any + Send + Sync>(
         &self,
         address: u64,
         len: usize,

@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
 use aql_core::{Packet, PacketId, SignalHandle};
 use parking_lot::Mutex;
@@ -13,6 +14,7 @@ use parking_lot::Mutex;
 use super::segment::Segment;
 use super::state::Work;
 use crate::batch::{Completion, Lowered, Resources};
+use crate::services::{PrintJob, PrintfBuffer};
 use crate::signal::RoundNumber;
 use crate::timeline::PendingSpan;
 use crate::{Agent, Error, Signal, WaitError};
@@ -31,6 +33,8 @@ pub(crate) struct InFlight {
     pub(super) segment: Option<Box<Segment>>,
     /// Its launches, if the queue has a timeline.
     pub(super) spans: Vec<PendingSpan>,
+    /// Present while it holds a batch with buffered `printf`.
+    pub(super) printing: Option<Arc<PrintJob>>,
     /// The batch's signals, each with the round that it was in, until they have been told the outcome.
     rounds: Vec<(Signal, RoundNumber)>,
 }
@@ -40,6 +44,17 @@ pub(crate) struct InFlight {
 pub(super) struct Part {
     pub lowered: Lowered,
     pub packets: Range<usize>,
+}
+
+impl Part {
+    pub(super) fn printf_buffers(&self) -> &[Arc<PrintfBuffer>] {
+        self.lowered.commands.environment.as_ref().map_or(&[], |it| &it.printf)
+    }
+
+    /// The slots that it takes, if it ends its batch.
+    pub(super) fn slots(&self) -> usize {
+        self.packets.len() + usize::from(!self.printf_buffers().is_empty())
+    }
 }
 
 /// One packet of some work.
@@ -86,6 +101,8 @@ impl InFlight {
     /// Gives up the batch, which has finished.
     pub(super) fn release(&mut self) -> Option<Part> {
         self.settle(None);
+        // Such a batch cannot overtake, so this is not under the state's lock.
+        self.printing = None;
         self.batch.take()
     }
 
@@ -165,6 +182,7 @@ impl Spares {
             batch: None,
             segment: None,
             spans: Vec::new(),
+            printing: None,
             rounds: Vec::new(),
         })
     }

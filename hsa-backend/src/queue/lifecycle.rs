@@ -22,6 +22,7 @@ use super::soft::Server;
 use super::state::{State, Work};
 use crate::deadline::poll;
 use crate::driver::{DriverQueue, ErrorSink};
+use crate::services::QueueServices;
 use crate::timeline::Track;
 use crate::wait::{CLEANUP, Waiters, calling};
 use crate::{Agent, Error, QueueError, StillRunning, WaitError};
@@ -36,6 +37,7 @@ pub(crate) struct Core {
     pub(super) state: State<InFlight>,
     pub(super) spares: Spares,
     pub(super) cleanup: Cleanup,
+    pub(super) services: QueueServices,
     pub(crate) is_stream: AtomicBool,
     /// Its row of a timeline.
     pub(crate) track: Option<Arc<Track>>,
@@ -75,6 +77,7 @@ impl Core {
             state: State::new(),
             spares: Spares::new(),
             cleanup: Cleanup::new().map_err(|error| Error::Driver(error.into()))?,
+            services: QueueServices::default(),
             is_stream: false.into(),
             track,
             attached: Mutex::default(),
@@ -160,12 +163,13 @@ impl Core {
     /// abort. So the callback is neither run nor dropped here.
     fn fail(&self, mut error: QueueError) {
         self.explain(&mut error);
+        self.services.explain(&mut error);
         let error = Arc::new(error);
         // Held until the callback is taken, or a waiter that drops the queue could take it first.
         let mut callback = self.callback.lock();
-        if self.state.stop(WaitError::Failed(Arc::clone(&error)))
-            && let Some(callback) = callback.take()
-        {
+        let is_first = self.state.stop(WaitError::Failed(Arc::clone(&error)));
+        self.services.abandon();
+        if is_first && let Some(callback) = callback.take() {
             // With no thread to be had, the cleanup thread runs it. That thread takes wakers.
             let call = calling(|| callback(error));
             let copy = call.clone();
@@ -233,6 +237,14 @@ impl Core {
         let unfinished = self.state.take_work();
         if (served.is_err() || destroyed.is_err()) && self.state.lock().has_been_raw() {
             agent.free_nothing_more();
+        }
+        let services = self.services.take();
+        if !unfinished.is_empty() && (ownership == Ownership::Borrowed || destroyed.is_err()) {
+            // A kernel may yet call them.
+            mem::forget(services);
+        } else {
+            self.services.abandon();
+            drop(services);
         }
         if let Some(server) = server {
             server.keep_until_it_ends(unfinished);

@@ -17,9 +17,10 @@ mod submission;
 
 use std::fmt;
 use std::ops::{ControlFlow, Deref};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use aql_core::{DeviceAddress, Packet, PacketId};
+use aql_core::kernarg::QueueArgs;
+use aql_core::{DeviceAddress, Packet, PacketId, SignalKind};
 use aql_queue::{Producer, RawView, Reservation, ReserveError, Standard};
 use parking_lot::Mutex;
 
@@ -36,7 +37,7 @@ pub use self::submission::Submission;
 use crate::batch::Pool;
 use crate::deadline::Backoff;
 use crate::driver::DriverQueue;
-use crate::{Agent, Batch, Deadline, Error, SubmitError, WaitError};
+use crate::{Agent, Batch, Capabilities, Deadline, Error, SubmitError, WaitError};
 
 /// A queue whose producers follow the protocol `P`. Threads share it by reference.
 ///
@@ -50,10 +51,34 @@ pub struct Queue<P = Ordered> {
     /// Empty batches for `launch` to record in.
     scratch: Mutex<Vec<Batch>>,
     pool: Pool,
+    args: OnceLock<QueueArgs>,
     handle: QueueHandle,
 }
 
 impl Queue<Standard> {
+    /// Lets this agent's kernels submit to the queue, and gives the address of its `amd_queue_t` for
+    /// them to attach to. They follow the HSA protocol, as `aql_queue::Producer::standard` does.
+    ///
+    /// Their packets are raw ones, for which nothing is kept alive. The queue must outlive every
+    /// kernel that is given the address.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unsupported`] if the link has no atomics, or a kernel cannot ring the doorbell.
+    pub fn share_with_kernels(&self) -> Result<DeviceAddress, Error> {
+        if !self.agent().info().capabilities.contains(Capabilities::HOST_ATOMICS) {
+            return Err(Error::Unsupported(
+                "atomics on host memory, where a queue's indices are".into(),
+            ));
+        }
+        let kind = self.driver().doorbell_kind();
+        if ![SignalKind::DOORBELL, SignalKind::USER].contains(&kind) {
+            return Err(Error::Unsupported(format!("kernels a doorbell of kind {kind:?}").into()));
+        }
+        self.core.state.enter_raw().map_err(Error::Wait)?;
+        self.driver().share_with_kernels()
+    }
+
     /// # Safety
     ///
     /// As for [`Agent::borrow_queue`].
@@ -82,7 +107,13 @@ impl<P: Protocol> Queue<P> {
         if let Some(attached) = &mut *handle.core.attached.lock() {
             attached.producer = producer.share();
         }
-        Ok(Self { producer, scratch: Mutex::default(), pool: Pool::new(), handle })
+        Ok(Self {
+            producer,
+            scratch: Mutex::default(),
+            pool: Pool::new(),
+            args: OnceLock::new(),
+            handle,
+        })
     }
 
     /// Drops the queue, and says whether the agent is known to have stopped running it.

@@ -125,7 +125,7 @@ unsafe impl ProducerRing for QueueRing {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn fence(&self) {
         if self.needs_fence() {
             std::hint::cold_path();

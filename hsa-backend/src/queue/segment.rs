@@ -8,6 +8,7 @@ use std::sync::Weak;
 use std::sync::atomic::Ordering::Relaxed;
 
 use aql_core::{BarrierAnd, DeviceAddress, FenceScope, Packet, PacketId};
+use rustc_hash::FxHashSet;
 
 use super::drain::Enqueue;
 use super::in_flight::InFlight;
@@ -26,8 +27,6 @@ const MAX_STEPS: usize = 128;
 /// Its kernarg memory has room for at least this many launches like its first.
 const MIN_LAUNCHES: usize = 32;
 const MIN_KERNARG_BYTES: usize = 64 << 10;
-/// The entries of [`Segment::recent`].
-const RECENT: usize = 64;
 
 /// One step of a stream.
 #[derive(Clone, Copy)]
@@ -48,7 +47,7 @@ pub(crate) struct Kernargs<'a> {
 }
 
 impl<'a> Step<'a> {
-    #[inline]
+    #[inline(always)]
     fn kernargs(&self) -> Option<Kernargs<'a>> {
         match *self {
             Self::Launch { kernargs, .. } if !kernargs.bytes.is_empty() => Some(kernargs),
@@ -56,7 +55,7 @@ impl<'a> Step<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn packet(&self, kernargs: DeviceAddress) -> Packet {
         let (packet, acquire, release) = match *self {
             Self::Launch { dispatch, acquire, .. } => {
@@ -72,15 +71,22 @@ impl<'a> Step<'a> {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Published,
+    RingFull,
+    NeedsSegment,
+}
+
 pub(super) struct Segment {
     pub packets: Vec<Packet>,
     pub resources: Resources,
     memory: Option<KernargMemory>,
     /// How much of the kernarg memory is taken.
     used: usize,
-    /// The ids of some kernels and allocations that it holds, each at a place that its id decides.
-    /// Finding one here spares two atomic updates of its count.
-    recent: [usize; RECENT],
+    /// The ids of the kernels and allocations that it holds. Finding one here spares two atomic
+    /// updates of its count.
+    held_ids: FxHashSet<usize>,
 }
 
 impl Segment {
@@ -91,7 +97,7 @@ impl Segment {
             resources: Resources::default(),
             memory: None,
             used: 0,
-            recent: [0; _],
+            held_ids: FxHashSet::default(),
         })
     }
 
@@ -100,7 +106,7 @@ impl Segment {
         self.packets.clear();
         self.resources.clear();
         self.used = 0;
-        self.recent = [0; _];
+        self.held_ids.clear();
     }
 
     /// Gives an empty segment the memory that `step` needs.
@@ -114,7 +120,7 @@ impl Segment {
     }
 
     /// Where the kernargs of `step` go, unless it needs a new segment.
-    #[inline]
+    #[inline(always)]
     fn place(&self, step: &Step<'_>) -> Option<usize> {
         // A wait may be long, and the launches before it must not be held meanwhile.
         let follows_launch = || self.packets.last().and_then(kernel_object).is_some();
@@ -127,7 +133,7 @@ impl Segment {
     }
 
     /// Writes the kernargs of `step` at `offset`, which it does not yet take, and gives their address.
-    #[inline]
+    #[inline(always)]
     fn write_kernargs(&mut self, step: &Step<'_>, offset: usize) -> Result<DeviceAddress, Error> {
         match (step, step.kernargs(), &mut self.memory) {
             (Step::Launch { launch, .. }, Some(kernargs), Some(memory)) => {
@@ -138,15 +144,18 @@ impl Segment {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, step: &Step<'_>, offset: usize, packet: &Packet, label: Option<&str>) {
         match *step {
             Step::Launch { launch, kernargs, .. } => {
                 self.used = offset + kernargs.bytes.len();
                 self.hold(launch.kernel.id(), || Access::Runs(launch.kernel.clone()));
-                for buffer in launch.buffers() {
-                    self.hold(buffer.allocation_id(), || Access::Buffer(buffer.clone()));
-                }
+                launch.visit_buffers(
+                    #[inline(always)]
+                    |buffer| {
+                        self.hold(buffer.allocation_id(), || Access::Buffer(buffer.clone()));
+                    },
+                );
             }
             Step::Wait(signal) => self.resources.held.push(Access::WaitsFor(signal.clone())),
         }
@@ -158,12 +167,10 @@ impl Segment {
         packets.push(*packet);
     }
 
-    #[inline]
+    #[inline(always)]
     fn hold(&mut self, id: usize, access: impl FnOnce() -> Access) {
-        // Ids are addresses from the allocator, whose low four bits say nothing.
-        let known = &mut self.recent[(id >> 4 ^ id >> 10) % RECENT];
-        if *known != id {
-            *known = id;
+        if !self.held_ids.contains(&id) {
+            self.held_ids.insert(id);
             self.resources.held.push(access());
         }
     }
@@ -176,10 +183,32 @@ impl Queue {
     /// # Safety
     ///
     /// A launch must be sound to run, and all that it names must be usable by this queue's agent.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn append(
         &self,
         step: &Step<'_>,
+        label: Option<&str>,
+        deadline: Deadline,
+    ) -> Result<(), SubmitError> {
+        if self.core.track.is_none() {
+            // SAFETY: the caller's promise is passed on.
+            let outcome =
+                unsafe { self.try_append(&mut self.core.state.lock(), step, label, &mut None) };
+            if outcome? == Outcome::Published {
+                return Ok(());
+            }
+        }
+        // SAFETY: as above.
+        unsafe { self.append_slowly(*step, label, deadline) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`append`](Self::append).
+    #[cold]
+    unsafe fn append_slowly(
+        &self,
+        step: Step<'_>,
         label: Option<&str>,
         deadline: Deadline,
     ) -> Result<(), SubmitError> {
@@ -192,53 +221,57 @@ impl Queue {
         retry(deadline, || {
             loop {
                 let mut state = self.core.state.lock();
-                state.check()?;
-                if let Some((_, entry)) = state.newest().filter(|(_, entry)| entry.is_open) {
-                    if let Some(offset) = entry.segment.as_ref().and_then(|it| it.place(step)) {
-                        // SAFETY: the caller's promise is passed on.
-                        return unsafe { self.try_publish(entry, step, offset, label, &mut span) };
-                    }
-                    if !self.core.checkpoint(&*self.producer, entry) {
-                        return Ok(None);
-                    }
+                // SAFETY: the caller's promise is passed on.
+                match unsafe { self.try_append(&mut state, &step, label, &mut span) }? {
+                    Outcome::Published => return Ok(Some(())),
+                    Outcome::RingFull => return Ok(None),
+                    Outcome::NeedsSegment => {}
+                }
+                if let Some((_, entry)) = state.newest().filter(|(_, entry)| entry.is_open)
+                    && !self.core.checkpoint(&*self.producer, entry)
+                {
+                    return Ok(None);
                 }
                 drop(state);
-                self.open_segment(Some(step))?;
+                self.open_segment(Some(&step))?;
             }
         })
     }
 
-    /// Gives `None` if the ring is full.
-    ///
     /// # Safety
     ///
     /// As for [`append`](Self::append).
-    #[inline]
-    unsafe fn try_publish(
+    #[inline(always)]
+    unsafe fn try_append(
         &self,
-        entry: &mut InFlight,
+        state: &mut Locked<'_, InFlight>,
         step: &Step<'_>,
-        offset: usize,
         label: Option<&str>,
         span: &mut Option<PendingSpan>,
-    ) -> Result<Option<()>, SubmitError> {
-        let segment = entry.segment.as_mut().expect("an open entry has a segment");
+    ) -> Result<Outcome, SubmitError> {
+        state.check()?;
+        let Some((_, InFlight { is_open: true, segment: Some(segment), spans, ids, .. })) =
+            state.newest()
+        else {
+            return Ok(Outcome::NeedsSegment);
+        };
+        let Some(offset) = segment.place(step) else { return Ok(Outcome::NeedsSegment) };
         let mut packet = step.packet(segment.write_kernargs(step, offset)?);
-        // Slots cannot be handed back, so one is claimed when nothing else can fail.
-        let Ok(mut slot) = self.producer.try_reserve(1) else { return Ok(None) };
-        if let Some(span) = span.take() {
+        if let Some(span) = span {
             packet = packet.with_completion_signal(span.signal().handle());
-            entry.spans.push(span);
+        }
+        // SAFETY: `step` borrows what it names until the segment holds that, and the segment is not
+        // released before its checkpoint has completed. The caller vouches for the rest.
+        let Ok(id) = (unsafe { self.producer.try_submit(&[packet]) }) else {
+            return Ok(Outcome::RingFull);
+        };
+        if let Some(span) = span.take() {
+            spans.push(span);
         }
         segment.push(step, offset, &packet, label);
-        entry.ids.end = slot.next_id().wrapping_add(1);
+        ids.end = id.wrapping_add(1);
         self.core.count_packets(1);
-        // SAFETY: the segment now holds what the step names until its checkpoint has completed, and
-        // the caller vouches for the rest.
-        let written = unsafe { slot.push(&packet) };
-        debug_assert_eq!(written, Ok(()), "the packet fits, and is not INVALID");
-        slot.commit();
-        Ok(Some(()))
+        Ok(Outcome::Published)
     }
 
     /// Starts a segment that has room for `step`. No other may be open.

@@ -170,6 +170,7 @@ impl<W: Work> State<W> {
 }
 
 impl<W: Work> Locked<'_, W> {
+    #[inline]
     pub(crate) fn check(&self) -> Result<(), W::Reason> {
         match &self.0.phase {
             Phase::Stopped { why, .. } => Err(why.clone()),

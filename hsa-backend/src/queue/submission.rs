@@ -12,6 +12,8 @@ use super::state::Number;
 use super::{Protocol, Queue};
 use crate::batch::closing_marker;
 use crate::deadline::{Backoff, Countdown};
+use crate::launch::{Environment, Needs};
+use crate::services::PrintJob;
 use crate::wait::Goal;
 use crate::{Batch, Deadline, Launch, Signal, SubmitError, Until, Wait, WaitError, WaitMode};
 
@@ -76,7 +78,8 @@ impl<P: Protocol> Queue<P> {
     /// or submitted again at once.
     ///
     /// The queue keeps the batch's signals, buffers, kernargs and code alive until it has finished.
-    /// To learn of that, it may need one slot more than the batch has packets. Nothing is allocated
+    /// To learn of that, it may need one slot more than the batch has packets, and another for buffered
+    /// `printf`. Nothing is allocated
     /// unless more is in flight than ever before.
     pub fn submit(
         &self,
@@ -84,7 +87,7 @@ impl<P: Protocol> Queue<P> {
         deadline: impl Into<Deadline>,
     ) -> Result<Submission, SubmitError> {
         let part = self.lower(batch)?;
-        let (slots, size) = (part.packets.len(), self.size());
+        let (slots, size) = (part.slots(), self.size());
         if slots > size.get() as usize {
             return Err(SubmitError::BatchTooLong { packets: batch.len(), slots, size });
         }
@@ -107,7 +110,7 @@ impl<P: Protocol> Queue<P> {
         let mut part = self.lower(batch)?;
         let (total, size) = (part.packets.len(), self.size().get() as usize);
         // The agent runs one half of the ring while the other is filled. A marker ends each part.
-        let longest = if total <= size { total } else { (size / 2).max(2) - 1 };
+        let longest = if part.slots() <= size { total } else { (size / 2).max(2) - 1 };
         let (mut countdown, mut first) = (Countdown::new(deadline.into()), None);
         loop {
             let submitted = part.packets.start;
@@ -147,19 +150,19 @@ impl<P: Protocol> Queue<P> {
         outcome
     }
 
-    /// What hidden arguments say about this queue.
-    pub(crate) fn queue_args(&self) -> QueueArgs {
-        let address = self.address();
-        match self.driver().amd_queue() {
-            Some(descriptor) => QueueArgs::new(address, &descriptor),
-            None => QueueArgs { address, ..QueueArgs::default() },
-        }
+    /// What hidden arguments say about this queue and its services.
+    pub(crate) fn environment(&self, needs: &Needs) -> Environment {
+        let queue = *self.args.get_or_init(|| match self.driver().amd_queue() {
+            Some(descriptor) => QueueArgs::new(self.address(), &descriptor),
+            None => QueueArgs { address: self.address(), ..QueueArgs::default() },
+        });
+        self.core.services.environment(self.agent(), queue, needs, || self.core.sink())
     }
 
     fn lower(&self, batch: &Batch) -> Result<Part, SubmitError> {
         self.check()?;
         self.core.release_finished();
-        let lowered = batch.lowered(self.agent(), &self.pool, || self.queue_args())?;
+        let lowered = batch.lowered(self.agent(), &self.pool, |needs| self.environment(needs))?;
         Ok(Part { packets: 0..lowered.commands.packets.len(), lowered })
     }
 
@@ -171,20 +174,28 @@ impl<P: Protocol> Queue<P> {
             Some((last, earlier)) if part.packets.end == all.len() => (*last, earlier),
             _ => (closing_marker(), own),
         };
-        let last = last.with_completion_signal(entry.done.handle());
+        if let buffers @ [_, ..] = part.printf_buffers() {
+            entry.printing = Some(PrintJob::new(self.agent(), buffers)?.into());
+        }
+        let finished = entry.printing.as_ref().map_or(&entry.done, |job| &job.finished);
+        let last = last.with_completion_signal(finished.handle());
         let mut timed = Vec::new();
         if let Some(track) = &self.core.track {
             timed.extend(earlier.iter().chain([&last]));
             let resources = &mut part.lowered.resources.lock();
-            entry.spans =
-                track.time_batch(resources, part.packets.start, &mut timed, &entry.done)?;
+            entry.spans = track.time_batch(resources, part.packets.start, &mut timed, finished)?;
         }
         let earlier = timed.split_last().map_or(earlier, |(_, earlier)| earlier);
+        let ending: &[Packet] = match &entry.printing {
+            Some(job) => &[last, job.barrier().with_completion_signal(entry.done.handle())],
+            None => &[last],
+        };
 
         let mut entry = Some(entry);
-        let outcome = retry(deadline, || self.try_publish_part(&mut entry, part, earlier, &last));
+        let outcome = retry(deadline, || self.try_publish_part(&mut entry, part, earlier, ending));
         if let Some(mut unused) = entry {
             unused.spans.clear();
+            unused.printing = None;
             self.core.spares.put(unused);
         }
         outcome
@@ -196,9 +207,9 @@ impl<P: Protocol> Queue<P> {
         entry: &mut Option<InFlight>,
         part: &Part,
         earlier: &[Packet],
-        last: &Packet,
+        ending: &[Packet],
     ) -> Result<Option<Submission>, SubmitError> {
-        let (core, count) = (&self.core, earlier.len() + 1);
+        let (core, count) = (&self.core, earlier.len() + ending.len());
         let mut state = core.state.lock();
         state.check()?;
         // Slots cannot be handed back, so they are claimed when nothing else can fail.
@@ -210,11 +221,14 @@ impl<P: Protocol> Queue<P> {
 
         let (first, mut entry) = (slots.next_id(), entry.take().expect("only a success takes it"));
         entry.start(first, count, Some(part.clone()));
-        entry.can_overtake = !last.header().barrier();
+        entry.can_overtake = ending.last().is_some_and(|last| !last.header().barrier());
+        if let Some(job) = &entry.printing {
+            core.services.print_after(Arc::clone(job));
+        }
         let number = state.push(entry);
         core.count_packets(count);
         // Each call fences a write-combined ring once, however many packets it is given.
-        for packets in [earlier, &[*last]].into_iter().filter(|packets| !packets.is_empty()) {
+        for packets in [earlier, ending].into_iter().filter(|packets| !packets.is_empty()) {
             // SAFETY: the state now holds all that the safe steps name until the batch's end, and
             // whoever recorded an unsafe step vouched for the rest.
             let written = unsafe { slots.extend(packets) };

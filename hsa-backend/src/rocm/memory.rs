@@ -62,6 +62,8 @@ impl DriverMemory for RocmMemory {
         let to = self.block.host_pointer().wrapping_add(offset);
         // SAFETY: the range is in host memory, and the caller promises that it is ours alone.
         unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        // The next launch takes the bytes that follow, and its claim of a slot waits for its stores.
+        prefetch_for_write(to.wrapping_add(bytes.len()));
         Ok(())
     }
 
@@ -69,3 +71,19 @@ impl DriverMemory for RocmMemory {
         self.block.grant(Device::behind(agent).ok_or(Error::ForeignHandle("buffer"))?)
     }
 }
+
+/// Asks for the lines after that of `start`, as many as the usual kernargs take.
+#[cfg(target_arch = "x86_64")]
+#[inline]
+fn prefetch_for_write(start: *const u8) {
+    for offset in [64, 128, 192, 256, 320] {
+        let address = start.wrapping_add(offset);
+        // SAFETY: it is a hint, which faults at no address.
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+        }
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn prefetch_for_write(_: *const u8) {}

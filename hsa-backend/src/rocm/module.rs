@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::ptr;
 
-use aql_core::KernelObject;
+use aql_core::{DeviceAddress, KernelObject};
 
 use super::device::Device;
 use super::faults;
@@ -95,24 +95,36 @@ fn advice(code: &CodeObject, agent: &AgentInfo) -> Option<String> {
     }
 }
 
-impl DriverModule for RocmModule {
-    fn kernel_object(&self, kernel: &KernelInfo) -> Result<KernelObject, Error> {
+impl RocmModule {
+    /// `attribute` must have 64 bits.
+    fn symbol_attribute(&self, symbol: &str, attribute: u32) -> Result<u64, Error> {
         let api = self.device.api;
-        let name = CString::new(&*kernel.symbol).map_err(|error| Error::Driver(error.into()))?;
-        let finding = || format!("finding the symbol {}", kernel.symbol);
+        let name = CString::new(symbol).map_err(|error| Error::Driver(error.into()))?;
+        let finding = || format!("finding the symbol {symbol}");
         let mut symbol = sys::Symbol::default();
-        let mut object = 0_u64;
+        let mut value = 0_u64;
         // SAFETY: the executable is live, the name is a C string, and the attribute has 64 bits.
         unsafe {
             let find = api.hsa_executable_get_symbol_by_name;
             check(find(self.executable, name.as_ptr(), &self.device.handle, &mut symbol), finding)?;
-            let attribute = sys::HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT;
             check(
-                (api.hsa_executable_symbol_get_info)(symbol, attribute, (&raw mut object).cast()),
+                (api.hsa_executable_symbol_get_info)(symbol, attribute, (&raw mut value).cast()),
                 finding,
             )?;
         }
-        Ok(KernelObject::new(object))
+        Ok(value)
+    }
+}
+
+impl DriverModule for RocmModule {
+    fn kernel_object(&self, kernel: &KernelInfo) -> Result<KernelObject, Error> {
+        self.symbol_attribute(&kernel.symbol, sys::HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT)
+            .map(KernelObject::new)
+    }
+
+    fn variable_address(&self, symbol: &str) -> Result<DeviceAddress, Error> {
+        self.symbol_attribute(symbol, sys::HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS)
+            .map(DeviceAddress::new)
     }
 }
 

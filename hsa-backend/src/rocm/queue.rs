@@ -293,6 +293,11 @@ unsafe impl DriverQueue for RocmQueue {
         })
     }
 
+    /// The runtime has mapped all of a queue to its GPU, at the host's addresses.
+    fn share_with_kernels(&self) -> Result<DeviceAddress, Error> {
+        Ok(self.address())
+    }
+
     fn functions(&self) -> Option<QueueFunctions> {
         type Declared = unsafe extern "C" fn(sys::Signal, i64);
         let api = self.api();

@@ -233,3 +233,57 @@ on_each_agent! {
         assert_eq!(stream.write_index(), PacketId::new(0));
     }
 }
+
+/// Kernels, grids and segments repeat at random, and there are more of them than a stream remembers.
+#[test]
+fn a_repeated_launch_has_the_packet_and_the_kernargs_of_a_fresh_one() {
+    use aql_core::kernarg::{ArgKind, ArgSpec};
+    use hsa_backend::Arg;
+
+    let mock = Mock::new();
+    let (sender, seen) = std::sync::mpsc::channel();
+    let spy = |group_size| {
+        let mut info = hsa_backend::code_object::KernelInfo::new("spy");
+        info.args.push(ArgSpec::new(0, 4, ArgKind::ByValue));
+        info.args.extend(ArgSpec::hidden_block_v5(8).filter(|arg| !arg.kind.is_service()).take(14));
+        (info.kernarg_size, info.group_size) = (264, group_size);
+        let sender = sender.clone();
+        mock.kernel(info, move |group| {
+            sender
+                .send((group.packet().as_bytes()[2..40].to_vec(), group.kernargs().to_vec()))
+                .unwrap();
+            Ok(())
+        })
+    };
+    let (mut stream, queue) =
+        (mock.agent().stream().unwrap(), mock.agent().queue().build().unwrap());
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut kernels = [spy(0), spy(8)];
+    for value in 0..2000_u32 {
+        if value % 100 == 0 {
+            stream.synchronize(LONG).unwrap();
+            kernels[0] = spy(value);
+        }
+        let (items, bytes, args) = (random.u32(1..50), [1; 20], [Arg::of(&value)]);
+        let geometry =
+            Geometry::from_work_items([items.into()], [items + random.u32(..2)]).unwrap();
+        let kernel = &kernels[random.usize(..2)];
+        let launch = match random.u8(..8) {
+            0 => Launch::packed(kernel, geometry, &bytes),
+            1 => Launch::new(kernel, geometry, &args).with_dynamic_group_size(value),
+            2 => Launch::new(kernel, geometry, &args).with_hidden(&[(ArgKind::HiddenGridDims, 9)]),
+            _ => Launch::new(kernel, geometry, &args),
+        };
+        // SAFETY: it is a host function.
+        unsafe {
+            stream.launch(&launch, LONG).unwrap();
+            queue.launch(&launch, LONG).unwrap();
+            if value % 7 == 0 {
+                stream
+                    .launch(&Launch::new(kernel, geometry, &[Arg::of(&1_u64)]), LONG)
+                    .unwrap_err();
+            }
+        }
+        assert_eq!(seen.recv_timeout(LONG).unwrap(), seen.recv_timeout(LONG).unwrap());
+    }
+}

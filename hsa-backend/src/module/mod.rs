@@ -1,17 +1,28 @@
 //! Loaded code.
 
+mod constructors;
+mod variables;
+
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use crate::code_object::{CodeObjectError, KernelInfo, Metadata, Selection, demangle};
+use self::constructors::Destructors;
+use self::variables::Managed;
+use crate::code_object::{CodeObjectError, KernelInfo, Metadata, Selection, Variable, demangle};
 use crate::driver::DriverModule;
 use crate::owned::Owned;
 use crate::{Agent, Error, Kernel};
 
-/// The code of one file, loaded. It stays loaded while a clone of it or any of its kernels lives.
+/// The code of one file, loaded. It stays loaded while a clone of it or any of its kernels or
+/// variables lives.
+///
+/// Its destructors run before it is unloaded. The last drop waits a second at most for them.
 #[derive(Clone)]
-pub struct Module(Arc<Shared>);
+pub struct Module {
+    shared: Arc<Shared>,
+    _destructors: Option<Arc<Destructors>>,
+}
 
 struct Shared {
     parts: Vec<Part>,
@@ -28,6 +39,8 @@ struct Part {
     driver: Owned<dyn DriverModule>,
     /// Where its kernels end in `Shared::kernels`.
     end: usize,
+    variables: Vec<Variable>,
+    managed: Managed,
 }
 
 impl Module {
@@ -40,23 +53,27 @@ impl Module {
         let mut parts = Vec::new();
         let mut kernels = Vec::new();
         for code in code {
+            let variables = code.variables()?;
             // SAFETY: the caller's promise is passed on.
-            let driver = unsafe { agent.running()?.load(&code) }?;
+            let driver = Owned::new(agent.clone(), unsafe { agent.running()?.load(&code) }?);
+            let managed = Managed::new(&driver, &variables)?;
             kernels.extend_from_slice(code.kernels());
-            parts.push(Part { driver: Owned::new(agent.clone(), driver), end: kernels.len() });
+            parts.push(Part { driver, end: kernels.len(), variables, managed });
         }
-        Ok(Self::new(agent.clone(), parts, kernels, left_out))
+        // SAFETY: the caller trusts the code.
+        unsafe { Self::new(agent.clone(), parts, kernels, left_out).construct() }
     }
 
     /// A module of one kernel, which came from no code object.
     pub(crate) fn lone(agent: Agent, driver: Box<dyn DriverModule>, info: KernelInfo) -> Self {
-        let part = Part { driver: Owned::new(agent.clone(), driver), end: 1 };
+        let driver = Owned::new(agent.clone(), driver);
+        let part = Part { driver, end: 1, variables: Vec::new(), managed: Managed::default() };
         Self::new(agent, vec![part], vec![info], Vec::new())
     }
 
     #[inline]
     pub(crate) fn agent(&self) -> &Agent {
-        &self.0.agent
+        &self.shared.agent
     }
 
     fn new(
@@ -65,12 +82,13 @@ impl Module {
         kernels: Vec<KernelInfo>,
         left_out: Vec<Arc<Metadata>>,
     ) -> Self {
-        Self(Arc::new(Shared { parts, kernels, demangled: OnceLock::new(), left_out, agent }))
+        let shared = Shared { parts, kernels, demangled: OnceLock::new(), left_out, agent };
+        Self { shared: Arc::new(shared), _destructors: None }
     }
 
     /// What the code says of its kernels, in all of the file's bundles.
     pub fn kernels(&self) -> &[KernelInfo] {
-        &self.0.kernels
+        &self.shared.kernels
     }
 
     /// The kernel with this name, this symbol or this demangled name.
@@ -81,9 +99,12 @@ impl Module {
     /// If several bundles have the symbol, as they do for a template that several source files
     /// use, the first is taken. To get another, load its [entry](crate::code_object::Entry) alone.
     pub fn kernel(&self, name: &str) -> Result<Kernel, Error> {
-        let index = self.find(name)?;
-        let part = self.0.parts.partition_point(|part| part.end <= index);
-        let object = self.0.parts[part].driver.kernel_object(&self.kernels()[index])?;
+        self.kernel_at(self.find(name)?)
+    }
+
+    fn kernel_at(&self, index: usize) -> Result<Kernel, Error> {
+        let part = self.shared.parts.partition_point(|part| part.end <= index);
+        let object = self.shared.parts[part].driver.kernel_object(&self.kernels()[index])?;
         Ok(Kernel::new(self.clone(), index, object))
     }
 
@@ -92,7 +113,7 @@ impl Module {
         if let Some(index) = kernels.iter().position(|kernel| is_exactly(kernel, name)) {
             return Ok(index);
         }
-        let demangled = self.0.demangled.get_or_init(|| index_by_demangled_name(kernels));
+        let demangled = self.shared.demangled.get_or_init(|| index_by_demangled_name(kernels));
         match demangled.get(&demangle::key(name)).map(Vec::as_slice) {
             Some(&[only]) => Ok(only),
             Some(several) => Err(Error::AmbiguousKernel {
@@ -108,13 +129,13 @@ impl Module {
         let is_it = |kernel: &KernelInfo| {
             is_exactly(kernel, name) || demangle::keys(&kernel.name).any(|other| other == key)
         };
-        let elsewhere = self.0.left_out.iter().filter(|code| code.kernels.iter().any(is_it));
+        let elsewhere = self.shared.left_out.iter().filter(|code| code.kernels.iter().any(is_it));
         let targets: Vec<_> = elsewhere.map(|code| code.target.clone()).collect();
         if targets.is_empty() {
             let available = self.kernels().iter().map(|kernel| kernel.name.clone()).collect();
             Error::NoSuchKernel { name: name.into(), available }
         } else {
-            CodeObjectError::nothing_for(&self.0.agent.info().isa, targets).into()
+            CodeObjectError::nothing_for(&self.shared.agent.info().isa, targets).into()
         }
     }
 }
@@ -138,7 +159,7 @@ fn index_by_demangled_name(kernels: &[KernelInfo]) -> HashMap<String, Vec<usize>
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Module")
-            .field("agent", &self.0.agent)
+            .field("agent", &self.shared.agent)
             .field("kernels", &self.kernels().len())
             .finish_non_exhaustive()
     }
