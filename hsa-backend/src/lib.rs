@@ -22,7 +22,7 @@
 //! ```
 //!
 //! - A [`Stream`] runs launches and copies in order, and chooses its own fences. A [`Batch`] gives full
-//!   control, and can be replayed.
+//!   control, and can be replayed. A [`Graph`] derives order and fences from what its steps read and write.
 //! - Loading code, running a kernel and using raw packets or handles are `unsafe`. The rest is safe: a
 //!   [`Queue`] keeps what a [`Batch`] names alive until it has finished, and handles drop in any order.
 //! - Every wait takes a [`Deadline`], ends when its queue fails, and can be [awaited](Wait). A bad
@@ -37,6 +37,7 @@ mod deadline;
 pub mod driver;
 mod error;
 mod event;
+pub mod graph;
 mod info;
 mod kernel;
 mod launch;
@@ -45,6 +46,7 @@ pub mod mock;
 mod module;
 mod owned;
 mod queue;
+pub mod race;
 pub mod rocm;
 mod services;
 mod signal;
@@ -63,6 +65,7 @@ pub use error::{
     CopyError, CopyFailure, Error, ErrorKind, QueueError, StillRunning, SubmitError, WaitError,
 };
 pub use event::Event;
+pub use graph::{Graph, Plan};
 pub use info::{AgentInfo, Capabilities, DeviceKind, MachineModel, Profile, Rounding};
 pub use kernel::Kernel;
 pub use launch::{Arg, Launch, LaunchError, LaunchFailure};

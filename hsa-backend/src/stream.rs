@@ -50,7 +50,7 @@ use crate::{Batch, Buffer, Deadline, Event, Launch, Queue, QueueHandle, SubmitEr
 /// [`inactivate`](QueueHandle::inactivate) it first.
 pub struct Stream {
     /// Shared only with what lets it finish after a drop.
-    queue: Arc<Queue>,
+    pub(crate) queue: Arc<Queue>,
     /// What the latest system-scope acquire has seen. `None` if the next launch needs one anyway.
     acquired: Option<HostWrites>,
     /// The latest copy. The next one is not looked at until that has finished.

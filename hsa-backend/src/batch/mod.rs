@@ -16,6 +16,7 @@ mod resources;
 mod retired;
 mod reuse;
 mod step;
+mod steps;
 
 use std::{fmt, iter};
 

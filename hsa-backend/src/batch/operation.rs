@@ -84,6 +84,10 @@ pub(crate) enum Access {
     Runs(Kernel),
     /// An argument, or what a step retains.
     Buffer(Buffer),
+    /// The same, if the step is known only to read it.
+    Reads(Buffer),
+    /// The same, if the step is known to write it.
+    Writes(Buffer),
     /// An argument that asks for this many bytes of group memory.
     GroupMemory(u32),
     /// Any other argument.
@@ -92,13 +96,17 @@ pub(crate) enum Access {
 
 impl Access {
     pub(super) fn of(arg: Arg<'_>) -> Self {
-        let buffer = arg.buffer().cloned().map(Self::Buffer);
+        let buffer = arg.buffer().cloned().map(|buffer| match arg {
+            Arg::Reads(_) => Self::Reads(buffer),
+            Arg::Writes(_) => Self::Writes(buffer),
+            _ => Self::Buffer(buffer),
+        });
         buffer.or(arg.group_memory().map(Self::GroupMemory)).unwrap_or(Self::Value)
     }
 
     pub(super) fn buffer(&self) -> Option<&Buffer> {
         match self {
-            Self::Buffer(buffer) => Some(buffer),
+            Self::Buffer(buffer) | Self::Reads(buffer) | Self::Writes(buffer) => Some(buffer),
             _ => None,
         }
     }
@@ -119,12 +127,9 @@ impl Access {
 
     /// Whether it keeps the same thing alive as `other`.
     pub(super) fn holds_the_same(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Buffer(one), Self::Buffer(other)) => {
-                one.allocation_id() == other.allocation_id()
-            }
-            (Self::Value, Self::Value) => true,
-            _ => false,
+        match (self.buffer(), other.buffer()) {
+            (Some(one), Some(other)) => one.allocation_id() == other.allocation_id(),
+            _ => matches!((self, other), (Self::Value, Self::Value)),
         }
     }
 
@@ -136,7 +141,9 @@ impl Access {
                 signal.check_usable_by(agent).map_err(foreign("signal"))
             }
             Self::Runs(kernel) => agent.check_owns(kernel.agent(), "kernel"),
-            Self::Buffer(buffer) => buffer.check_usable_by(agent).map_err(foreign("buffer")),
+            Self::Buffer(buffer) | Self::Reads(buffer) | Self::Writes(buffer) => {
+                buffer.check_usable_by(agent).map_err(foreign("buffer"))
+            }
             Self::GroupMemory(_) | Self::Value => Ok(()),
         }
     }

@@ -8,8 +8,9 @@ use super::operation::{Access, Operation, RecorderId};
 use super::recording::Recording;
 use crate::{Buffer, Signal};
 
-/// Names a step of a [`Batch`](crate::Batch) until the batch is cleared. It also names that step
-/// in the clones that are made after it was recorded.
+/// Names a step of a [`Batch`](crate::Batch) until the batch is cleared, or of a
+/// [`Graph`](crate::Graph). It also names that step in the clones and plans that are made after it
+/// was recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StepId {
     pub(super) recorder: RecorderId,
@@ -48,6 +49,17 @@ impl<'a> Step<'a> {
     /// Keeps `buffer` alive while the batch is in flight.
     pub fn retain(self, buffer: &Buffer) -> Self {
         self.access(Access::Buffer(buffer.clone()))
+    }
+
+    /// [Retains](Self::retain) a buffer that the step only reads, by some other way than an argument.
+    pub fn reads(self, buffer: &Buffer) -> Self {
+        self.access(Access::Reads(buffer.clone()))
+    }
+
+    /// [Retains](Self::retain) a buffer that the step writes and may also read, by some other way
+    /// than an argument.
+    pub fn writes(self, buffer: &Buffer) -> Self {
+        self.access(Access::Writes(buffer.clone()))
     }
 
     /// Lets the step start before earlier work has completed, by clearing its barrier bit.

@@ -52,6 +52,9 @@ pub struct KernelInfo {
     /// The entries of `amdhsa.printf` that its buffered `printf` records refer to. The kernels of
     /// one code object share them.
     pub printf_formats: Arc<[CString]>,
+    /// The positions of the explicit arguments that point to memory which it only reads: those that
+    /// the compiler has found to, and those that are declared `const` or `constant`.
+    pub read_only_args: Vec<usize>,
     pub(crate) role: Role,
 }
 
@@ -95,6 +98,7 @@ impl KernelInfo {
             cluster_dims: None,
             printf_formats: Arc::default(),
             role: Role::Normal,
+            read_only_args: Vec::new(),
         }
     }
 

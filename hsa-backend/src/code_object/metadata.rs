@@ -116,6 +116,12 @@ enum Flag {
     Integer(u32),
 }
 
+impl Flag {
+    fn is_set(&self) -> bool {
+        matches!(self, Self::Boolean(true) | Self::Integer(1..))
+    }
+}
+
 impl Default for Flag {
     fn default() -> Self {
         Self::Boolean(false)
@@ -132,6 +138,22 @@ struct Arg {
     kind: String,
     #[serde(rename = ".pointee_align")]
     pointee_align: Option<u32>,
+    #[serde(rename = ".address_space")]
+    address_space: Option<String>,
+    #[serde(rename = ".actual_access")]
+    actual_access: Option<String>,
+    #[serde(rename = ".is_const", default)]
+    is_const: Flag,
+}
+
+impl Arg {
+    /// What the compiler has found counts for more than what the source declares.
+    fn is_read_only(&self) -> bool {
+        match self.actual_access.as_deref() {
+            Some(access) => access == "read_only",
+            None => self.is_const.is_set() || self.address_space.as_deref() == Some("constant"),
+        }
+    }
 }
 
 impl Kernel {
@@ -151,8 +173,12 @@ impl Kernel {
             Err(_) => Err(refuse(format!("an argument of the unknown kind {:?}", arg.kind))),
         };
         let function = self.symbol.strip_suffix(".kd").unwrap_or(&self.name);
+        let args: Vec<_> = self.args.iter().map(spec).collect::<Result<_, _>>()?;
+        let explicit = self.args.iter().zip(&args).filter(|(_, spec)| !spec.kind.is_hidden());
+        let read_only = explicit.enumerate().filter(|(_, (arg, _))| arg.is_read_only());
         Ok(KernelInfo {
-            args: self.args.iter().map(spec).collect::<Result<_, _>>()?,
+            read_only_args: read_only.map(|(position, _)| position).collect(),
+            args,
             code_size: function_sizes.get(function.as_bytes()).copied().unwrap_or(0),
             name: self.name,
             symbol: self.symbol,
@@ -169,10 +195,7 @@ impl Kernel {
             max_workgroup_size: self.max_workgroup_size,
             // An assembler writes zeros for "any".
             required_workgroup_size: self.required_workgroup_size.filter(|size| *size != [0; 3]),
-            uniform_workgroups: matches!(
-                self.uniform_workgroups,
-                Flag::Boolean(true) | Flag::Integer(1..)
-            ),
+            uniform_workgroups: self.uniform_workgroups.is_set(),
             dynamic_stack: self.dynamic_stack,
             cluster_dims: self.cluster_dims.filter(|size| *size != [0; 3]),
             printf_formats: Arc::clone(printf_formats),

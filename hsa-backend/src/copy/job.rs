@@ -62,18 +62,30 @@ impl Channel {
     }
 }
 
+impl Source {
+    /// Whether `agent` can write it to `to`.
+    pub(crate) fn check(&self, agent: &Agent, to: &Buffer) -> Result<(), Error> {
+        to.check_usable_by(agent)?;
+        match self {
+            Self::Buffer(from) => from.check_usable_by(agent).and_then(|()| check_ends(to, from)),
+            Self::Pattern(pattern) if to.len().checked_rem(pattern.len()) != Some(0) => {
+                Err(CopyError::Pattern { len: to.len(), pattern: pattern.len() }.into())
+            }
+            Self::Pattern(_) => Ok(()),
+        }
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Buffer(_) => "copy",
+            Self::Pattern(_) => "fill",
+        }
+    }
+}
+
 impl Job {
     pub(crate) fn new(agent: &Agent, to: &Buffer, source: Source) -> Result<Self, Error> {
-        to.check_usable_by(agent)?;
-        match &source {
-            Source::Buffer(from) => {
-                from.check_usable_by(agent).and_then(|()| check_ends(to, from))?;
-            }
-            Source::Pattern(pattern) if to.len().checked_rem(pattern.len()) != Some(0) => {
-                return Err(CopyError::Pattern { len: to.len(), pattern: pattern.len() }.into());
-            }
-            Source::Pattern(_) => {}
-        }
+        source.check(agent, to)?;
         Ok(Self {
             agent: agent.clone(),
             to: to.clone(),
@@ -176,9 +188,8 @@ impl Job {
         let Self { agent, to, source, done, label, track, started, .. } = self;
         agent.system().note_host_write();
         if let Some(track) = track.filter(|_| outcome.is_ok()) {
-            let name = if matches!(source, Source::Buffer(_)) { "copy" } else { "fill" };
             let time = started.zip(agent.driver().system_time());
-            track.add_copy(name, label, to.len(), time.map(|(start, end)| start..end));
+            track.add_copy(source.name(), label, to.len(), time.map(|(start, end)| start..end));
         }
         to.free_later();
         if let Source::Buffer(from) = source {

@@ -48,6 +48,9 @@ pub enum CopyError {
         /// The pattern's.
         pattern: usize,
     },
+    /// The step to patch is not a copy or a fill in this plan.
+    #[error("the step is not a copy or a fill in this plan")]
+    NotACopy,
 }
 
 /// What went wrong with an asynchronous copy or fill.

@@ -207,7 +207,10 @@ impl Error {
             | Self::Misaligned { .. }
             | Self::NoSuchComputeUnit { .. }
             | Self::Copy(
-                CopyError::Lengths { .. } | CopyError::Overlap { .. } | CopyError::Pattern { .. },
+                CopyError::Lengths { .. }
+                | CopyError::Overlap { .. }
+                | CopyError::Pattern { .. }
+                | CopyError::NotACopy,
             )
             | Self::AmbiguousKernel { .. } => ErrorKind::InvalidInput,
             Self::StillRunning(_) => ErrorKind::TimedOut,

@@ -95,6 +95,24 @@ pub enum SubmitError {
         /// Why the next part was not.
         cause: Box<Self>,
     },
+    /// A plan for several queues has more packets for one of them than its ring takes.
+    #[error("the plan has {packets} packets and a closing marker for a queue of {} slots; build a larger queue", size.get())]
+    PlanTooLong {
+        /// That queue's packets.
+        packets: usize,
+        /// Its slots.
+        size: aql_core::QueueSize,
+    },
+    /// A plan was not given as many different queues as it was made for.
+    #[error("the plan is for {planned} queues, but was given {given}, of which {different} differ")]
+    QueueCount {
+        /// How many it was made for.
+        planned: usize,
+        /// How many it was given.
+        given: usize,
+        /// How many different ones are among those.
+        different: usize,
+    },
 }
 
 impl SubmitError {
@@ -104,7 +122,11 @@ impl SubmitError {
             Self::Wait(error) => error.kind(),
             Self::Resource(error) => error.kind(),
             Self::Incomplete { cause, .. } => cause.kind(),
-            Self::Ring(_) | Self::BatchTooLong { .. } | Self::Launch(_) => ErrorKind::InvalidInput,
+            Self::Ring(_)
+            | Self::BatchTooLong { .. }
+            | Self::Launch(_)
+            | Self::PlanTooLong { .. }
+            | Self::QueueCount { .. } => ErrorKind::InvalidInput,
         }
     }
 }

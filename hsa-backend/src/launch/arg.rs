@@ -20,6 +20,11 @@ pub enum Arg<'a> {
     Address(DeviceAddress),
     /// For an OpenCL `local` pointer: how many bytes of group memory it points to.
     GroupMemory(u32),
+    /// A [buffer](Self::Buffer) that the kernel only reads, whatever its metadata says. Only a
+    /// [`Graph`](crate::Graph) and a [`Verifier`](crate::graph::Verifier) tell the two apart.
+    Reads(&'a Buffer),
+    /// A [buffer](Self::Buffer) that the kernel writes and may also read, whatever its metadata says.
+    Writes(&'a Buffer),
 }
 
 impl<'a> Arg<'a> {
@@ -31,7 +36,10 @@ impl<'a> Arg<'a> {
     #[inline]
     pub(crate) fn buffer(self) -> Option<&'a Buffer> {
         match self {
-            Self::Buffer(buffer) | Self::BufferAt(buffer, _) => Some(buffer),
+            Self::Buffer(buffer)
+            | Self::BufferAt(buffer, _)
+            | Self::Reads(buffer)
+            | Self::Writes(buffer) => Some(buffer),
             _ => None,
         }
     }
@@ -58,7 +66,9 @@ impl<'a> Arg<'a> {
     pub(super) fn lower(self) -> kernarg::Arg<'a> {
         match self {
             Self::Bytes(bytes) => kernarg::Arg::Bytes(bytes),
-            Self::Buffer(buffer) => buffer.address().into(),
+            Self::Buffer(buffer) | Self::Reads(buffer) | Self::Writes(buffer) => {
+                buffer.address().into()
+            }
             Self::BufferAt(buffer, offset) => {
                 DeviceAddress::new(buffer.address().get().wrapping_add(offset as u64)).into()
             }

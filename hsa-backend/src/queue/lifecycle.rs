@@ -38,6 +38,7 @@ pub(crate) struct Core {
     pub(super) spares: Spares,
     pub(super) cleanup: Cleanup,
     pub(super) services: QueueServices,
+    /// Whether it stops if a signal that it waits for is lost. A queue that has run a plan does too.
     pub(crate) is_stream: AtomicBool,
     /// Its row of a timeline.
     pub(crate) track: Option<Arc<Track>>,

@@ -44,16 +44,28 @@ struct Shared {
     handle: SignalHandle,
     round: Mutex<Round>,
     lost: OnceLock<WaitError>,
+    /// Whether it is one of a plan's, which is never set again after a failure.
+    is_private: bool,
     waiters: Arc<Waiters>,
 }
 
 impl Signal {
     pub(crate) fn new(agent: Agent, driver: Box<dyn DriverSignal>) -> Self {
+        Self::with_privacy(agent, driver, false)
+    }
+
+    /// A signal at 1 that is [lost](Self::lost) if the queue which was to complete it stops.
+    pub(crate) fn private(agent: &Agent) -> Result<Self, Error> {
+        Ok(Self::with_privacy(agent.clone(), agent.running()?.create_signal(1)?, true))
+    }
+
+    fn with_privacy(agent: Agent, driver: Box<dyn DriverSignal>, is_private: bool) -> Self {
         Self(Arc::new(Shared {
             handle: driver.handle(),
             driver: Arc::new(Owned::new(agent, driver)),
             round: Mutex::default(),
             lost: OnceLock::new(),
+            is_private,
             waiters: Arc::default(),
         }))
     }
@@ -222,7 +234,8 @@ impl Signal {
 
     /// Why it is not 0 and was [abandoned](Self::abandon). Unlike the failure of a round, that is for good.
     pub(crate) fn lost(&self) -> Option<WaitError> {
-        self.0.lost.get().filter(|_| self.load() != 0).cloned()
+        let why = if self.0.is_private { self.check().err() } else { self.0.lost.get().cloned() };
+        why.filter(|_| self.load() != 0)
     }
 
     /// How many steps have been submitted that complete it.
