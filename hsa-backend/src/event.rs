@@ -1,5 +1,6 @@
 //! Something that work can wait for.
 
+use crate::role::Role;
 use crate::{Agent, Deadline, Signal, Submission, Until, Wait, WaitError};
 
 /// The end of some work: a [point in a stream](crate::Stream::record), a [copy](Agent::copy) or a
@@ -67,8 +68,17 @@ impl Event {
         if let Source::Signal(signal) = &self.0 {
             return Ok(Some(signal.clone()));
         }
+        let unfinished = Role::Bookkeeping.run(|| self.unfinished())?;
+        let witness = || match &self.0 {
+            Source::Submission(submission) => submission.witness.clone(),
+            Source::Copy(done) | Source::Signal(done) => {
+                done.agent().system().detects_races().then(|| done.clone())
+            }
+        };
+        let signal =
+            unfinished.or_else(|| witness().filter(|it| it.agent().system().is(agent.system())));
         // Users cannot share our own signals. One of another runtime is refused with the packet.
-        Ok(self.unfinished()?.inspect(|signal| drop(signal.share_with(agent))))
+        Ok(signal.inspect(|signal| drop(signal.share_with(agent))))
     }
 }
 

@@ -48,6 +48,7 @@ mod owned;
 mod queue;
 pub mod race;
 pub mod rocm;
+mod role;
 mod services;
 mod signal;
 mod stream;

@@ -241,7 +241,8 @@ impl Stream {
             .described(non_empty(&self.label), self.core.track.clone());
         let mut countdown = Countdown::new(deadline);
         let done = job.done().clone();
-        let earlier = if self.core.is_idle() { None } else { Some(self.record(countdown.rest())?) };
+        let may_start_now = !self.agent().system().detects_races() && self.core.is_idle();
+        let earlier = if may_start_now { None } else { Some(self.record(countdown.rest())?) };
         // The copy starts last, so that it does not run if there is no room for the wait.
         self.append_wait(&Event::from(&done), countdown.rest())?;
         let after = self.latest_copy.take().into_iter().chain(earlier);

@@ -14,6 +14,7 @@ pub struct System(Arc<Shared>);
 struct Shared {
     host_writes: AtomicU64,
     copier: Copier,
+    detects_races: bool,
 }
 
 /// Counts the writes that an agent's caches do not see: the host's, and those of copies.
@@ -21,6 +22,16 @@ struct Shared {
 pub(crate) struct HostWrites(u64);
 
 impl System {
+    pub(crate) fn detecting_races() -> Self {
+        Self(Arc::new(Shared { detects_races: true, ..Shared::default() }))
+    }
+
+    /// Whether its driver must see every dependency, even one on work that is already over.
+    #[inline]
+    pub(crate) fn detects_races(&self) -> bool {
+        self.0.detects_races
+    }
+
     #[inline]
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)

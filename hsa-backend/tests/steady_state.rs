@@ -76,6 +76,7 @@ fn on_the_mock() {
         group.store(sum, 0, group.load::<f32>(a, 0)? + group.load::<f32>(b, 0)?)
     });
     check(&mock.agent(), 50_000, || while mock.step() != aql_queue::Activity::Idle {});
+    assert_eq!(mock.races(), []);
 }
 
 #[test]

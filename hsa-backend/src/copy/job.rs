@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::check_ends;
+use crate::role::Role;
 use crate::timeline::Track;
 use crate::{Agent, Buffer, CopyError, CopyFailure, Error, Event, MemoryKind, Signal, WaitError};
 
@@ -58,7 +59,7 @@ impl Channel {
             }
         };
         let seed = self.seed.insert(seed).view(0, bytes.len())?;
-        seed.write(0, bytes.as_slice()).map(|()| seed)
+        Role::Bookkeeping.run(|| seed.write(0, bytes.as_slice())).map(|()| seed)
     }
 }
 
@@ -127,7 +128,7 @@ impl Job {
     pub(super) fn blocker(&mut self) -> Result<Option<Signal>, WaitError> {
         self.check_agent()?;
         while let Some(event) = self.after.last() {
-            if let Some(signal) = event.unfinished()? {
+            if let Some(signal) = self.role().run(|| event.unfinished())? {
                 return Ok(Some(signal));
             }
             self.after.pop();
@@ -160,7 +161,12 @@ impl Job {
         channel.signal.store(1);
         // SAFETY: `new` has checked the ends of a copy, and those of a fill lie apart. The job and
         // the channel hold their allocations, and the caller keeps those two.
-        unsafe { self.agent.driver().start_copy(&to, &from, &channel.signal) }.map(|()| true)
+        let start = || unsafe { self.agent.driver().start_copy(&to, &from, &channel.signal) };
+        self.role().run(start).map(|()| true)
+    }
+
+    fn role(&self) -> Role {
+        Role::Copy(self.done.handle())
     }
 
     /// The error of a transfer whose signal has gone negative.

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::job::{Channel, Job};
 use crate::deadline::Backoff;
+use crate::role::Role;
 use crate::wait::{CLEANUP, park_until_change};
 use crate::{Error, Signal, WaitError};
 
@@ -40,7 +41,7 @@ impl Copier {
                 let started = CLEANUP.lease().and_then(|lease| {
                     thread::Builder::new().name("hsa-copy".into()).spawn(move || {
                         let _lease = lease;
-                        Scheduler::default().run(&shared);
+                        Role::Bookkeeping.run(|| Scheduler::default().run(&shared));
                     })
                 });
                 let started = started.map_err(|error| Error::Driver(error.into()));

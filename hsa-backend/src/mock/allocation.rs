@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use parking_lot::{Mutex, RwLock};
 
+use super::races::Shadow;
 use crate::memory::words;
 use crate::{Buffer, MemoryKind};
 
 /// Counts the GPUs of a system from 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct GpuIndex(pub(super) u32);
 
 pub(super) struct Allocation {
@@ -20,6 +21,7 @@ pub(super) struct Allocation {
     /// Held for an atomic update that takes more than one access.
     pub(super) updates: Mutex<()>,
     pub(super) is_program: AtomicBool,
+    pub(super) shadow: Mutex<Shadow>,
     storage: Storage,
     peers: RwLock<Vec<GpuIndex>>,
     /// In kernarg memory: the buffers of each launch that has a view, by the offset of its kernargs.
@@ -55,6 +57,7 @@ impl Allocation {
             owner,
             updates: Mutex::default(),
             is_program: false.into(),
+            shadow: Mutex::default(),
             storage,
             peers: RwLock::default(),
             launches: Mutex::default(),

@@ -15,6 +15,7 @@ use super::shared_queue::QueuePlace;
 use super::signal::SignalCell;
 use super::space::BadAddress;
 use crate::Error;
+use crate::race::Use;
 
 /// One dispatch's way to memory, for an [`Interpreter`](super::Interpreter).
 ///
@@ -58,13 +59,14 @@ impl Bus<'_> {
         bytes: &mut [u8],
         scope: FenceScope,
     ) -> Result<(), Error> {
-        self.fence(scope);
-        self.port.read(address, address, bytes).or_else(|bad| {
+        self.flush(scope);
+        let outcome = self.port.read(address, address, bytes);
+        outcome.map(|()| self.port.note(address, bytes.len(), Use::Read, scope)).or_else(|bad| {
             if let Some(place) = QueuePlace::find(self.port.machine, address, bytes.len()) {
                 return place.read(bytes).ok_or_else(|| self.refuse(bad));
             }
             let (signal, offset) = self.signal_at(address).ok_or_else(|| self.refuse(bad))?;
-            let signal = AmdSignal::new(signal.load());
+            let signal = AmdSignal::new(self.port.load_signal(&signal));
             let part = signal.as_bytes()[offset..].get(..bytes.len());
             bytes.copy_from_slice(part.ok_or_else(|| self.refuse(bad))?);
             Ok(())
@@ -86,8 +88,10 @@ impl Bus<'_> {
                     .map(drop),
             };
             written.ok_or_else(|| self.refuse(bad))?;
+        } else {
+            self.port.note(address, bytes.len(), Use::Write, scope);
         }
-        self.fence(scope);
+        self.flush(scope);
         Ok(())
     }
 
@@ -119,18 +123,26 @@ impl Bus<'_> {
     /// Writes back and invalidates the compute unit's cache, unless `scope` is none.
     pub fn fence(&self, scope: FenceScope) {
         if scope != FenceScope::None {
+            self.port.running.trace.lock().note_fence();
+        }
+        self.flush(scope);
+    }
+
+    fn flush(&self, scope: FenceScope) {
+        if scope != FenceScope::None {
             self.port.machine.caches.lock().flush(self.port.running.unit);
         }
     }
 
-    fn update(
+    pub(super) fn update(
         &self,
         address: DeviceAddress,
         len: usize,
         change: &dyn Fn(u64) -> u64,
     ) -> Result<u64, BadAddress> {
         let (memory, offset) = self.port.find(address, address, len, "memory updated")?;
-        self.fence(FenceScope::Agent);
+        self.port.note(address, len, Use::Write, FenceScope::Agent);
+        self.flush(FenceScope::Agent);
         if len == 4 && !memory.is_coarse() {
             let change = |old: u32| (change(u32::from_le(old).into()) as u32).to_le();
             let old = memory.words()[offset / 4].update(SeqCst, SeqCst, change);
@@ -145,7 +157,7 @@ impl Bus<'_> {
         if new != old {
             self.port.write(address, address, &new.to_le_bytes()[..len])?;
         }
-        self.fence(FenceScope::Agent);
+        self.flush(FenceScope::Agent);
         Ok(old)
     }
 
@@ -160,8 +172,7 @@ impl Bus<'_> {
     fn update_signal(&self, address: DeviceAddress, change: &dyn Fn(u64) -> u64) -> Option<u64> {
         let (signal, offset) = self.signal_at(address)?;
         let change = |old: i64| change(old.cast_unsigned()).cast_signed();
-        let update =
-            || signal.update(self.port.machine, |value| value.update(SeqCst, SeqCst, change));
+        let update = || self.port.update_signal(&signal, change);
         (offset == offset_of!(AmdSignal, value)).then(update).map(i64::cast_unsigned)
     }
 

@@ -61,6 +61,11 @@ impl Config {
         })
     }
 
+    /// Whether an atomic store is an ordinary instruction in the target's code.
+    pub(super) fn hides_atomic_stores(&self) -> bool {
+        self.target < const { GfxTarget::new(9, 4, 0).unwrap() }
+    }
+
     pub(super) fn info(&self) -> AgentInfo {
         use MemoryKind::{CoarseGrained, Device, Executable, FineGrained, Kernarg};
         let mut limits = AgentLimits::for_target(self.target);

@@ -1,6 +1,7 @@
 //! What the mock does with the packets that the processor hands it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -12,12 +13,14 @@ use parking_lot::Mutex;
 use super::error::DeviceError;
 use super::job::Job;
 use super::machine::{DispatchLog, Machine};
+use super::ring::MockRing;
 use super::signal::SignalCell;
 use crate::MemoryKind;
 use crate::driver::QueueRequest;
 
 pub(super) struct MockDevice {
     machine: Arc<Machine>,
+    ring: Arc<MockRing>,
     is_profiling: bool,
     /// Those that the queue's dispatches take turns on.
     units: Vec<u32>,
@@ -29,14 +32,16 @@ pub(super) struct MockDevice {
 impl MockDevice {
     /// The device explains each status that it returns in `error`.
     pub(super) fn new(
-        machine: &Arc<Machine>,
+        ring: &Arc<MockRing>,
         request: &QueueRequest,
         error: Arc<Mutex<Option<DeviceError>>>,
     ) -> Self {
+        let machine = &ring.machine;
         let units = request.compute_units.clone();
         let units = units.unwrap_or_else(|| (0..machine.info.compute_units).collect());
         Self {
             machine: Arc::clone(machine),
+            ring: Arc::clone(ring),
             is_profiling: request.profiling,
             units,
             finished: None,
@@ -51,7 +56,7 @@ impl MockDevice {
     fn start(&self, id: PacketId, decoded: &Decoded) -> Result<LaunchOutcome<Job>, DeviceError> {
         match decoded {
             Decoded::KernelDispatch(_) | Decoded::ExtendedDispatch(_) => {
-                let job = Job::start(&self.machine, id, Dispatch::new(decoded)?, &self.units)?;
+                let job = Job::start(&self.ring, id, Dispatch::new(decoded)?, &self.units)?;
                 return Ok(LaunchOutcome::Running(job));
             }
             Decoded::AgentDispatch(call) => self.call(call)?,
@@ -122,12 +127,16 @@ impl Device for MockDevice {
         let state = job.poll(&self.machine).map_err(|error| self.fail(error))?;
         if state.is_ready() {
             self.finished = Some((job.id(), job.started()));
+            job.end(&self.ring.order);
         }
         Ok(state)
     }
 
     fn load_signal(&mut self, signal: SignalHandle) -> Result<i64, Status> {
-        Ok(SignalCell::find(&self.machine, signal).map_err(|bad| self.fail(bad))?.load())
+        let cell = SignalCell::find(&self.machine, signal).map_err(|bad| self.fail(bad))?;
+        let value = cell.load();
+        self.ring.order.loaded(&cell.clock, value);
+        Ok(value)
     }
 
     fn complete(&mut self, id: PacketId, signal: SignalHandle) -> Result<(), Status> {
@@ -137,7 +146,10 @@ impl Device for MockDevice {
         {
             *cell.dispatch_time.lock() = launched..self.machine.now();
         }
-        cell.add(&self.machine, -1);
+        let order = &self.ring.order;
+        cell.update(&self.machine, |it| {
+            order.complete(id, &cell.clock, || it.fetch_sub(1, SeqCst))
+        });
         Ok(())
     }
 

@@ -17,6 +17,7 @@ use super::runner::{Interceptor, Wiring};
 use super::system::MockSystem;
 use super::workgroup::{Interrupt, Workgroup};
 use crate::code_object::KernelInfo;
+use crate::race::Race;
 use crate::{Agent, Error, Kernel, Module};
 
 /// A mock agent, with the controls that a test needs. Clones refer to the same one.
@@ -75,6 +76,16 @@ impl Mock {
     /// reservation and a missing doorbell show only when their queue is inactivated or dropped.
     pub fn mistakes(&self) -> Vec<Mistake> {
         self.driver.engine.machine.mistakes.all()
+    }
+
+    /// The [races](crate::race) so far on all GPUs of its system, up to the first 1,024. They are
+    /// found from packets and signals, whichever side happened to run first, once both have ended.
+    ///
+    /// Atomic accesses do not race with each other. A kernel that has a fence in its own code is
+    /// trusted with what it shares with kernels that have atomics. The host is trusted with
+    /// fine-grained memory while a kernel runs, and its accesses through a pointer are not seen.
+    pub fn races(&self) -> Vec<Race> {
+        self.driver.machine().system.races.all()
     }
 
     /// Polls each queue once, on this thread. A [stepped](MockBuilder::stepped) mock does nothing

@@ -15,6 +15,8 @@ use super::error::DeviceError;
 use super::interpreter::{Interpreted, LoadedProgram};
 use super::machine::Machine;
 use super::mistake::Obligation;
+use super::races::QueueOrder;
+use super::ring::MockRing;
 use super::running::{Port, RunningKernel};
 use super::space::BadAddress;
 use super::workgroup::{Body, Cause, Interrupt, Refusal, Workgroup};
@@ -65,12 +67,19 @@ impl Job {
         self.running.started
     }
 
+    /// Tells the race detector that it has ended.
+    pub(super) fn end(&mut self, order: &QueueOrder) {
+        let RunningKernel { id, dispatch, trace, .. } = &mut self.running;
+        order.end_dispatch(*id, dispatch.packet.header(), trace.get_mut());
+    }
+
     pub(super) fn start(
-        machine: &Machine,
+        ring: &MockRing,
         id: PacketId,
         dispatch: Dispatch,
         units: &[u32],
     ) -> Result<Self, DeviceError> {
+        let machine = &ring.machine;
         let kernel = MockKernel::find(machine, dispatch.kernel_object)?;
         let info = &kernel.info;
         let needs = KernelNeeds {
@@ -88,6 +97,10 @@ impl Job {
         let views =
             block.map(|(memory, offset)| memory.views_of_launch(offset)).unwrap_or_default();
         let number = machine.dispatches.lock().record(dispatch.packet.completion_signal());
+        let mut trace = ring.order.start_dispatch(id, info);
+        if matches!(kernel.code, Code::Interpreted(_)) && machine.config.hides_atomic_stores() {
+            trace.hide_atomic_stores();
+        }
         Ok(Self {
             running: RunningKernel {
                 id,
@@ -98,6 +111,7 @@ impl Job {
                 unit: units[number % units.len()] as usize,
                 started: machine.now(),
                 has_yielded: false,
+                trace: trace.into(),
                 group: Vec::new(),
                 private: Vec::new(),
             },

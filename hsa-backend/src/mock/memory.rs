@@ -11,10 +11,12 @@ use zerocopy::FromZeros;
 
 use super::allocation::{Allocation, GpuIndex, Registered, Storage};
 use super::machine::Machine;
+use super::races::Bytes;
 use super::space::Mapping;
 use super::workgroup::JUNK;
 use crate::driver::{Driver, DriverMemory};
 use crate::memory::words;
+use crate::race::Use;
 use crate::{Buffer, Error, MemoryKind};
 
 /// Only this much of an allocation is filled with junk, so that a large one takes no real memory.
@@ -103,6 +105,12 @@ impl MockMemory {
     pub(super) fn kind(&self) -> MemoryKind {
         self.memory.kind
     }
+
+    fn check_for_races(&self, offset: usize, len: usize, usage: Use) {
+        let address = DeviceAddress::new(self.address.get() + offset as u64);
+        let bytes = Bytes { memory: &self.memory, address, offset: self.offset + offset, len };
+        self.machine.system.races.check_host_access(&self.machine, bytes, usage);
+    }
 }
 
 impl DriverMemory for MockMemory {
@@ -117,11 +125,13 @@ impl DriverMemory for MockMemory {
 
     fn write(&self, offset: usize, bytes: &[u8]) -> Result<(), Error> {
         words::check(offset, bytes.len(), self.len)?;
+        self.check_for_races(offset, bytes.len(), Use::Write);
         words::write(self.memory.words(), self.offset + offset, bytes)
     }
 
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<(), Error> {
         words::check(offset, bytes.len(), self.len)?;
+        self.check_for_races(offset, bytes.len(), Use::Read);
         words::read(self.memory.words(), self.offset + offset, bytes)
     }
 

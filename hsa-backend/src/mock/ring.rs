@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 
 use super::audit::Audit;
 use super::machine::Machine;
+use super::races::QueueOrder;
 use super::signal::MockSignal;
 use crate::driver::{DriverSignal, QueueRequest};
 
@@ -60,6 +61,7 @@ pub struct MockRing {
     storage: Arc<Storage>,
     pub(super) descriptor: HsaQueue,
     pub(super) audit: Audit,
+    pub(super) order: QueueOrder,
     /// A soft queue's doorbell.
     soft_doorbell: Option<MockSignal>,
     /// In write-combined memory: the slots as they were at the last fence.
@@ -92,6 +94,7 @@ impl MockRing {
             storage,
             descriptor,
             audit: Audit::new(machine, descriptor.id.get(), request),
+            order: QueueOrder::new(machine, descriptor.id.get()),
             soft_doorbell,
             drained: is_combined.then(|| vec![Packet::INVALID; size].into()),
             machine: Arc::clone(machine),
@@ -185,6 +188,7 @@ unsafe impl ProducerRing for MockRing {
         if let Some(doorbell) = &self.soft_doorbell {
             return doorbell.store(last.get().cast_signed());
         }
+        self.order.ringing(last);
         self.audit.ringing(&self.view, last);
         self.machine.wake();
     }

@@ -46,11 +46,12 @@ impl fmt::Debug for Wiring {
 
 pub(super) type Interceptor = Arc<dyn Fn(Wiring) -> Wiring + Send + Sync>;
 
-struct BoxedSource(Box<dyn PacketSource + Send>);
+/// It shows the race detector each packet as the processor gets it, after any interceptor.
+struct BoxedSource(Box<dyn PacketSource + Send>, Arc<MockRing>);
 
 impl PacketSource for BoxedSource {
     fn fetch(&mut self) -> Option<(PacketId, Packet)> {
-        self.0.fetch()
+        self.0.fetch().inspect(|&(id, packet)| self.1.order.fetched(id, packet))
     }
 
     fn retire(&mut self, end: PacketId) {
@@ -89,7 +90,7 @@ impl Runner {
         let mut wiring = Wiring {
             // SAFETY: the caller's promise is passed on.
             source: Box::new(unsafe { Source::new(Arc::clone(&ring)) }),
-            device: Box::new(MockDevice::new(machine, request, Arc::clone(&device_error))),
+            device: Box::new(MockDevice::new(&ring, request, Arc::clone(&device_error))),
             limits: machine.info.limits,
             retirement: if is_early { Retirement::AtLaunch } else { Retirement::AtCompletion },
             ring: Arc::clone(&ring),
@@ -97,8 +98,9 @@ impl Runner {
         if let Some(intercept) = interceptor {
             wiring = intercept(wiring);
         }
-        let processor = Processor::new(BoxedSource(wiring.source), wiring.limits)
-            .with_retirement(wiring.retirement);
+        let processor =
+            Processor::new(BoxedSource(wiring.source, Arc::clone(&ring)), wiring.limits)
+                .with_retirement(wiring.retirement);
         let pipeline = ReentrantMutex::new(RefCell::new(Box::new(Pipeline {
             processor,
             device: wiring.device,
@@ -157,6 +159,7 @@ impl Runner {
     /// Waits for any poll in progress, and allows no more.
     pub(super) fn stop(&self) {
         let _held = self.pipeline.lock();
+        self.ring.order.stopped();
         if !self.is_stopped.swap(true, Relaxed) {
             self.ring.audit.closing(&*self.ring, self.ring.retired(), self.ring.rung());
         }

@@ -2,18 +2,22 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::fence;
 use std::time::Duration;
 
-use aql_core::{DeviceAddress, PacketId};
+use aql_core::{DeviceAddress, FenceScope, PacketId};
 use aql_queue::Dispatch;
+use parking_lot::Mutex;
 
 use super::allocation::Allocation;
 use super::machine::Machine;
+use super::races::Trace;
+use super::signal::SignalCell;
 use super::space::{BadAddress, Found};
 use crate::MemoryKind;
 use crate::code_object::KernelInfo;
+use crate::race::Use;
 
 /// The state of a dispatch that its workgroups see.
 pub(super) struct RunningKernel {
@@ -27,6 +31,7 @@ pub(super) struct RunningKernel {
     pub(super) unit: usize,
     pub(super) started: Duration,
     pub(super) has_yielded: bool,
+    pub(super) trace: Mutex<Box<Trace>>,
     /// The current workgroup's group and private memory, which grow when first used.
     pub(super) group: Vec<u8>,
     pub(super) private: Vec<u8>,
@@ -120,6 +125,29 @@ impl Port<'_> {
             self.machine.caches.lock().invalidate_shared(address, bytes.len());
         }
         Ok(())
+    }
+
+    /// Tells the race detector of an access that has been made. One with a scope is atomic.
+    pub(super) fn note(&self, address: DeviceAddress, len: usize, usage: Use, scope: FenceScope) {
+        self.running.trace.lock().note(address, len, usage, scope);
+    }
+
+    pub(super) fn load_signal(&self, signal: &SignalCell) -> i64 {
+        let value = signal.load();
+        self.running.trace.lock().note_load_of(self.machine, &signal.clock);
+        value
+    }
+
+    /// Atomically replaces a signal's value with `change` of it, and gives what it was.
+    pub(super) fn update_signal(&self, signal: &SignalCell, change: impl Fn(i64) -> i64) -> i64 {
+        let trace = &self.running.trace;
+        let old = signal.update(self.machine, |value| {
+            trace
+                .lock()
+                .update(self.machine, &signal.clock, || value.update(SeqCst, SeqCst, change))
+        });
+        trace.lock().note_load_of(self.machine, &signal.clock);
+        old
     }
 
     fn is_cached_fine_grained(&self, memory: &Allocation) -> bool {

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::config::Quirks;
 use super::machine::Machine;
+use super::races::SignalClock;
 use super::space::{BadAddress, Mapping};
 use crate::deadline::Backoff;
 use crate::driver::DriverSignal;
@@ -25,6 +26,7 @@ pub(super) struct SignalCell {
     sleepers: Mutex<Vec<Thread>>,
     /// What is woken by the next change: one waker for each view of the signal.
     wakers: Mutex<Vec<Waker>>,
+    pub(super) clock: SignalClock,
     pub(super) dispatch_time: Mutex<Range<Duration>>,
 }
 
@@ -45,10 +47,6 @@ impl SignalCell {
         self.wakers.lock().drain(..).for_each(Waker::wake);
         machine.system.wake_all();
         outcome
-    }
-
-    pub(super) fn add(&self, machine: &Machine, delta: i64) {
-        self.update(machine, |value| value.fetch_add(delta, SeqCst));
     }
 }
 
@@ -103,6 +101,7 @@ pub(super) struct MockSignal {
 impl MockSignal {
     pub(super) fn new(machine: &Arc<Machine>, initial: i64) -> Self {
         let cell = Arc::new(SignalCell { value: initial.into(), ..SignalCell::default() });
+        cell.clock.store_on_host(machine, || ());
         let mapping = machine.space.map(Arc::clone(&cell));
         let handle = SignalHandle::new(mapping.address.get());
         Self { machine: Arc::clone(machine), handle, cell, _mapping: Some(mapping) }
@@ -112,6 +111,11 @@ impl MockSignal {
         let cell = SignalCell::find(machine, handle)?;
         Ok(Self { machine: Arc::clone(machine), handle, cell, _mapping: None })
     }
+
+    fn update<T>(&self, change: impl FnOnce(&AtomicI64) -> T) -> T {
+        let Self { machine, cell, .. } = self;
+        cell.update(machine, |value| cell.clock.update_on_host(machine, || change(value)))
+    }
 }
 
 impl DriverSignal for MockSignal {
@@ -120,20 +124,26 @@ impl DriverSignal for MockSignal {
     }
 
     fn load(&self) -> i64 {
-        self.cell.load()
+        self.cell.clock.load_on_host(&self.machine, || self.cell.load())
     }
 
     fn store(&self, new: i64) {
-        self.cell.update(&self.machine, |value| value.store(new, SeqCst));
+        let Self { machine, cell, .. } = self;
+        cell.update(machine, |value| {
+            cell.clock.store_on_host(machine, || value.store(new, SeqCst));
+        });
     }
 
     fn add(&self, delta: i64) {
-        self.cell.add(&self.machine, delta);
+        self.update(|value| value.fetch_add(delta, SeqCst));
     }
 
     fn compare_exchange(&self, current: i64, new: i64) -> i64 {
         let exchange = |value: &AtomicI64| value.compare_exchange(current, new, SeqCst, SeqCst);
-        self.cell.update(&self.machine, exchange).unwrap_or_else(|seen| seen)
+        let seen = self.update(exchange).unwrap_or_else(|seen| seen);
+        // An exchange acquires, as a load does.
+        self.load();
+        seen
     }
 
     fn wait(&self, until: Until, timeout: Duration, mode: WaitMode) -> i64 {
@@ -150,7 +160,7 @@ impl DriverSignal for MockSignal {
 
     fn wake_on_change(&self, seen: i64, waker: &Waker) -> bool {
         let mut wakers = self.cell.wakers.lock();
-        if self.load() != seen {
+        if self.cell.load() != seen {
             waker.wake_by_ref();
         } else if !wakers.iter().any(|other| other.data() == waker.data()) {
             wakers.push(waker.clone());
@@ -165,7 +175,7 @@ impl DriverSignal for MockSignal {
 
     fn amd_signal(&self) -> Option<AmdSignal> {
         let time = self.cell.dispatch_time.lock().clone();
-        let mut signal = AmdSignal::new(self.load());
+        let mut signal = AmdSignal::new(self.cell.load());
         signal.start_ts.set(time.start.as_nanos() as u64);
         signal.end_ts.set(time.end.as_nanos() as u64);
         Some(signal)

@@ -8,11 +8,13 @@ use aql_queue::Wakeup;
 use parking_lot::RwLock;
 
 use super::allocation::GpuIndex;
+use super::races::RaceDetector;
 use super::space::{AddressSpace, SharedTable};
 use crate::driver::System;
 
 pub(super) struct MockSystem {
     pub(super) id: System,
+    pub(super) races: RaceDetector,
     table: SharedTable,
     /// That of each GPU.
     sleepers: RwLock<Vec<Arc<Sleeper>>>,
@@ -35,7 +37,8 @@ impl Sleeper {
 impl MockSystem {
     pub(super) fn new() -> Self {
         Self {
-            id: System::default(),
+            id: System::detecting_races(),
+            races: RaceDetector::default(),
             table: SharedTable::default(),
             sleepers: RwLock::default(),
             epoch: Instant::now(),

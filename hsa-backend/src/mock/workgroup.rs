@@ -1,16 +1,19 @@
 //! What a host kernel sees.
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use aql_core::{DeviceAddress, Geometry, Packet, PacketId, SignalHandle, WorkItems};
+use aql_core::{DeviceAddress, FenceScope, Geometry, Packet, PacketId, SignalHandle, WorkItems};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use super::bus::Bus;
 use super::machine::Machine;
 use super::running::{Port, RunningKernel};
 use super::signal::SignalCell;
 use super::space::BadAddress;
+use crate::race::Use;
 
 /// What memory holds at first, unless it is zeroed.
 pub(super) const JUNK: u8 = 0xCD;
@@ -127,9 +130,7 @@ impl Workgroup<'_> {
         index: u64,
     ) -> Result<T, Interrupt> {
         let mut value = T::new_zeroed();
-        self.port()
-            .read(array, element::<T>(array, index), value.as_mut_bytes())
-            .map_err(bad_address)?;
+        self.read_from(array, element::<T>(array, index), value.as_mut_bytes())?;
         Ok(value)
     }
 
@@ -140,17 +141,63 @@ impl Workgroup<'_> {
         index: u64,
         value: T,
     ) -> Result<(), Interrupt> {
-        self.port().write(array, element::<T>(array, index), value.as_bytes()).map_err(bad_address)
+        self.write_to(array, element::<T>(array, index), value.as_bytes())
     }
 
     /// [Loads](Self::load) any number of bytes.
     pub fn read(&self, address: DeviceAddress, bytes: &mut [u8]) -> Result<(), Interrupt> {
-        self.port().read(address, address, bytes).map_err(bad_address)
+        self.read_from(address, address, bytes)
     }
 
     /// [Stores](Self::store) any number of bytes.
     pub fn write(&self, address: DeviceAddress, bytes: &[u8]) -> Result<(), Interrupt> {
-        self.port().write(address, address, bytes).map_err(bad_address)
+        self.write_to(address, address, bytes)
+    }
+
+    /// Atomically replaces an aligned word with `change` of it, and gives what it held. It also
+    /// serves as an atomic load or store.
+    pub fn update_u32(
+        &self,
+        address: DeviceAddress,
+        change: impl Fn(u32) -> u32,
+    ) -> Result<u32, Interrupt> {
+        if !address.get().is_multiple_of(4) {
+            return Err(bad_argument(format!("its atomic access at {address} is not aligned")));
+        }
+        let old = self.bus().update(address, 4, &|old| change(old as u32).into());
+        old.map(|old| old as u32).map_err(bad_address)
+    }
+
+    /// A fence in the kernel's own code. With [atomics](Self::update_u32), it lets two dispatches
+    /// that run together hand data over.
+    pub fn fence(&self) {
+        self.bus().fence(FenceScope::Agent);
+    }
+
+    fn read_from(
+        &self,
+        array: DeviceAddress,
+        address: DeviceAddress,
+        bytes: &mut [u8],
+    ) -> Result<(), Interrupt> {
+        self.port().read(array, address, bytes).map_err(bad_address)?;
+        self.port().note(address, bytes.len(), Use::Read, FenceScope::None);
+        Ok(())
+    }
+
+    fn write_to(
+        &self,
+        array: DeviceAddress,
+        address: DeviceAddress,
+        bytes: &[u8],
+    ) -> Result<(), Interrupt> {
+        self.port().write(array, address, bytes).map_err(bad_address)?;
+        self.port().note(address, bytes.len(), Use::Write, FenceScope::None);
+        Ok(())
+    }
+
+    fn bus(&self) -> Bus<'_> {
+        Bus { port: self.port(), refused: Cell::new(None) }
     }
 
     fn port(&self) -> Port<'_> {
@@ -159,12 +206,14 @@ impl Workgroup<'_> {
 
     /// A signal's value.
     pub fn load_signal(&self, signal: SignalHandle) -> Result<i64, Interrupt> {
-        Ok(SignalCell::find(self.machine, signal).map_err(bad_address)?.load())
+        let signal = SignalCell::find(self.machine, signal).map_err(bad_address)?;
+        Ok(self.port().load_signal(&signal))
     }
 
     /// Atomically adds to a signal.
     pub fn add_to_signal(&self, signal: SignalHandle, delta: i64) -> Result<(), Interrupt> {
-        SignalCell::find(self.machine, signal).map_err(bad_address)?.add(self.machine, delta);
+        let signal = SignalCell::find(self.machine, signal).map_err(bad_address)?;
+        self.port().update_signal(&signal, |old| old.wrapping_add(delta));
         Ok(())
     }
 

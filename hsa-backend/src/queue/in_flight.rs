@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use super::segment::Segment;
 use super::state::Work;
 use crate::batch::{Completion, Lowered, Resources};
+use crate::role::Role;
 use crate::services::{PrintJob, PrintfBuffer};
 use crate::signal::RoundNumber;
 use crate::timeline::PendingSpan;
@@ -139,7 +140,7 @@ impl Work for InFlight {
     type Reason = WaitError;
 
     fn is_finished(&self) -> bool {
-        self.done.load() == 0
+        Role::Bookkeeping.run(|| self.done.load()) == 0
     }
 
     fn on_stop(&mut self, why: &WaitError) {

@@ -300,9 +300,7 @@ impl Queue {
                 state.check()?;
                 if let Some((number, entry)) = state.newest().filter(|(_, it)| it.batch.is_none()) {
                     let is_closed = !entry.is_open || self.core.checkpoint(&*self.producer, entry);
-                    return Ok(
-                        is_closed.then(|| Submission::new(&self.core, number, entry.ids.start))
-                    );
+                    return Ok(is_closed.then(|| Submission::new(&self.core, number, entry)));
                 }
                 drop(state);
                 self.open_segment(None)?;

@@ -23,11 +23,15 @@ pub struct Submission {
     core: Arc<Core>,
     number: Number,
     first: PacketId,
+    /// Its private signal, if the driver detects races. Holding that keeps it from being used again,
+    /// so a load of it always tells the driver of this work and no other.
+    pub(crate) witness: Option<Signal>,
 }
 
 impl Submission {
-    pub(super) fn new(core: &Arc<Core>, number: Number, first: PacketId) -> Self {
-        Self { core: Arc::clone(core), number, first }
+    pub(super) fn new(core: &Arc<Core>, number: Number, entry: &InFlight) -> Self {
+        let witness = entry.done.agent().system().detects_races().then(|| entry.done.clone());
+        Self { core: Arc::clone(core), number, first: entry.ids.start, witness }
     }
 
     /// The id of the batch's first packet.
@@ -68,7 +72,10 @@ impl Submission {
         let state = self.core.state.lock();
         match state.find(self.number)?.filter(|work| work.done.load() != 0) {
             Some(work) => state.check().map(|()| Some(work.done.clone())),
-            None => Ok(None),
+            None => {
+                let _ = self.witness.as_ref().map(Signal::load);
+                Ok(None)
+            }
         }
     }
 }
@@ -225,7 +232,9 @@ impl<P: Protocol> Queue<P> {
         if let Some(job) = &entry.printing {
             core.services.print_after(Arc::clone(job));
         }
-        let number = state.push(entry);
+        state.push(entry);
+        let (number, entry) = state.newest().expect("it has just been added");
+        let submission = Submission::new(core, number, entry);
         core.count_packets(count);
         // Each call fences a write-combined ring once, however many packets it is given.
         for packets in [earlier, ending].into_iter().filter(|packets| !packets.is_empty()) {
@@ -236,7 +245,7 @@ impl<P: Protocol> Queue<P> {
         }
         slots.commit();
         core.schedule_cleanup(state.oldest());
-        Ok(Some(Submission::new(core, number, first)))
+        Ok(Some(submission))
     }
 }
 

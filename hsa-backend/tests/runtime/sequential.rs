@@ -173,7 +173,7 @@ fn on_every_awkward_mock() {
         for seed in 0..48 {
             let mock = build(Mock::builder().target(target.parse().unwrap()).awkward(seed));
             run(&mock.agent(), seed);
-            assert_eq!(mock.mistakes(), []);
+            assert_eq!((mock.mistakes(), mock.races()), (vec![], vec![]));
         }
     }
 }

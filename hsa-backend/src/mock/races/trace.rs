@@ -1,0 +1,133 @@
+//! What one dispatch has done so far.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use aql_core::{DeviceAddress, FenceScope};
+use smallvec::SmallVec;
+
+use super::Bytes;
+use super::access::{Access, Author, Dispatch, Kind};
+use super::clock::{Clock, Progress, Stamp};
+use super::signal::SignalClock;
+use crate::MemoryKind;
+use crate::mock::machine::Machine;
+use crate::race::Use;
+
+#[derive(Debug)]
+pub(in crate::mock) struct Trace {
+    stamp: Stamp,
+    /// As the dispatch started, with what it has learned from signals since.
+    clock: Clock,
+    dispatch: Dispatch,
+    /// For each [`Kind`].
+    logs: [Log; Kind::ALL.len()],
+}
+
+impl Trace {
+    pub(super) fn new(stamp: Stamp, clock: Clock, dispatch: Dispatch) -> Box<Self> {
+        Box::new(Self { stamp, clock, dispatch, logs: Default::default() })
+    }
+
+    /// An access that has a scope is atomic.
+    pub(in crate::mock) fn note(
+        &mut self,
+        address: DeviceAddress,
+        len: usize,
+        usage: Use,
+        scope: FenceScope,
+    ) {
+        let kind = if scope == FenceScope::None { Kind::plain(usage) } else { Kind::atomic(usage) };
+        self.dispatch.has_atomics |= kind.is_atomic();
+        self.logs[kind as usize].push(address.get()..address.get() + len as u64);
+    }
+
+    pub(in crate::mock) fn note_fence(&mut self) {
+        self.dispatch.has_fenced = true;
+    }
+
+    pub(in crate::mock) fn hide_atomic_stores(&mut self) {
+        self.dispatch.hides_atomic_stores = true;
+    }
+
+    /// A kernel's load of a signal acquires. It must come before this.
+    pub(in crate::mock) fn note_load_of(&mut self, machine: &Machine, signal: &SignalClock) {
+        self.clock.join(&signal.lock());
+        self.clock.acquire(machine.space.gpu, FenceScope::System);
+    }
+
+    /// A kernel's update of a signal releases, and is taken to stand for all that it does.
+    pub(in crate::mock) fn update<T>(
+        &self,
+        machine: &Machine,
+        signal: &SignalClock,
+        change: impl FnOnce() -> T,
+    ) -> T {
+        let mut clock = self.clock.clone();
+        clock.add_released(self.stamp);
+        clock.release(machine.space.gpu, FenceScope::System);
+        signal.publish(&clock, change)
+    }
+
+    /// Checks its accesses, and gives the clock at its end, before any release.
+    pub(super) fn finish(&mut self, machine: &Machine) -> &mut Clock {
+        let Self { stamp, ref mut clock, ref dispatch, ref mut logs } = *self;
+        let author = Author::Dispatch(Arc::new(dispatch.clone()));
+        let (mut access, mut reported) = (Access { stamp, kind: Kind::Write, author }, Vec::new());
+        for (kind, log) in Kind::ALL.into_iter().zip(logs) {
+            access.kind = kind;
+            log.compact();
+            for range in &log.ranges {
+                let (address, len) =
+                    (DeviceAddress::new(range.start), (range.end - range.start) as usize);
+                // A buffer may have been freed since.
+                let found =
+                    machine.space.memory(address, len, "memory", |it| it != MemoryKind::Kernarg);
+                if let Ok((memory, offset)) = found {
+                    let bytes = Bytes { memory: &memory, address, offset, len };
+                    machine.system.races.check(bytes, &access, clock, &mut reported);
+                }
+            }
+        }
+        clock.add(stamp, Progress::Finished);
+        clock
+    }
+}
+
+/// A set of addresses. No range joins two allocations, since there is a gap after each.
+#[derive(Debug, Default)]
+struct Log {
+    ranges: SmallVec<[Range<u64>; 4]>,
+    /// How many there were after they were last sorted and joined.
+    compacted: usize,
+}
+
+impl Log {
+    fn push(&mut self, new: Range<u64>) {
+        /// Most kernels go through a few arrays side by side.
+        const ARRAYS: usize = 4;
+        if new.is_empty() || self.ranges.iter_mut().rev().take(ARRAYS).any(|old| absorb(old, &new))
+        {
+            return;
+        }
+        self.ranges.push(new);
+        if self.ranges.len() > 2 * self.compacted + 64 {
+            self.compact();
+        }
+    }
+
+    fn compact(&mut self) {
+        self.ranges.sort_by_key(|range| range.start);
+        self.ranges.dedup_by(|later, earlier| absorb(earlier, later));
+        self.compacted = self.ranges.len();
+    }
+}
+
+/// Widens `range` to hold `other`, or gives `false` if the two do not touch.
+fn absorb(range: &mut Range<u64>, other: &Range<u64>) -> bool {
+    let touches = other.start <= range.end && range.start <= other.end;
+    if touches {
+        *range = range.start.min(other.start)..range.end.max(other.end);
+    }
+    touches
+}
