@@ -10,7 +10,7 @@ use super::planner::{self, Command, Schedule, SignalNumber, Work};
 use super::replay::SignalPool;
 use super::span::Footprints;
 use super::span_index::SpanIndex;
-use crate::{Batch, Error, Signal, StepId};
+use crate::{Batch, Error, Event, Signal, StepId};
 
 /// A [`Graph`] with its order and fences chosen, to be [submitted](Self::submit) any number of times.
 ///
@@ -22,10 +22,11 @@ pub struct Plan {
     /// Empty from a patch that changes the dependencies until the next use.
     pub(super) planned: OnceLock<Planned>,
     pub(super) signals: SignalPool,
+    pub(super) latest_transfer: Option<Event>,
     /// Whether a patch has put in a buffer that the agent could not use then.
     pub(super) may_be_unusable: bool,
     /// Stands for every signal in the batches, until a replay puts its own there.
-    placeholder: Signal,
+    pub(super) placeholder: Signal,
 }
 
 pub(super) struct Planned {
@@ -69,6 +70,7 @@ impl Plan {
             queue_count,
             planned: OnceLock::new(),
             signals: SignalPool::default(),
+            latest_transfer: None,
             may_be_unusable: false,
         };
         plan.planned();

@@ -5,13 +5,16 @@
 //! a batch is. Each replay in flight has a set of signals of its own.
 
 use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::Transfer;
 use super::plan::{Plan, Planned};
-use super::{Graph, Transfer};
+use super::planner::SignalNumber;
 use crate::copy::Job;
 use crate::deadline::{Countdown, poll};
+use crate::role::Role;
 use crate::{
     Agent, Batch, Deadline, Error, Event, Protocol, Queue, QueueHandle, Signal, Stream, Submission,
     SubmitError, WaitError,
@@ -25,8 +28,9 @@ impl SignalPool {
     /// Gives `count` signals at 1.
     fn take(&mut self, agent: &Agent, count: usize) -> Result<Vec<Signal>, Error> {
         // The signals of a replay that has failed may yet be completed, so they are not used again.
-        while self.0.pop_front_if(|(_, end)| end.is_finished().is_err()).is_some() {}
-        let idle = self.0.pop_front_if(|(_, end)| end.is_finished() == Ok(true));
+        let is_finished = |end: &Submission| Role::Bookkeeping.run(|| end.is_finished());
+        while self.0.pop_front_if(|(_, end)| is_finished(end).is_err()).is_some() {}
+        let idle = self.0.pop_front_if(|(_, end)| is_finished(end) == Ok(true));
         let mut signals = idle.map(|(signals, _)| signals).unwrap_or_default();
         signals.truncate(count);
         signals.iter().for_each(|signal| signal.store(1));
@@ -58,9 +62,8 @@ impl Plan {
         if given != planned || different != planned {
             return Err(SubmitError::QueueCount { planned, given, different });
         }
-        let (first, others) = (queues[0], &queues[1..]);
         if self.planned().schedule.signal_count == 0 {
-            return first.submit_in_parts(&self.planned().batches[0], deadline);
+            return queues[0].submit_in_parts(&self.planned().batches[0], deadline);
         }
 
         // A refusal must come before any queue has its part.
@@ -70,92 +73,105 @@ impl Plan {
         }
         let mut countdown = Countdown::new(deadline.into());
         for (queue, batch) in queues.iter().zip(&self.planned().batches) {
-            self.prepare(queue)?;
-            if !others.is_empty() {
-                wait_for_room(queue, batch, countdown.rest())?;
+            queue.agent().check_owns(self.graph.steps.agent(), "plan")?;
+            match wait_for_room(queue, batch, countdown.rest()) {
+                Err(SubmitError::PlanTooLong { .. }) if planned == 1 => {}
+                outcome => outcome?,
             }
         }
-        self.replay(first, |batches| {
-            // Nothing starts before the first queue's batch, so that goes last.
-            for (queue, batch) in others.iter().zip(&batches[1..]).filter(|(_, it)| !it.is_empty())
-            {
-                queue.submit(batch, countdown.rest())?;
-            }
-            first.submit_in_parts(&batches[0], countdown.rest())
-        })
+        self.replay(queues, &mut countdown)
     }
 
-    /// Refuses a queue that cannot take a batch of the plan, and has any other stop if a signal
-    /// that it waits for is lost.
-    fn prepare(&self, queue: &QueueHandle) -> Result<(), SubmitError> {
-        queue.agent().check_owns(self.graph.steps.agent(), "plan")?;
-        queue.check()?;
-        queue.core.is_stream.store(true, Relaxed);
-        Ok(())
-    }
-
-    /// Gives the batches fresh signals, starts the transfers, and has `submit` submit the batches.
-    fn replay(
+    fn replay<P: Protocol>(
         &mut self,
-        first: &QueueHandle,
-        submit: impl FnOnce(&[Batch]) -> Result<Submission, SubmitError>,
+        queues: &[&Queue<P>],
+        countdown: &mut Countdown,
     ) -> Result<Submission, SubmitError> {
         let count = self.planned().schedule.signal_count;
-        let own = self.signals.take(first.agent(), count)?;
-        let planned = self.planned.get_mut().expect("it has just been planned");
-        let outcome =
-            planned.start(&self.graph, first, &own).and_then(|()| submit(&planned.batches));
+        let own = self.signals.take(queues[0].agent(), count)?;
+        // Nothing starts before the first queue's batch, so that goes last.
+        let mut unsubmitted = 0..queues.len();
+        let outcome = self.start_transfers(queues[0], &own).and_then(|of_transfers| {
+            let planned = self.planned.get_mut().expect("it has just been planned");
+            planned.set_signals(&unsubmitted, |it| of_transfers.get(&it).unwrap_or(&own[it.0]));
+            let submit = |queue: usize, deadline| {
+                queues[queue].core.is_stream.store(true, Relaxed);
+                queues[queue].submit_in_parts(&planned.batches[queue], deadline)
+            };
+            for queue in (1..queues.len()).rev().filter(|&it| !planned.batches[it].is_empty()) {
+                submit(queue, countdown.rest())?;
+                unsubmitted.end = queue;
+            }
+            submit(0, countdown.rest())
+        });
         match &outcome {
             Ok(end) => self.signals.0.push_back((own, end.clone())),
-            Err(error) => {
-                // What has been started would otherwise wait for ever.
-                let why =
-                    if let SubmitError::Wait(why) = error { why } else { &WaitError::Inactive };
-                own.iter().for_each(|signal| signal.abandon(why));
-            }
+            Err(error) => self.break_off(&own, unsubmitted, error),
         }
         outcome
+    }
+
+    /// Gives the signals that the transfers complete. Each has its own, in place of the replay's.
+    fn start_transfers(
+        &mut self,
+        first: &QueueHandle,
+        own: &[Signal],
+    ) -> Result<HashMap<SignalNumber, Signal>, SubmitError> {
+        // If a transfer of an earlier replay fails, these must too. A queue looks only at a batch's
+        // latest signals to learn that it waits in vain.
+        let is_pending = |it: &Event| Role::Bookkeeping.run(|| it.is_finished()) == Ok(false);
+        let mut previous = self.latest_transfer.take().filter(is_pending);
+        let mut signals = HashMap::new();
+        for scheduled in &self.planned().schedule.transfers {
+            let Transfer { to, source } = &self.graph.transfers[&scheduled.step];
+            let waits = scheduled.waits.iter().map(|wait| Event::from(&own[wait.signal.0]));
+            let job = Job::new(first.agent(), to, source.clone())?
+                .described(self.graph.steps.label_at(scheduled.step), first.core.track.clone())
+                .after(previous.take().into_iter().chain(waits));
+            signals.extend(scheduled.signal.map(|number| (number, job.done().clone())));
+            previous = Some(job.start()?);
+        }
+        self.latest_transfer = previous;
+        Ok(signals)
+    }
+
+    /// Ends what a failed submission has started, which would otherwise wait for ever.
+    fn break_off(&mut self, own: &[Signal], mut unsubmitted: Range<usize>, error: &SubmitError) {
+        if matches!(error, SubmitError::Incomplete { .. }) {
+            unsubmitted.start = 1;
+        }
+        // A queue that has only earlier replays of a batch must not find lost signals in it.
+        if let Some(planned) = self.planned.get_mut() {
+            planned.set_signals(&unsubmitted, |_| &self.placeholder);
+        }
+        self.latest_transfer = None;
+        let why = if let SubmitError::Wait(why) = error { why } else { &WaitError::Inactive };
+        own.iter().for_each(|signal| signal.abandon(why));
     }
 }
 
 impl Planned {
-    fn start(
+    fn set_signals<'a>(
         &mut self,
-        graph: &Graph,
-        first: &QueueHandle,
-        own: &[Signal],
-    ) -> Result<(), SubmitError> {
-        // A transfer brings its own signal, which takes the place of the replay's.
-        let mut of_transfers = HashMap::new();
-        let mut previous = None;
-        for scheduled in &self.schedule.transfers {
-            let Transfer { to, source } = &graph.transfers[&scheduled.step];
-            let waits = scheduled.waits.iter().map(|wait| Event::from(&own[wait.signal.0]));
-            let job = Job::new(first.agent(), to, source.clone())?
-                .described(graph.steps.label_at(scheduled.step), first.core.track.clone())
-                .after(previous.take().into_iter().chain(waits));
-            if let Some(signal) = scheduled.signal {
-                of_transfers.insert(signal.0, job.done().clone());
-            }
-            previous = Some(job.start()?);
-        }
-
-        let signal = |number: usize| of_transfers.get(&number).unwrap_or(&own[number]);
-        for &(queue, index) in &self.with_signals {
+        queues: &Range<usize>,
+        signal: impl Fn(SignalNumber) -> &'a Signal,
+    ) {
+        for &(queue, index) in self.with_signals.iter().filter(|(it, _)| queues.contains(it)) {
             let (command, batch) = (&self.schedule.queues[queue][index], &mut self.batches[queue]);
             let step = batch.id_at(index);
             for (place, wait) in command.waits().iter().enumerate() {
-                batch.set_dependency(step, place, signal(wait.signal.0))?;
+                batch
+                    .set_dependency(step, place, signal(wait.signal))
+                    .expect("the step has the wait");
             }
             if let Some(completed) = command.signal {
-                batch.set_signal(step, 0, signal(completed.0))?;
+                batch.set_signal(step, 0, signal(completed)).expect("the step has the signal");
             }
         }
-        Ok(())
     }
 }
 
-/// A queue that waits for another's batch must not be left without it for want of room.
+/// A copy or a queue that waits for a batch must not be left without it for want of room.
 fn wait_for_room(
     queue: &QueueHandle,
     batch: &Batch,

@@ -31,7 +31,7 @@ pub(super) struct Schedule {
 }
 
 /// Counts the signals of a replay from 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct SignalNumber(pub usize);
 
 /// One packet.

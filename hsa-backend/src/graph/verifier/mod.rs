@@ -239,7 +239,7 @@ pub(super) fn conflicting_neighbours(footprints: &Footprints) -> Vec<(usize, usi
     let mut pairs = Vec::new();
     let steps = 0..footprints.step_count();
     for_each_nearest_writer(footprints, steps.clone(), |writer, step, _| {
-        pairs.push((writer, step))
+        pairs.push((writer, step));
     });
     for_each_nearest_writer(footprints, steps.rev(), |writer, step, usage| {
         pairs.extend((usage == Use::Read).then_some((step, writer)));
