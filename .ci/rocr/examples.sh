@@ -5,7 +5,7 @@ build_workspace
 example() { timeout 120 "target/debug/examples/$1" "${@:2}"; }
 
 for name in list_agents vector_add many_producers cross_queue steal_signal pm4_bracket attach_queue stream async_tasks two_gpus \
-    kernel_printf enqueue_from_kernel; do
+    kernel_printf enqueue_from_kernel token_loop; do
     example "$name"
 done
 for rocr in "${ROCRS[@]}"; do
@@ -22,7 +22,7 @@ done
 export KFD_EMULATOR_GFX=gfx942,gfx942
 need_debs jq
 on_rocr target/debug/examples/timeline rocm | jq -e '[.traceEvents[] | select(.ph == "X")] | length == 12'
-for name in async_tasks kernel_printf enqueue_from_kernel; do
+for name in async_tasks kernel_printf enqueue_from_kernel token_loop; do
     on_rocr "target/debug/examples/$name" rocm
 done
 on_rocr target/debug/examples/two_gpus rocm | grep 'device memory'
