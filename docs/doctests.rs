@@ -25,6 +25,10 @@ mod memory {}
 mod streams {}
 
 #[cfg(doctest)]
+#[doc = include_str!("graphs.md")]
+mod graphs {}
+
+#[cfg(doctest)]
 #[doc = include_str!("shader.md")]
 mod shader {}
 

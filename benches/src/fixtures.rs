@@ -1,5 +1,6 @@
 //! What the comparison, the benchmarks and the tests all set up.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use aql_core::kernarg::{ArgKind, ArgSpec};
@@ -10,7 +11,7 @@ use aql_queue::{
 };
 use hsa_backend::code_object::KernelInfo;
 use hsa_backend::mock::Mock;
-use hsa_backend::{Arg, Batch, Buffer, Kernel, Launch, MemoryKind, Queue, Submission};
+use hsa_backend::{Arg, Batch, Buffer, Graph, Kernel, Launch, MemoryKind, Queue, Submission};
 
 use crate::Error;
 
@@ -147,6 +148,24 @@ impl Launcher {
             self.describe(|launch| unsafe { batch.launch(launch) }.map(drop))?;
         }
         Ok(batch)
+    }
+
+    /// A graph of `count` launches. `bytes` says what each writes of an arena, and what it reads.
+    pub fn graph(
+        &self,
+        count: usize,
+        bytes: impl Fn(usize) -> [Range<usize>; 2],
+    ) -> Result<Graph, Error> {
+        let agent = self.queue.agent();
+        let len = (0..count).flat_map(&bytes).map(|range| range.end).max().unwrap_or(0);
+        let (arena, mut graph) = (agent.allocate(MemoryKind::Device, len)?, agent.graph());
+        for [written, read] in (0..count).map(bytes) {
+            let args = [Arg::Writes(&arena.view(written.start, written.len())?), Arg::of(&7u32)];
+            // SAFETY: the kernel does nothing.
+            unsafe { graph.launch(&Launch::new(&self.kernel, Geometry::SINGLE, &args)) }?
+                .reads(&arena.view(read.start, read.len())?);
+        }
+        Ok(graph)
     }
 
     fn describe<T>(&self, then: impl FnOnce(&Launch<'_>) -> T) -> T {

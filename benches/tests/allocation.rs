@@ -3,7 +3,7 @@
 //! The mocks are stepped, so all of their work is on the test's thread and is counted there.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use aql_benches::{Launcher, TIMEOUT};
 use aql_core::BarrierAnd;
@@ -90,6 +90,38 @@ fn a_replay_allocates_only_while_it_warms_up() {
     batch.marker().signal(&done);
     assert_eq!(rounds(&mock, || launcher.queue.submit(&batch, TIMEOUT).unwrap())[2..], [0; 98]);
     assert_eq!(done.load(), 0);
+}
+
+#[test]
+fn a_plan_for_one_queue_allocates_only_while_it_warms_up() {
+    let mock = stepped();
+    let launcher = Launcher::new(&mock).unwrap();
+    let plan = RefCell::new(
+        launcher.graph(8, |index| [index % 4..index % 4 + 1, 4..5]).unwrap().plan().unwrap(),
+    );
+    let replay = || plan.borrow_mut().submit(&[&launcher.queue], TIMEOUT).unwrap();
+    assert_eq!(rounds(&mock, replay)[2..], [0; 98]);
+}
+
+#[test]
+fn the_mock_holds_no_more_memory_after_four_times_the_queues() {
+    let mock = stepped();
+    let launcher = Launcher::new(&mock).unwrap();
+    let batch = launcher.record(1).unwrap();
+    let live_after = |queues: usize| {
+        for _ in 0..queues {
+            let queue = mock.agent().queue().size(4).build().unwrap();
+            let submission = queue.submit(&batch, TIMEOUT).unwrap();
+            settle(&mock);
+            submission.wait(TIMEOUT).unwrap();
+        }
+        LIVE_BYTES.get()
+    };
+    // The mock's log of kernels has 8 bytes for each. A race detector that kept each queue would
+    // have hundreds.
+    let early = live_after(300);
+    let late = live_after(900);
+    assert!(late - early < 900 * 32, "it grew from {early} to {late} bytes");
 }
 
 #[test]

@@ -31,7 +31,12 @@ pub(crate) fn register(criterion: &mut Criterion) {
 }
 
 /// Times `submit` alone. The mock catches up, untimed, after every `burst` calls.
-fn host_side(bencher: &mut Bencher<'_>, mock: &Mock, burst: u64, submit: impl Fn() -> Submission) {
+pub(crate) fn host_side(
+    bencher: &mut Bencher<'_>,
+    mock: &Mock,
+    burst: u64,
+    mut submit: impl FnMut() -> Submission,
+) {
     bencher.iter_custom(|count| {
         let mut total = Duration::ZERO;
         for done in (0..count).step_by(burst as usize) {

@@ -2,6 +2,7 @@
 
 mod backend;
 mod failure;
+mod graph;
 mod packets;
 mod ring;
 mod shader;
@@ -19,6 +20,7 @@ fn main() {
     packets::register(&mut criterion);
     ring::register(&mut criterion);
     backend::register(&mut criterion);
+    graph::register(&mut criterion);
     failure::register(&mut criterion);
     shader::register(&mut criterion);
     criterion.final_summary();
