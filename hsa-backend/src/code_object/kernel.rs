@@ -55,13 +55,13 @@ pub struct KernelInfo {
     /// The positions of the explicit arguments that point to memory which it only reads: those that
     /// the compiler has found to, and those that are declared `const` or `constant`.
     pub read_only_args: Vec<usize>,
-    pub(crate) role: Role,
+    pub(crate) role: KernelRole,
 }
 
 /// The metadata's `.kind`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Role {
+pub(crate) enum KernelRole {
     /// It runs the constructors.
     Init,
     /// It runs the destructors.
@@ -97,7 +97,7 @@ impl KernelInfo {
             dynamic_stack: false,
             cluster_dims: None,
             printf_formats: Arc::default(),
-            role: Role::Normal,
+            role: KernelRole::Normal,
             read_only_args: Vec::new(),
         }
     }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::elf::Elf;
-use super::{CodeObjectError, KernelInfo, Role, Target, Version};
+use super::{CodeObjectError, KernelInfo, KernelRole, Target, Version};
 
 /// What a code object says of itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -105,7 +105,7 @@ struct Kernel {
     #[serde(rename = ".cluster_dims")]
     cluster_dims: Option<[u32; 3]>,
     #[serde(rename = ".kind", default)]
-    role: Role,
+    role: KernelRole,
 }
 
 /// LLVM documents a Boolean and writes an integer.

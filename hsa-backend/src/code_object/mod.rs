@@ -43,7 +43,7 @@ pub use bundle::{Bundle, Bundles, Entry};
 pub(crate) use elf::Variable;
 pub use error::CodeObjectError;
 pub use kernel::KernelInfo;
-pub(crate) use kernel::Role;
+pub(crate) use kernel::KernelRole;
 pub use metadata::Metadata;
 pub(crate) use selection::Selection;
 pub use target::Target;

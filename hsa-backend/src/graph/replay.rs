@@ -177,7 +177,7 @@ fn wait_for_room(
     batch: &Batch,
     deadline: Deadline,
 ) -> Result<(), SubmitError> {
-    // The queue may add a closing marker.
+    // The queue may add a closing marker. The barrier for buffered `printf` may yet wait for a slot.
     let (packets, size) = (batch.len(), queue.size());
     let Some(most_taken) = u64::from(size.get()).checked_sub(packets as u64 + 1) else {
         return Err(SubmitError::PlanTooLong { packets, size });

@@ -15,9 +15,10 @@ use super::error::DeviceError;
 use super::machine::Machine;
 use super::memory::MockMemory;
 use super::running::Port;
-use crate::code_object::{CodeObject, KernelInfo, Role, Variable};
+use crate::code_object::{CodeObject, KernelInfo, KernelRole, Variable};
 use crate::driver::DriverMemory;
 use crate::error::panic_message;
+use crate::role::Role;
 use crate::{Error, MemoryKind};
 
 /// Runs machine code for a mock. See [`MockBuilder::interpreter`](super::MockBuilder::interpreter).
@@ -89,7 +90,7 @@ impl LoadedProgram {
         code: &CodeObject,
     ) -> Result<Self, Error> {
         if machine.config.is_stepped
-            && code.kernels().iter().any(|kernel| kernel.role != Role::Normal)
+            && code.kernels().iter().any(|kernel| kernel.role != KernelRole::Normal)
         {
             let what =
                 "constructors or destructors while it is stepped, since nothing would run them";
@@ -98,7 +99,8 @@ impl LoadedProgram {
         let program = interpreter.load(code, machine.config.target)?;
         let size = program.size().next_multiple_of(4);
         let memory = MockMemory::zeroed(machine, MemoryKind::Device, size)?.for_program();
-        memory.write(0, &program.bytes_at(memory.address()))?;
+        // A runtime's loader sees to the caches, so no launch needs a fence for this.
+        Role::Bookkeeping.run(|| memory.write(0, &program.bytes_at(memory.address())))?;
         Ok(Self { program, memory, variables: code.variables()? })
     }
 

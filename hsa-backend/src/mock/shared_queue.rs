@@ -94,13 +94,14 @@ impl QueuePlace {
     pub(super) fn update(&self, change: &dyn Fn(u64) -> u64) -> Option<u64> {
         let ring = &*self.queue.0;
         let mut old = Some(ring.write_index()).filter(|_| self.offset == WRITE_INDEX)?;
-        // SAFETY: as for `write`.
-        while let Err(seen) =
-            unsafe { ring.compare_exchange_write_index(old, PacketId::new(change(old.get()))) }
-        {
-            old = seen;
+        loop {
+            let new = PacketId::new(change(old.get()));
+            // SAFETY: as for `write`.
+            match unsafe { ring.compare_exchange_write_index(old, new) } {
+                Ok(_) => return Some(old.get()),
+                Err(seen) => old = seen,
+            }
         }
-        Some(old.get())
     }
 }
 

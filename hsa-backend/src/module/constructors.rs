@@ -7,7 +7,7 @@ use std::time::Duration;
 use aql_core::Geometry;
 
 use super::Module;
-use crate::code_object::Role;
+use crate::code_object::KernelRole;
 use crate::services::ServiceThread;
 use crate::{Error, Kernel, Launch, SubmitError};
 
@@ -23,17 +23,17 @@ impl Module {
     ///
     /// Both must be sound to run.
     pub(super) unsafe fn construct(self) -> Result<Self, Error> {
-        let mut destructors = self.kernels_with(Role::Fini)?;
+        let mut destructors = self.kernels_with(KernelRole::Fini)?;
         destructors.reverse();
         // SAFETY: the caller's promise is passed on.
-        unsafe { run(&self.kernels_with(Role::Init)?) }
+        unsafe { run(&self.kernels_with(KernelRole::Init)?) }
             .map_err(|cause| Error::Constructor(cause.into()))?;
         let destructors = (!destructors.is_empty()).then(|| Arc::new(Destructors(destructors)));
         Ok(Self { _destructors: destructors, ..self })
     }
 
     /// An agent that runs no machine code has no variables either, so it needs none of these.
-    fn kernels_with(&self, role: Role) -> Result<Vec<Kernel>, Error> {
+    fn kernels_with(&self, role: KernelRole) -> Result<Vec<Kernel>, Error> {
         let indices = (0..self.kernels().len()).filter(|&index| self.kernels()[index].role == role);
         let kernels = indices.map(|index| self.kernel_at(index));
         kernels.filter(|kernel| !matches!(kernel, Err(Error::Unsupported(_)))).collect()

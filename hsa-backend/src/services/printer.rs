@@ -17,7 +17,7 @@ use super::error::ServiceError;
 use super::records::Formats;
 use super::{Output, ServiceThread};
 use crate::driver::ErrorSink;
-use crate::{Agent, Buffer, Capabilities, Error, MemoryKind, QueueError, Signal, Until, WaitMode};
+use crate::{Agent, Buffer, Capabilities, Error, MemoryKind, Signal, Until, WaitMode};
 
 /// A buffer starts with the bytes of records that it holds, and its whole size.
 type Header = [U32; 2];
@@ -62,13 +62,13 @@ impl PrintfBuffer {
         self.memory.write::<Header>(0, &[U32::ZERO, U32::new(self.memory.len() as u32)])
     }
 
-    fn print(&self) -> Result<(), QueueError> {
+    fn print(&self) -> Result<(), ServiceError> {
         let [used, _] = self.memory.read::<Header>(0).map_err(failure)?;
         let (used, capacity) = (used.get() as usize, self.memory.len() - HEADER_BYTES);
         if used == 0 {
             return Ok(());
         } else if used > capacity {
-            return Err(ServiceError::Overrun { used, capacity }.into());
+            return Err(ServiceError::Overrun { used, capacity });
         }
         let mut records = vec![0_u8; used];
         self.memory.read_into(HEADER_BYTES, &mut records[..]).map_err(failure)?;
@@ -92,8 +92,8 @@ impl PartialEq for PrintfBuffer {
     }
 }
 
-fn failure(error: Error) -> QueueError {
-    ServiceError::Unreadable(error.to_string()).into()
+fn failure(error: Error) -> ServiceError {
+    ServiceError::Unreadable(error.to_string())
 }
 
 /// The printing that follows one submission.
@@ -127,7 +127,7 @@ impl Printer {
         let (jobs, received) = mpsc::channel();
         let thread = ServiceThread::spawn("hsa-printf", move || {
             if let Err(error) = run(&received, &is_abandoned) {
-                errors.report(error);
+                errors.report(error.into());
             }
         })?;
         Ok(Self { jobs, _thread: thread })
@@ -140,7 +140,7 @@ impl Printer {
     }
 }
 
-fn run(jobs: &Receiver<Arc<PrintJob>>, is_abandoned: &AtomicBool) -> Result<(), QueueError> {
+fn run(jobs: &Receiver<Arc<PrintJob>>, is_abandoned: &AtomicBool) -> Result<(), ServiceError> {
     for job in jobs {
         let has_finished =
             || job.finished.driver().wait(Until::ZERO, RECHECK, WaitMode::Sleep) == 0;

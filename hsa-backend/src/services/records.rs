@@ -10,9 +10,15 @@ use super::format::{self, Arguments};
 /// A code object's formats. One made of both languages is not read, since their records look alike.
 pub(super) enum Formats {
     /// By id. An entry is `id:count:size:...:format`.
-    OpenCl(HashMap<u64, (Vec<usize>, Vec<u8>)>),
+    OpenCl(HashMap<u64, OpenClFormat>),
     /// By hash. An entry is `0:0:hash,format`.
     Hip(HashMap<u64, Vec<u8>>),
+}
+
+pub(super) struct OpenClFormat {
+    /// The bytes of each argument.
+    sizes: Vec<usize>,
+    format: Vec<u8>,
 }
 
 /// The first word of one of HIP's records.
@@ -53,7 +59,7 @@ impl Formats {
     ) -> Result<usize, ServiceError> {
         let mut largest = match self {
             Self::OpenCl(formats) => {
-                formats.values().map(|(sizes, _)| record_len(sizes)).max().unwrap_or(0)
+                formats.values().map(|entry| record_len(&entry.sizes)).max().unwrap_or(0)
             }
             Self::Hip(_) => 0,
         };
@@ -79,7 +85,8 @@ impl Formats {
         let body = |len| records[offset..].get(4..len).ok_or_else(truncated);
         match self {
             Self::OpenCl(formats) => {
-                let (sizes, format) = formats.get(&first.into()).ok_or(missing(first.into()))?;
+                let OpenClFormat { sizes, format } =
+                    formats.get(&first.into()).ok_or(missing(first.into()))?;
                 let len = record_len(sizes);
                 let text = format::format(format, Arguments::Sized(body(len)?, sizes.iter()))?;
                 emit(Output::Stdout(&text)).map(|()| len)
@@ -118,11 +125,11 @@ fn hip_entry(entry: &[u8]) -> Option<(u64, Vec<u8>)> {
     Some((take_number(&mut rest, 16, b',')?, rest.into()))
 }
 
-fn opencl_entry(mut entry: &[u8]) -> Option<(u64, (Vec<usize>, Vec<u8>))> {
+fn opencl_entry(mut entry: &[u8]) -> Option<(u64, OpenClFormat)> {
     let mut number = || take_number(&mut entry, 10, b':');
     let (id, count) = (number()?, number()?);
     let sizes = (0..count).map(|_| number()?.try_into().ok()).collect::<Option<_>>()?;
-    Some((id, (sizes, unescape(entry))))
+    Some((id, OpenClFormat { sizes, format: unescape(entry) }))
 }
 
 /// The compiler escapes these, but not a backslash itself.

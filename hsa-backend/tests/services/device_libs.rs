@@ -7,7 +7,7 @@ use hsa_backend::{
     Agent, Arg, Capabilities, Error, Launch, MemoryKind, Module, Services, SubmitError,
 };
 
-use crate::support::{LONG, Printed, assert_says, gpu, mock};
+use crate::support::{LONG, Printed, assert_says, gpu, interpreting_mock, mock};
 
 fn path(name: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("KERNELS").expect("KERNELS is set")).join(name)
@@ -119,7 +119,7 @@ fn has_globals(agent: &Agent) {
     assert!(!printed.take().contains("destructor"));
 }
 
-fn everything(open: fn() -> Agent) {
+fn everything(mut open: impl FnMut() -> Agent) {
     for file in ["hostcall", "unoptimised", "version-4"] {
         prints(&open(), file);
         asserts(&open(), file);
@@ -132,7 +132,11 @@ fn everything(open: fn() -> Agent) {
 #[test]
 #[ignore = "needs clang and AMD's device libraries"]
 fn on_the_mock() {
-    everything(mock);
+    let mut mocks = Vec::new();
+    everything(|| mocks.push_mut(interpreting_mock()).agent());
+    for mock in mocks {
+        assert_eq!((mock.races(), mock.mistakes()), (vec![], vec![]));
+    }
 }
 
 #[test]

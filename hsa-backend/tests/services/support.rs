@@ -14,9 +14,13 @@ use hsa_backend::{
 pub(crate) const LONG: Duration = Duration::from_secs(120);
 
 /// It interprets the model that the emulator is set to, so that one script chooses for both.
-pub(crate) fn mock() -> Agent {
+pub(crate) fn interpreting_mock() -> Mock {
     let target = std::env::var("KFD_EMULATOR_GFX").unwrap_or("gfx942".into()).parse().unwrap();
-    Mock::builder().target(target).interpreter(aql_shader::Interpreter).build().unwrap().agent()
+    Mock::builder().target(target).interpreter(aql_shader::Interpreter).build().unwrap()
+}
+
+pub(crate) fn mock() -> Agent {
+    interpreting_mock().agent()
 }
 
 pub(crate) fn gpu() -> Agent {

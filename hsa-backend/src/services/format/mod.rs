@@ -176,7 +176,7 @@ impl Spec {
                     self.integer(self.sign(value < 0), value.unsigned_abs(), text);
                 }
                 (b'u' | b'o' | b'x' | b'X', _) => {
-                    self.integer("", bits & u64::MAX >> (64 - width), text)
+                    self.integer("", bits & u64::MAX >> (64 - width), text);
                 }
                 (_, 2) => self.float(f16::from_bits(bits as u16).into(), text),
                 (_, 4) => self.float(f32::from_bits(bits as u32).into(), text),
