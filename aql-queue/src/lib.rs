@@ -116,3 +116,8 @@ mod wakeup;
     feature = "critical-section"
 ))]
 pub use wakeup::Wakeup;
+
+/// `core::hint::cold_path`, which Rust 1.88 lacks.
+#[cold]
+#[inline]
+const fn cold_path() {}

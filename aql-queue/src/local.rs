@@ -31,7 +31,7 @@ impl<const N: usize> LocalRing<N> {
         const fn starting_at(first: PacketId) -> Self {
             let _ = Self::SIZE;
             Self {
-                slots: array_of!(Slot::new()),
+                slots: array_of!(Slot::new(); N),
                 write: Padded(AtomicU64::new(first.get())),
                 read: Padded(AtomicU64::new(first.get())),
                 doorbell: None,

@@ -58,7 +58,7 @@ impl Slot {
             Self {
                 head: AtomicU32::new(FREE),
                 second: AtomicU32::new(0),
-                tail: array_of!(AtomicWord::new(0)),
+                tail: array_of!(AtomicWord::new(0); TAIL_WORDS),
             }
         }
     }

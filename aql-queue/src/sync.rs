@@ -38,9 +38,9 @@ macro_rules! const_fn {
 
 /// An array of `$value`s, for use in a `const_fn!`.
 macro_rules! array_of {
-    ($value:expr) => {{
+    ($value:expr; $length:expr) => {{
         #[cfg(not(loom))]
-        let array = [const { $value }; _];
+        let array = [const { $value }; $length];
         #[cfg(loom)]
         let array = core::array::from_fn(|_| $value);
         array

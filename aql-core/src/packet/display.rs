@@ -37,8 +37,17 @@ impl<'a, 'b> Fields<'a, 'b> {
     }
 }
 
+/// `fmt::from_fn`, which Rust 1.88 lacks.
+struct FromFn<F>(F);
+
+impl<F: Fn(&mut Formatter<'_>) -> fmt::Result> Display for FromFn<F> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.0(f)
+    }
+}
+
 fn list<T: Display>(items: impl IntoIterator<Item = T> + Clone) -> impl Display {
-    fmt::from_fn(move |f| {
+    FromFn(move |f: &mut Formatter<'_>| {
         f.write_str("[")?;
         for (i, item) in items.clone().into_iter().enumerate() {
             write!(f, "{}{item}", if i == 0 { "" } else { ", " })?;
@@ -48,7 +57,7 @@ fn list<T: Display>(items: impl IntoIterator<Item = T> + Clone) -> impl Display 
 }
 
 fn hex(value: impl fmt::LowerHex) -> impl Display {
-    fmt::from_fn(move |f| write!(f, "{value:#x}"))
+    FromFn(move |f: &mut Formatter<'_>| write!(f, "{value:#x}"))
 }
 
 fn opaque(f: &mut Formatter<'_>, title: &str, packet: Packet) -> fmt::Result {

@@ -241,7 +241,7 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
         };
         if self.ring.needs_fence() {
             // Beside the fence a jump costs nothing, and coherent memory is spared one.
-            core::hint::cold_path();
+            crate::cold_path();
             placed().for_each(|(slot, packet)| slot.write_body(packet));
             self.ring.fence();
             placed().for_each(|(slot, packet)| slot.publish(packet));

@@ -83,7 +83,7 @@ impl<const N: usize> Ordered<[Mark; N]> {
     const_fn! {
         /// For a ring of `N` slots.
         pub(crate) const fn inline(first: PacketId) -> Self {
-            let mut marks: [Mark; N] = array_of!(Mark::new());
+            let mut marks: [Mark; N] = array_of!(Mark::new(); N);
             let baton = first.get() as usize & N.wrapping_sub(1);
             if let Some((_, [mark, ..])) = marks.split_at_mut_checked(baton) {
                 *mark = Mark(AtomicU32::new(BATON));

@@ -12,12 +12,19 @@ macro_rules! barrier {
 /// Makes this core's stores to write-combined memory visible before its later stores.
 #[inline]
 pub(super) fn write_combining() {
-    core::cfg_select! {
-        target_arch = "x86_64" => { barrier!("sfence"); }
-        target_arch = "aarch64" => { barrier!("dsb st"); }
-        any(target_arch = "riscv32", target_arch = "riscv64") => { barrier!("fence ow, ow"); }
-        _ => { core::sync::atomic::fence(core::sync::atomic::Ordering::SeqCst); }
-    }
+    #[cfg(target_arch = "x86_64")]
+    barrier!("sfence");
+    #[cfg(target_arch = "aarch64")]
+    barrier!("dsb st");
+    #[cfg(any(target_arch = "riscv32", target_arch = "riscv64"))]
+    barrier!("fence ow, ow");
+    #[cfg(not(any(
+        target_arch = "x86_64",
+        target_arch = "aarch64",
+        target_arch = "riscv32",
+        target_arch = "riscv64",
+    )))]
+    core::sync::atomic::fence(core::sync::atomic::Ordering::SeqCst);
 }
 
 /// Orders a store to a device register against memory accesses on the other side of the call,
@@ -25,11 +32,13 @@ pub(super) fn write_combining() {
 #[cfg(target_has_atomic = "64")]
 #[inline]
 pub(super) fn device() {
-    core::cfg_select! {
-        // Uncached stores already keep their place among ordinary ones.
-        target_arch = "x86_64" => { barrier!(""); }
-        target_arch = "aarch64" => { barrier!("dmb osh"); }
-        target_arch = "riscv64" => { barrier!("fence iorw, iorw"); }
-        _ => { core::sync::atomic::fence(core::sync::atomic::Ordering::SeqCst); }
-    }
+    // Uncached stores already keep their place among ordinary ones.
+    #[cfg(target_arch = "x86_64")]
+    barrier!("");
+    #[cfg(target_arch = "aarch64")]
+    barrier!("dmb osh");
+    #[cfg(target_arch = "riscv64")]
+    barrier!("fence iorw, iorw");
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64")))]
+    core::sync::atomic::fence(core::sync::atomic::Ordering::SeqCst);
 }

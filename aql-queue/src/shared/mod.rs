@@ -173,7 +173,7 @@ unsafe impl<D: Doorbell> ProducerRing for SharedRing<D> {
     #[inline]
     fn fence(&self) {
         if self.needs_fence() {
-            core::hint::cold_path();
+            crate::cold_path();
             fence::write_combining();
         }
     }

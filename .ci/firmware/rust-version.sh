@@ -1,0 +1,10 @@
+# aql-core and aql-queue build with the oldest compiler that their manifests state.
+for crate in aql-core aql-queue; do
+    version=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' $crate/Cargo.toml)
+    need_conda "rust-$version" "rust=$version"
+    bin=$CACHE/rust-$version/bin
+    [[ $("$bin/rustc" -V) = "rustc $version."* ]] || fail "$bin/rustc is not Rust $version"
+    PATH=$bin:$PATH CARGO_TARGET_DIR=target/rust-$version cargo check -q --locked -p $crate \
+        --features "$([ $crate = aql-queue ] || echo defmt,serde)"
+    echo "$crate builds with $("$bin/rustc" -V)"
+done
