@@ -99,8 +99,9 @@ impl Packet {
         self
     }
 
-    /// The last 8 bytes, where every known format keeps its completion signal. In a packet that may
-    /// be of another format, ask [`Decoded::completion_signal`].
+    /// The last 8 bytes, where HSA's packets and the vendor packets of AMD's GPUs keep their
+    /// completion signal. Bare PM4 and an NPU's packets do not, so in doubt ask
+    /// [`Decoded::completion_signal`].
     #[inline]
     pub const fn completion_signal(&self) -> SignalHandle {
         let words: [[u8; 8]; 8] = zerocopy::transmute!(self.0);

@@ -1,4 +1,4 @@
-use crate::{Header, Packet, PacketType};
+use crate::{FenceScope, Header, Packet, PacketType, SignalHandle};
 
 open_set! {
     /// Byte 2 of a vendor-specific packet on AMD agents.
@@ -39,6 +39,43 @@ impl UnknownVendor {
     /// The header.
     pub const fn header(&self) -> Header {
         self.0.header()
+    }
+
+    /// Sets whether the packet waits for all earlier packets of its queue to complete.
+    #[must_use]
+    pub const fn with_barrier(self, barrier: bool) -> Self {
+        Self(self.0.with_header(self.header().with_barrier(barrier)))
+    }
+
+    /// Sets the scope of the fence before the packet's work.
+    #[must_use]
+    pub const fn with_acquire(self, scope: FenceScope) -> Self {
+        Self(self.0.with_header(self.header().with_acquire(scope)))
+    }
+
+    /// Sets the scope of the fence after the packet's work.
+    #[must_use]
+    pub const fn with_release(self, scope: FenceScope) -> Self {
+        Self(self.0.with_header(self.header().with_release(scope)))
+    }
+
+    /// Sets the last 8 bytes of the [`body`](Self::body), for a format that keeps its completion
+    /// signal there. Not all do.
+    ///
+    /// ```
+    /// use aql_core::{FenceScope, SignalHandle, UnknownVendor, VendorFormat};
+    ///
+    /// let packet = UnknownVendor::new(VendorFormat::new(0x40))
+    ///     .with_barrier(true)
+    ///     .with_acquire(FenceScope::None)
+    ///     .with_release(FenceScope::Agent)
+    ///     .with_completion_signal(SignalHandle::new(0x80));
+    /// let [first, .., signal, _] = packet.build().dwords();
+    /// assert_eq!((first, signal), (0x0040_0900, 0x80));
+    /// ```
+    #[must_use]
+    pub const fn with_completion_signal(self, signal: SignalHandle) -> Self {
+        Self(self.0.with_completion_signal(signal))
     }
 
     /// The format.
