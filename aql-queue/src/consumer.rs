@@ -1,34 +1,18 @@
 //! The agent's end of the ring.
 
+mod bus;
 mod read_ahead;
+mod source;
 
-use aql_core::{Packet, PacketId};
+use core::ops::Range;
+use core::task::Poll;
 
+use aql_core::{Packet, PacketId, Status};
+
+pub use self::bus::{Bus, BusConsumer, RingAddresses};
 pub use self::read_ahead::{Burst, ReadAhead, WordByWord};
+pub use self::source::PacketSource;
 use crate::ConsumerRing;
-
-/// Where a [`Processor`](crate::Processor) gets its packets.
-///
-/// [`Consumer`] is the real one. Wrap it to wait for a doorbell, to trace or to inject faults.
-pub trait PacketSource {
-    /// Takes the next packet, if it is published. Its slot stays in use until it is retired.
-    fn fetch(&mut self) -> Option<(PacketId, Packet)>;
-
-    /// Gives the slots of all fetched packets before `end` back to the producers.
-    fn retire(&mut self, end: PacketId);
-}
-
-impl<S: PacketSource + ?Sized> PacketSource for &mut S {
-    #[inline]
-    fn fetch(&mut self) -> Option<(PacketId, Packet)> {
-        S::fetch(self)
-    }
-
-    #[inline]
-    fn retire(&mut self, end: PacketId) {
-        S::retire(self, end);
-    }
-}
 
 /// Takes packets from a ring, in order.
 ///
@@ -107,4 +91,23 @@ impl<R: ConsumerRing> PacketSource for Consumer<R> {
         // SAFETY: `new` made us the only consumer, and the slots before `end` are free.
         unsafe { self.ring.set_read_index(end) }
     }
+
+    fn poll_write_back(&mut self, id: PacketId, packet: &Packet) -> Result<Poll<()>, Status> {
+        check_within(id, self.retired..self.fetched)?;
+        // The release of the completion signal orders this before the host's look at it.
+        self.ring.slots().get(id).write_body(packet);
+        Ok(Poll::Ready(()))
+    }
+
+    fn seek(&mut self, next: PacketId) -> Result<(), Status> {
+        // Fetching again, rather than trusting `next`, keeps unpublished slots from being retired.
+        while next.is_after(self.fetched) && self.fetch().is_some() {}
+        if self.fetched == next { Ok(()) } else { Err(Status::INVALID_INDEX) }
+    }
+}
+
+/// Checks that `id` is one of `ids`, which may wrap at 2^64.
+fn check_within(id: PacketId, ids: Range<PacketId>) -> Result<(), Status> {
+    let offset = |id: PacketId| id.get().wrapping_sub(ids.start.get());
+    if offset(id) < offset(ids.end) { Ok(()) } else { Err(Status::INVALID_INDEX) }
 }

@@ -25,6 +25,7 @@
 //! | a `static` of this program | [`StaticRing`] |
 //! | memory shared with a GPU, a host or another chip | [`SharedRing`] |
 //! | a ROCm queue that a GPU kernel submits to | `SharedRing::in_kernel`, on `amdgcn-amd-amdhsa` |
+//! | memory that the agent reaches by DMA, or through a cache that nobody snoops | [`BusConsumer`] |
 //! | anything else, such as registers or a runtime's functions | your own [`Ring`] |
 //! | a type of yours around one of these | [`forward_ring!`] |
 //!
@@ -62,6 +63,16 @@
 #[macro_use]
 mod sync;
 
+/// Gives the value of a `Result<Poll<T>, E>`, or returns from a function that has such a result.
+macro_rules! try_ready {
+    ($call:expr) => {
+        match $call? {
+            core::task::Poll::Ready(value) => value,
+            core::task::Poll::Pending => return Ok(core::task::Poll::Pending),
+        }
+    };
+}
+
 mod consumer;
 mod processor;
 mod producer;
@@ -73,10 +84,12 @@ mod wave;
 
 #[doc(hidden)]
 pub use aql_core::PacketId as __PacketId;
-pub use consumer::{Burst, Consumer, PacketSource, ReadAhead, WordByWord};
+pub use consumer::{
+    Burst, Bus, BusConsumer, Consumer, PacketSource, ReadAhead, RingAddresses, WordByWord,
+};
 pub use processor::{
     Activity, Device, Dispatch, DispatchError, Fault, KernelNeeds, LaunchOutcome, Processor,
-    Retirement,
+    Retirement, SavedState, Wait,
 };
 pub use producer::{
     ChunkError, Producer, Protocol, Published, Reservation, ReserveError, Single, SubmitError,

@@ -21,7 +21,7 @@ const TAIL_WORDS: usize = 56 / size_of::<Word>();
 
 /// The first 32 bits of a free slot, in memory order. All four bytes are reset, so that nothing of
 /// the last packet can be taken for a vendor format.
-const FREE: u32 = u32::from_ne_bytes([1, 0, 0, 0]);
+pub(crate) const FREE: u32 = u32::from_ne_bytes([1, 0, 0, 0]);
 
 /// A packet cut as a [`Slot`] is.
 #[derive(FromBytes, IntoBytes, Immutable)]

@@ -1,10 +1,11 @@
 //! Fetching several packets at once, for a ring on the far side of a slow bus.
 
 use core::sync::atomic::Ordering::Acquire;
+use core::task::Poll;
 
-use aql_core::{Packet, PacketId, PacketType};
+use aql_core::{Packet, PacketId, PacketType, Status};
 
-use super::{Consumer, PacketSource};
+use super::{Consumer, PacketSource, check_within};
 use crate::sync::bus;
 use crate::{ConsumerRing, Slot, Slots};
 
@@ -127,5 +128,17 @@ impl<R: ConsumerRing, B: Burst, const N: usize> PacketSource for ReadAhead<R, B,
     fn retire(&mut self, end: PacketId) {
         let next = self.next_id();
         self.consumer.retire(if end.is_after(next) { next } else { end });
+    }
+
+    fn poll_write_back(&mut self, id: PacketId, packet: &Packet) -> Result<Poll<()>, Status> {
+        check_within(id, self.consumer.retired..self.next_id())?;
+        self.consumer.poll_write_back(id, packet)
+    }
+
+    fn seek(&mut self, next: PacketId) -> Result<(), Status> {
+        // What was read ahead is still in the ring.
+        self.consumer.fetched = self.next_id();
+        (self.filled, self.taken) = (0, 0);
+        self.consumer.seek(next)
     }
 }

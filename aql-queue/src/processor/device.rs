@@ -2,12 +2,17 @@
 
 use core::task::Poll;
 
-use aql_core::{Decoded, FenceScope, PacketId, SignalHandle, Status, UnknownVendor};
+use aql_core::{Decoded, FenceScope, Packet, PacketId, SignalHandle, Status, UnknownVendor};
 
 /// The machine that runs one queue's work. No method may block.
 ///
 /// An error stops the queue for good, with that status. Addresses and handles come straight from
 /// the ring, so a device must check any that it cannot trust.
+///
+/// The processor reaches signals and fences only through the four `poll_` methods, whose defaults
+/// call the plain ones. Override those that take a trip across a bus. After one of them or of the
+/// [source](crate::PacketSource)'s says `Pending`, the processor repeats that call, and starts
+/// nothing else until it is ready. So a queue has one transfer under way at most.
 pub trait Device {
     /// The state of work that outlasts its launch. The processor stores it.
     type Job;
@@ -28,6 +33,12 @@ pub trait Device {
         None
     }
 
+    /// Whether [`recognize`](Self::recognize) also sees the formats that AMD uses, such as 1 and 2.
+    /// Those that it does not claim keep AMD's meaning.
+    fn own_formats_first(&self) -> bool {
+        false
+    }
+
     /// Continues a job, and says whether it is finished.
     fn poll(&mut self, job: &mut Self::Job) -> Result<Poll<()>, Status>;
 
@@ -42,7 +53,48 @@ pub trait Device {
     fn acquire(&mut self, scope: FenceScope);
 
     /// Makes the writes of this queue's finished work visible within `scope`.
+    /// It is called for work that has failed too, before the queue stops.
     fn release(&mut self, scope: FenceScope);
+
+    /// Puts the result of finished work into its `packet`, and says whether there is one. `job` is
+    /// `None` if the launch said [`Done`](LaunchOutcome::Done).
+    ///
+    /// Bytes 4 to 63 then go back to the slot, before the release fence. The slot must still be
+    /// the agent's, so this needs [`Retirement::AtCompletion`](crate::Retirement::AtCompletion).
+    fn write_result(
+        &mut self,
+        _id: PacketId,
+        _job: Option<&mut Self::Job>,
+        _packet: &mut Packet,
+    ) -> bool {
+        false
+    }
+
+    /// A [`load_signal`](Self::load_signal) that may be pending.
+    #[inline]
+    fn poll_load_signal(&mut self, signal: SignalHandle) -> Result<Poll<i64>, Status> {
+        self.load_signal(signal).map(Poll::Ready)
+    }
+
+    /// A [`complete`](Self::complete) that may be pending.
+    #[inline]
+    fn poll_complete(&mut self, id: PacketId, signal: SignalHandle) -> Result<Poll<()>, Status> {
+        self.complete(id, signal).map(Poll::Ready)
+    }
+
+    /// An [`acquire`](Self::acquire) that may be pending, or fail.
+    #[inline]
+    fn poll_acquire(&mut self, scope: FenceScope) -> Result<Poll<()>, Status> {
+        self.acquire(scope);
+        Ok(Poll::Ready(()))
+    }
+
+    /// A [`release`](Self::release) that may be pending, or fail.
+    #[inline]
+    fn poll_release(&mut self, scope: FenceScope) -> Result<Poll<()>, Status> {
+        self.release(scope);
+        Ok(Poll::Ready(()))
+    }
 }
 
 /// What became of a packet that a [`Device`] was given.
@@ -52,7 +104,8 @@ pub enum LaunchOutcome<Job> {
     Done,
     /// It is running, and later packets may launch meanwhile.
     Running(Job),
-    /// It cannot start yet, for want of scratch memory, say. It will be offered again.
+    /// It cannot start yet, for want of scratch memory, say. It will be offered again, with no
+    /// second acquire fence.
     Busy,
 }
 
@@ -89,5 +142,34 @@ impl<D: Device + ?Sized> Device for &mut D {
 
     fn release(&mut self, scope: FenceScope) {
         D::release(self, scope);
+    }
+
+    fn own_formats_first(&self) -> bool {
+        D::own_formats_first(self)
+    }
+
+    fn write_result(
+        &mut self,
+        id: PacketId,
+        job: Option<&mut D::Job>,
+        packet: &mut Packet,
+    ) -> bool {
+        D::write_result(self, id, job, packet)
+    }
+
+    fn poll_load_signal(&mut self, signal: SignalHandle) -> Result<Poll<i64>, Status> {
+        D::poll_load_signal(self, signal)
+    }
+
+    fn poll_complete(&mut self, id: PacketId, signal: SignalHandle) -> Result<Poll<()>, Status> {
+        D::poll_complete(self, id, signal)
+    }
+
+    fn poll_acquire(&mut self, scope: FenceScope) -> Result<Poll<()>, Status> {
+        D::poll_acquire(self, scope)
+    }
+
+    fn poll_release(&mut self, scope: FenceScope) -> Result<Poll<()>, Status> {
+        D::poll_release(self, scope)
     }
 }

@@ -1,18 +1,28 @@
 //! The meaning of packets: launch order, barriers, fences, completion and errors.
+//!
+//! A poll is one round: the jobs, then launches, then the read index. A transfer that is pending
+//! ends the round, and the next poll takes it up at that very call.
 
+mod completion;
 mod dependencies;
 mod device;
 mod dispatch;
+mod launch;
+mod scheduling;
 
-use aql_core::{AgentLimits, Decoded, FenceScope, Packet, PacketId, SignalHandle, Status};
+use core::task::Poll;
 
-use self::dependencies::Dependencies;
+use aql_core::{AgentLimits, Decoded, FenceScope, Packet, PacketId, Status};
+
+use self::completion::Completion;
 pub use self::device::{Device, LaunchOutcome};
 pub use self::dispatch::{Dispatch, DispatchError, KernelNeeds};
+use self::launch::Stage;
+pub use self::scheduling::{SavedState, Wait};
 use crate::PacketSource;
 
-/// The most packets that one poll launches, so that a busy queue cannot starve its neighbours.
-const BURST: usize = 64;
+/// The most packets that a plain poll launches, so that a busy queue cannot starve its neighbours.
+const DEFAULT_BUDGET: usize = 64;
 
 /// When a packet's slot goes back to the producers. HSA allows both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,7 +43,7 @@ pub enum Activity {
     Idle,
     /// The next packet waits for a signal.
     Blocked,
-    /// The device is at work, or too busy to launch.
+    /// The device is at work or too busy to launch, or a transfer is pending.
     Running,
     /// A packet launched or completed.
     Progressed,
@@ -46,10 +56,18 @@ pub enum Activity {
 pub struct Fault {
     /// The packet's id.
     pub id: PacketId,
-    /// The packet, as it was fetched.
+    /// The packet as it was fetched, or with the result that the device wrote into it. If the ring
+    /// itself failed, this is [`Packet::INVALID`].
     pub packet: Packet,
     /// What was wrong.
     pub status: Status,
+}
+
+impl Fault {
+    /// The failure of a [`PacketSource`] to reach the slot of packet `id`, or the read index.
+    pub const fn of_ring(id: PacketId, status: Status) -> Self {
+        Self { id, packet: Packet::INVALID, status }
+    }
 }
 
 /// A packet that has left the ring.
@@ -60,50 +78,35 @@ struct Fetched {
 }
 
 impl Fetched {
+    #[inline]
+    const fn new(id: PacketId, packet: &Decoded) -> Self {
+        Self { id, packet: packet.encode() }
+    }
+
     fn fault(&self, status: Status) -> Fault {
         Fault { id: self.id, packet: self.packet, status }
     }
 }
 
-/// What is left to do when a packet's work has finished. It comes from the decoded packet: bare PM4
-/// has commands where other packets have a header and a signal.
-#[derive(Clone, Copy, Debug)]
-struct Completion {
-    release: FenceScope,
-    signal: SignalHandle,
+/// A packet that has launched and not completed. With the fields in another order, the compiler
+/// copies the packet once more.
+#[derive(Clone, Debug)]
+#[repr(C)]
+struct InFlight<Job> {
+    fetched: Fetched,
+    completion: Completion,
+    job: Job,
 }
 
-impl Completion {
-    /// Checks that `device` can run `packet`, and says how the packet will end.
-    #[inline]
-    fn admit<D: Device + ?Sized>(
-        packet: &Decoded,
-        limits: &AgentLimits,
-        device: &D,
-    ) -> Result<Self, Status> {
-        let header = packet.header();
-        let signal = match packet {
-            Decoded::Invalid(_) => return Err(Status::INVALID_PACKET_FORMAT),
-            Decoded::UnknownVendor(vendor) => device
-                .recognize(vendor)
-                .filter(|_| header.acquire().max(header.release()) != FenceScope::Undefined)
-                .ok_or(Status::INVALID_PACKET_FORMAT)?,
-            _ => match packet.fault(limits) {
-                Some(status) => return Err(status),
-                None => packet.completion_signal(),
-            },
-        };
-        Ok(Self { release: header.release(), signal })
-    }
-
-    /// The release fence, and then the signal.
-    #[inline]
-    fn run<D: Device + ?Sized>(self, id: PacketId, device: &mut D) -> Result<(), Status> {
-        if self.release != FenceScope::None {
-            device.release(self.release);
-        }
-        if self.signal.is_null() { Ok(()) } else { device.complete(id, self.signal) }
-    }
+/// Where in a round a transfer is pending.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Transfer {
+    /// In the completion of this packet's job.
+    Job(PacketId),
+    /// In the fetch or the launch of the next packet.
+    Launch,
+    /// In the release fence of failed work, or in retiring slots.
+    End,
 }
 
 /// Runs the packets of one queue on a [`Device`]. It never blocks, so one loop can poll many.
@@ -119,7 +122,11 @@ impl Completion {
 /// 5. Its release fence runs, and then its completion signal drops by 1.
 ///
 /// So a barrier packet acquires what its dependencies released. Without the barrier bit, its own
-/// release need not cover an earlier kernel, which may still be running.
+/// release need not cover an earlier kernel, which may still be running. Work that fails gets its
+/// release fence, but its signal stays as it is.
+///
+/// A scheduler can [limit](Self::poll_with_budget) a poll, ask [what the queue waits
+/// for](Self::waiting_for), and [suspend](Self::suspend) or [abort](Self::abort) it.
 ///
 /// ```
 /// use core::{convert::Infallible, task::Poll};
@@ -154,39 +161,38 @@ impl Completion {
 #[derive(Debug)]
 pub struct Processor<S, Job, const IN_FLIGHT: usize> {
     source: S,
-    limits: AgentLimits,
-    retirement: Retirement,
-    /// The packet that could not launch yet.
-    held: Option<Fetched>,
-    /// Those of the next packet.
-    dependencies: Dependencies,
-    /// The id after the last packet launched, once there is one.
-    launched: Option<PacketId>,
-    /// Oldest first.
-    in_flight: heapless::Vec<(Fetched, Completion, Job), IN_FLIGHT>,
-    fault: Option<Fault>,
+    state: SavedState<Job, IN_FLIGHT>,
+    pending: Option<Transfer>,
+    /// What ended the last round's launches.
+    wait: Wait,
+    /// The release fence that failed work has yet to get.
+    owed_release: FenceScope,
 }
 
 impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> {
     /// A processor for the packets of `source`. One that breaks `limits` stops the queue.
     pub const fn new(source: S, limits: AgentLimits) -> Self {
         const { assert!(IN_FLIGHT > 0, "a processor needs room for one job") };
-        Self {
-            source,
+        let state = SavedState {
             limits,
             retirement: Retirement::AtCompletion,
             held: None,
-            dependencies: Dependencies::UNSEEN,
+            stage: Stage::FIRST,
             launched: None,
             in_flight: heapless::Vec::new(),
             fault: None,
-        }
+        };
+        Self::with_state(source, state)
+    }
+
+    const fn with_state(source: S, state: SavedState<Job, IN_FLIGHT>) -> Self {
+        Self { source, state, pending: None, wait: Wait::Nothing, owed_release: FenceScope::None }
     }
 
     /// Chooses when slots are retired.
     #[must_use]
     pub const fn with_retirement(mut self, retirement: Retirement) -> Self {
-        self.retirement = retirement;
+        self.state.retirement = retirement;
         self
     }
 
@@ -200,107 +206,133 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
         &mut self.source
     }
 
-    /// Does a bounded amount of work, and stores the read index at most once.
+    /// Polls each job, launches up to 64 packets, and stores the read index at most once.
     ///
     /// After a fault nothing more launches or completes, and every poll returns that fault. The
     /// read index stays at or before a packet that could not launch.
+    #[inline]
     pub fn poll<D>(&mut self, device: &mut D) -> Result<Activity, Fault>
     where
         D: Device<Job = Job> + ?Sized,
     {
-        if let Some(fault) = self.fault {
-            return Err(fault);
-        }
-        let outcome = self.step(device);
-        self.fault = outcome.err();
-        let oldest = self.in_flight.first().map(|(fetched, ..)| fetched.id);
-        let end = match (self.retirement, self.fault) {
-            (Retirement::AtLaunch, _) => self.launched,
-            (Retirement::AtCompletion, None) => oldest.or(self.launched),
-            (Retirement::AtCompletion, Some(fault)) => oldest.or(Some(fault.id)),
+        self.poll_with_budget(device, DEFAULT_BUDGET)
+    }
+
+    /// A [`poll`](Self::poll) that launches at most `budget` packets, barrier packets included.
+    ///
+    /// A budget of 0 pauses the queue: jobs still complete, and [`Activity::Idle`] then says that
+    /// the last one has.
+    pub fn poll_with_budget<D>(&mut self, device: &mut D, budget: usize) -> Result<Activity, Fault>
+    where
+        D: Device<Job = Job> + ?Sized,
+    {
+        let activity = match (self.pending.take(), &self.state.fault) {
+            (Some(Transfer::End), _) => Activity::Running,
+            (_, Some(fault)) => return Err(*fault),
+            (resumed, None) => self.run(device, budget, resumed),
         };
-        if let Some(end) = end {
-            self.source.retire(end);
+        if self.pending.is_none() && self.end_round(device).is_pending() {
+            self.pending = Some(Transfer::End);
         }
-        outcome
+        match &self.state.fault {
+            _ if self.pending.is_some() => Ok(activity.max(Activity::Running)),
+            Some(fault) => Err(*fault),
+            None if self.state.in_flight.is_empty() => Ok(activity),
+            None => Ok(activity.max(Activity::Running)),
+        }
     }
 
-    fn step<D: Device<Job = Job> + ?Sized>(&mut self, device: &mut D) -> Result<Activity, Fault> {
-        let mut activity = self.poll_jobs(device)?;
-        for _ in 0..BURST {
-            let fetch = || self.source.fetch().map(|(id, packet)| Fetched { id, packet });
-            let Some(next) = self.held.take().or_else(fetch) else {
-                break;
-            };
-            let outcome = self.launch(&next, device).map_err(|status| next.fault(status))?;
-            activity = activity.max(outcome);
-            if outcome != Activity::Progressed {
-                self.held = Some(next);
-                break;
+    /// Completes jobs and launches packets, from where the last poll left off.
+    #[inline]
+    fn run<D: Device<Job = Job> + ?Sized>(
+        &mut self,
+        device: &mut D,
+        budget: usize,
+        resumed: Option<Transfer>,
+    ) -> Activity {
+        let mut activity = Activity::Idle;
+        let mut turns = budget;
+        if resumed == Some(Transfer::Launch) {
+            // Only that packet goes on, or a slow bus would keep the round from ending.
+            turns = 1;
+        } else if !self.state.in_flight.is_empty() {
+            activity = self.poll_jobs(device, resumed);
+            if self.pending.is_some() || self.state.fault.is_some() {
+                return activity;
             }
-            self.dependencies = Dependencies::UNSEEN;
-            self.launched = Some(next.id.wrapping_add(1));
         }
-        Ok(activity)
+        for _ in 0..turns {
+            if let Some(wait) = self.advance(device, budget > 0) {
+                self.wait = wait;
+                self.pending = (wait == Wait::Transfer).then_some(Transfer::Launch);
+                return activity.max(wait.activity());
+            }
+            activity = Activity::Progressed;
+        }
+        self.wait = Wait::Nothing;
+        activity
     }
 
-    /// Polls each job once, and completes those that have finished.
+    /// Polls each job once and completes those that have finished, up to a fault or a transfer.
     fn poll_jobs<D: Device<Job = Job> + ?Sized>(
         &mut self,
         device: &mut D,
-    ) -> Result<Activity, Fault> {
-        let mut outcome = Ok(Activity::Idle);
-        self.in_flight.retain_mut(|(fetched, completion, job)| {
-            let Ok(activity) = outcome else { return true };
-            let state = device.poll(job).and_then(|state| {
-                if state.is_pending() {
-                    return Ok(Activity::Running);
-                }
-                completion.run(fetched.id, device).map(|()| Activity::Progressed)
-            });
-            outcome =
-                state.map(|state| activity.max(state)).map_err(|status| fetched.fault(status));
-            state != Ok(Activity::Progressed)
+        resumed: Option<Transfer>,
+    ) -> Activity {
+        let Self { source, state: SavedState { in_flight, fault, .. }, pending, .. } = self;
+        let before = in_flight.len();
+        let mut finished = match resumed {
+            Some(Transfer::Job(id)) => Some(id),
+            _ => None,
+        };
+        in_flight.retain_mut(|InFlight { fetched, completion, job }| {
+            if fault.is_some() || pending.is_some() {
+                return true;
+            }
+            match finished {
+                // It has had its turn in this round.
+                Some(id) if id != fetched.id => return true,
+                Some(_) => finished = None,
+                None => match device.poll(job) {
+                    Ok(Poll::Pending) => return true,
+                    Ok(Poll::Ready(())) => completion.take_result(fetched, Some(job), device),
+                    Err(status) => {
+                        self.owed_release = completion.release;
+                        *fault = Some(fetched.fault(status));
+                        return true;
+                    }
+                },
+            }
+            match completion.poll(fetched, source, device) {
+                Ok(Poll::Ready(())) => return false,
+                Ok(Poll::Pending) => *pending = Some(Transfer::Job(fetched.id)),
+                Err(status) => *fault = Some(fetched.fault(status)),
+            }
+            true
         });
-        outcome
+        if in_flight.len() < before { Activity::Progressed } else { Activity::Running }
     }
 
-    /// Takes `next` through its launch, or says what it is waiting for.
-    fn launch<D: Device<Job = Job> + ?Sized>(
-        &mut self,
-        next: &Fetched,
-        device: &mut D,
-    ) -> Result<Activity, Status> {
-        let packet = next.packet.decode(self.limits.dialect);
-        let header = packet.header();
-        if header.barrier() && !self.in_flight.is_empty() {
-            return Ok(Activity::Running);
-        }
-        let completion = Completion::admit(&packet, &self.limits, device)?;
-        let is_barrier = matches!(
-            packet,
-            Decoded::BarrierAnd(_) | Decoded::BarrierOr(_) | Decoded::BarrierValue(_)
-        );
-        if !is_barrier && self.in_flight.is_full() {
-            return Ok(Activity::Running);
-        }
-        if !self.dependencies.are_met(&packet, device)? {
-            return Ok(Activity::Blocked);
-        }
-        if header.acquire() != FenceScope::None {
-            device.acquire(header.acquire());
-        }
-        let launch =
-            if is_barrier { LaunchOutcome::Done } else { device.launch(next.id, &packet)? };
-        match launch {
-            LaunchOutcome::Done => completion.run(next.id, device)?,
-            LaunchOutcome::Running(job) => {
-                self.in_flight
-                    .push((*next, completion, job))
-                    .map_err(|_| Status::OUT_OF_RESOURCES)?;
+    /// Gives failed work its release fence, and retires slots. The first fault is the one kept.
+    #[inline]
+    fn end_round<D: Device<Job = Job> + ?Sized>(&mut self, device: &mut D) -> Poll<()> {
+        if self.owed_release != FenceScope::None {
+            if device.poll_release(self.owed_release) == Ok(Poll::Pending) {
+                return Poll::Pending;
             }
-            LaunchOutcome::Busy => return Ok(Activity::Running),
+            self.owed_release = FenceScope::None;
         }
-        Ok(Activity::Progressed)
+        let state = &mut self.state;
+        let oldest = match state.retirement {
+            Retirement::AtLaunch => None,
+            Retirement::AtCompletion => state.in_flight.first().map(|entry| entry.fetched.id),
+        };
+        let Some(end) = oldest.or(state.launched) else {
+            return Poll::Ready(());
+        };
+        self.source.poll_retire(end).unwrap_or_else(|fault| {
+            state.fault.get_or_insert(fault);
+            Poll::Ready(())
+        })
     }
 }

@@ -28,7 +28,18 @@ pub enum AttachError {
         /// The boundary, in bytes.
         alignment: usize,
     },
-    /// An address in a queue descriptor is too wide for a pointer.
+    /// An address on a [`Bus`](crate::Bus) is not on its boundary.
+    #[error("the {part} at bus address {address:#x} must be aligned to {alignment} bytes")]
+    MisalignedOnBus {
+        /// What it points to.
+        part: RingPart,
+        /// Its value.
+        address: u64,
+        /// The boundary, in bytes.
+        alignment: u64,
+    },
+    /// An address in a queue descriptor is too wide for a pointer, or a ring on a bus would end
+    /// beyond 2^64.
     #[error("the {part} at {address:#x} is beyond this processor's address space")]
     OutOfReach {
         /// What it points to.

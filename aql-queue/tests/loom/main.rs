@@ -10,6 +10,7 @@ mod numbered;
 mod scenario;
 mod world;
 
+mod bus;
 mod halves;
 mod ordered;
 mod read_ahead;

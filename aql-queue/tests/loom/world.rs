@@ -15,7 +15,7 @@ use loom::sync::atomic::AtomicUsize;
 use crate::numbered::{FILLER, numbered};
 
 /// Every model crosses 2^64.
-const FIRST: PacketId = PacketId::new(u64::MAX);
+pub(crate) const FIRST: PacketId = PacketId::new(u64::MAX);
 const MOST_PACKETS: usize = 8;
 
 /// A packet's place in the model: its id less the first.
@@ -56,6 +56,11 @@ pub(crate) fn local<const N: usize>() -> Box<dyn Memory> {
 
 /// A `SharedRing` of `N` slots.
 pub(crate) fn shared<const N: usize>() -> Box<dyn Memory> {
+    shared_with_pointers::<N>().0
+}
+
+/// The same, and where its parts are for as long as it lives.
+pub(crate) fn shared_with_pointers<const N: usize>() -> (Box<dyn Memory>, RingPointers) {
     let slots = Vec::from([(); N].map(|()| Slot::new()));
     let indices = vec![SharedIndex::default(), SharedIndex::default()];
     let pointers = RingPointers {
@@ -70,7 +75,7 @@ pub(crate) fn shared<const N: usize>() -> Box<dyn Memory> {
         ring.initialize(FIRST);
         ring
     };
-    Box::new(Foreign { ring, _slots: slots, _indices: indices })
+    (Box::new(Foreign { ring, _slots: slots, _indices: indices }), pointers)
 }
 
 /// Plain memory. Two accesses that the ring does not order fail the model.

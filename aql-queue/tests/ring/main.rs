@@ -2,8 +2,10 @@
 #![cfg(not(loom))]
 
 mod attach;
+mod bus;
 mod consumer;
 mod fixture;
+mod link;
 mod numbered;
 mod processor;
 mod producer;

@@ -1,14 +1,16 @@
 //! What stops a queue.
 
+use std::task::Poll;
+
 use aql_core::{
     AgentDispatch, AgentLimits, BarrierAnd, FenceScope, Geometry, Header, KernelDispatch,
     KernelObject, Packet, PacketId, PacketType, SignalHandle, Status, UnknownVendor, VendorFormat,
 };
-use aql_queue::{PacketSource, Processor, Retirement};
+use aql_queue::{Activity, PacketSource, Processor, Retirement};
 
-use super::rig::Event::{Completed, Launched};
+use super::rig::Event::{Completed, Launched, Released};
 use super::rig::{OWN_FORMAT, Puppet, Rig};
-use super::{KERNEL, gates, kernel, plain};
+use super::{KERNEL, fenced, gates, kernel, plain};
 
 const UNMAPPED: SignalHandle = SignalHandle::new(0xBAD0);
 
@@ -67,6 +69,44 @@ fn a_failed_job_is_never_reported_as_complete() {
     assert_eq!((fault.id.get(), fault.status), (1, Status::EXCEPTION));
     assert_eq!(rig.poll(), Err(fault));
     assert_eq!((rig.read_index(), rig.device.events), (1, vec![Completed(0)]));
+}
+
+#[test]
+fn failed_work_gets_one_release_fence_and_no_signal() {
+    for in_launch in [false, true] {
+        let mut rig = Rig::new(&[fenced(kernel(), FenceScope::None, FenceScope::System)]);
+        if in_launch {
+            rig.device.answers.insert(0, Err(Status::EXCEPTION));
+        } else {
+            rig.settle();
+            rig.device.ended.insert(0, Err(Status::EXCEPTION));
+        }
+        for _ in 0..2 {
+            assert_eq!(rig.poll().unwrap_err().status, Status::EXCEPTION);
+        }
+        assert_eq!(rig.device.events, [Released(FenceScope::System)]);
+    }
+}
+
+#[test]
+fn a_fault_is_reported_only_after_its_release_fence_and_outranks_that_of_the_fence() {
+    let mut rig = Rig::new(&[fenced(kernel(), FenceScope::None, FenceScope::Agent), kernel()]);
+    rig.settle();
+    rig.device.ended.insert(0, Err(Status::EXCEPTION));
+    rig.finish(1);
+    rig.device.releases = vec![Err(Status::MEMORY_FAULT), Ok(Poll::Pending), Ok(Poll::Pending)];
+    assert_eq!([rig.poll(), rig.poll()], [Ok(Activity::Running); 2]);
+    assert_eq!(rig.poll().unwrap_err().status, Status::EXCEPTION);
+    assert_eq!(rig.device.events, []);
+}
+
+#[test]
+fn a_fence_that_fails_stops_the_queue_before_the_signal() {
+    let mut rig =
+        Rig::new(&[fenced(plain(BarrierAnd::new()), FenceScope::None, FenceScope::Agent)]);
+    rig.device.releases = vec![Err(Status::MEMORY_FAULT)];
+    assert_eq!(rig.poll().unwrap_err().status, Status::MEMORY_FAULT);
+    assert_eq!((rig.read_index(), rig.device.events), (0, vec![]));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use aql_queue::{LaunchOutcome, Retirement};
 
 use super::rig::Event::{Acquired, Completed, Launched, Released};
 use super::rig::{IN_FLIGHT, Rig, signal};
-use super::{gates, kernel, plain, pm4_buffer, work};
+use super::{fenced, gates, kernel, plain, pm4_buffer, work};
 
 #[test]
 fn every_kind_of_work_reaches_the_device_between_its_fences() {
@@ -87,6 +87,16 @@ fn a_busy_device_is_offered_the_same_packet_again() {
     rig.device.answers.insert(0, Ok(LaunchOutcome::Busy));
     assert_eq!(rig.settle(), (Running, vec![]));
     assert_eq!(rig.settle(), (Running, vec![Launched(0), Launched(1)]));
+}
+
+#[test]
+fn a_packet_acquires_once_however_often_the_device_is_busy() {
+    let mut rig = Rig::new(&[fenced(kernel(), System, Agent); 2]);
+    for events in [vec![Acquired(System)], vec![], vec![]] {
+        rig.device.answers.insert(0, Ok(LaunchOutcome::Busy));
+        assert_eq!(rig.settle(), (Running, events));
+    }
+    assert_eq!(rig.settle().1, [Launched(0), Acquired(System), Launched(1)]);
 }
 
 #[test]

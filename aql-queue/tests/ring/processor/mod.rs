@@ -5,6 +5,9 @@ mod dispatches;
 mod faults;
 mod launches;
 mod rig;
+mod scheduling;
+mod suspension;
+mod vendor;
 
 use aql_core::{
     AgentDispatch, BarrierAnd, BarrierOr, BarrierValue, Condition, DeviceAddress, ExtendedDispatch,
@@ -21,6 +24,10 @@ fn plain(packet: impl Into<Packet>) -> Packet {
     let packet = packet.into();
     let header = packet.header().with_acquire(FenceScope::None).with_release(FenceScope::None);
     packet.with_header(header).with_completion_signal(signal(0))
+}
+
+fn fenced(packet: Packet, acquire: FenceScope, release: FenceScope) -> Packet {
+    packet.with_header(packet.header().with_acquire(acquire).with_release(release))
 }
 
 fn with_barrier_bit(packet: Packet) -> Packet {

@@ -35,6 +35,13 @@ pub(super) struct Puppet {
     pub(super) answers: HashMap<u64, Result<LaunchOutcome<u64>, Status>>,
     /// How jobs have ended.
     pub(super) ended: HashMap<u64, Result<(), Status>>,
+    /// One of AMD's formats that it claims as well.
+    pub(super) overridden: Option<VendorFormat>,
+    pub(super) own_formats_first: bool,
+    /// What packets become when their work has finished.
+    pub(super) results: HashMap<u64, Packet>,
+    /// What the next release fences answer, last first. An answer that is not `Ready` is no fence.
+    pub(super) releases: Vec<Result<Poll<()>, Status>>,
 }
 
 impl Device for Puppet {
@@ -51,7 +58,20 @@ impl Device for Puppet {
     }
 
     fn recognize(&self, packet: &UnknownVendor) -> Option<SignalHandle> {
-        (packet.format() == OWN_FORMAT).then(|| packet.build().completion_signal())
+        let claimed = [Some(OWN_FORMAT), self.overridden].contains(&Some(packet.format()));
+        claimed.then(|| packet.build().completion_signal())
+    }
+
+    fn own_formats_first(&self) -> bool {
+        self.own_formats_first
+    }
+
+    fn write_result(&mut self, id: PacketId, _: Option<&mut u64>, packet: &mut Packet) -> bool {
+        self.results.remove(&id.get()).map(|result| *packet = result).is_some()
+    }
+
+    fn poll_release(&mut self, scope: FenceScope) -> Result<Poll<()>, Status> {
+        Ok(self.releases.pop().unwrap_or(Ok(Poll::Ready(())))?.map(|()| self.release(scope)))
     }
 
     fn poll(&mut self, job: &mut u64) -> Result<Poll<()>, Status> {
@@ -79,8 +99,8 @@ impl Device for Puppet {
 
 pub(super) struct Rig {
     pub(super) device: Puppet,
-    processor: Processor<Consumer<SharedRing>, u64, IN_FLIGHT>,
-    fixture: Box<Fixture>,
+    pub(super) processor: Processor<Consumer<SharedRing>, u64, IN_FLIGHT>,
+    pub(super) fixture: Box<Fixture>,
 }
 
 /// One of the 8 signals that every rig has. They start at 1.
