@@ -23,14 +23,18 @@ struct Words {
     tail: [AtomicU64; 7],
 }
 
-struct RelaxedBus(RingPointers);
+struct RelaxedBus {
+    ring: RingPointers,
+    /// A copy. Loading the real one before a store would hide that store's race from loom.
+    read_index: [u8; 8],
+}
 
 impl RelaxedBus {
     fn slot(&self, address: DeviceAddress) -> &Words {
         let index = (address.get() - SLOTS) / 64;
-        assert!(index < self.0.size.into());
+        assert!(index < self.ring.size.into());
         // SAFETY: the slot exists until the model ends, and is `repr(C)` with these fields.
-        unsafe { &*self.0.slots.add(index as usize).cast() }
+        unsafe { &*self.ring.slots.add(index as usize).cast() }
     }
 }
 
@@ -51,10 +55,9 @@ impl Bus for RelaxedBus {
             self.slot(address).head.store(u32::from_ne_bytes(bytes.try_into().unwrap()), Relaxed);
         } else {
             // SAFETY: the index exists until the model ends, and is `repr(C)` around one atomic.
-            let index: &AtomicU64 = unsafe { &*self.0.read_index.cast() };
-            let mut whole = index.load(Relaxed).to_ne_bytes();
-            whole[(address.get() - READ_INDEX) as usize..][..4].copy_from_slice(bytes);
-            index.store(u64::from_ne_bytes(whole), Relaxed);
+            let index: &AtomicU64 = unsafe { &*self.ring.read_index.cast() };
+            self.read_index[(address.get() - READ_INDEX) as usize..][..4].copy_from_slice(bytes);
+            index.store(u64::from_ne_bytes(self.read_index), Relaxed);
         }
         Ok(Poll::Ready(()))
     }
@@ -80,7 +83,8 @@ fn laps<const N: usize>(batches: [usize; 3]) {
             size: world.slots().size(),
             read_index: DeviceAddress::new(READ_INDEX),
         };
-        let mut source = BusConsumer::new(RelaxedBus(pointers), ring, FIRST).unwrap();
+        let bus = RelaxedBus { ring: pointers, read_index: FIRST.get().to_le_bytes() };
+        let mut source = BusConsumer::new(bus, ring, FIRST).unwrap();
         let mut look = || {
             let mut end = source.read_index();
             while let Some((id, packet)) = source.fetch() {
