@@ -33,21 +33,20 @@ check() {
 }
 
 footprint() {
-    local options=(-q --locked --release -p aql-queue --example footprint --target "$1" --features unsafe-assume-single-core)
-    cargo build "${options[@]}"
-    local program=$out/$1/release/examples/footprint
-    [[ ! $("llvm-nm-$LLVM" -C "$program") =~ panic|alloc ]] || fail "$program links ${BASH_REMATCH[0]} code"
-    "llvm-size-$LLVM" "$program" | awk -v target="$1" 'NR == 2 { print target ": no panic code, " $1 " bytes of code and constants" }'
+    cargo build -q --locked --release -p aql-queue --examples --target "$1" --features unsafe-assume-single-core
+    local example program
+    for example in footprint footprint_bus; do
+        program=$out/$1/release/examples/$example
+        [[ ! $("llvm-nm-$LLVM" -C "$program") =~ panic|alloc ]] || fail "$program links ${BASH_REMATCH[0]} code"
+        "llvm-size-$LLVM" "$program" | awk -v name="$example on $1" 'NR == 2 { print name ": no panic code, " $1 " bytes of code and constants" }'
+    done
 }
 
 for target in thumbv6m-none-eabi thumbv7em-none-eabi riscv32imac-unknown-none-elf; do
     check "$target" '' counters=refused standard_on_shared=refused
-    if [[ $target = thumbv6m* ]]; then
-        check "$target" critical-section counters=ok standard_on_shared=refused
-    else
-        # Here portable-atomic's own 64-bit type does take the lock, which shows that we would see it.
-        check "$target" critical-section counters=refused standard_on_shared=refused spinlock=spinlock
-    fi
+    # With a compare-and-swap, portable-atomic's own 64-bit type takes the lock, which shows that we would see it.
+    [[ $target = thumbv6m* ]] && control= || control=spinlock=spinlock
+    check "$target" critical-section counters=ok standard_on_shared=refused $control
     check "$target" unsafe-assume-single-core counters=ok standard_on_shared=refused
     footprint "$target"
 done
@@ -56,4 +55,4 @@ for feature in '' critical-section unsafe-assume-single-core; do
     check "$target" "$feature" counters=ok standard_on_shared=ok
 done
 footprint "$target"
-cargo clippy -q --locked -p aql-queue --example footprint --target thumbv6m-none-eabi --features unsafe-assume-single-core -- -D warnings
+cargo clippy -q --locked -p aql-queue --examples --target thumbv6m-none-eabi --features unsafe-assume-single-core -- -D warnings

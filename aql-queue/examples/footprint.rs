@@ -4,6 +4,9 @@
 //! only on a host.
 #![cfg_attr(target_os = "none", no_std, no_main)]
 
+#[cfg(target_os = "none")]
+mod bare_metal;
+
 use core::hint::black_box;
 use core::task::Poll;
 
@@ -57,23 +60,4 @@ fn run() -> Option<()> {
 #[cfg(not(target_os = "none"))]
 fn main() {
     run().expect("the packet runs");
-}
-
-#[cfg(target_os = "none")]
-#[unsafe(no_mangle)]
-extern "C" fn _start() -> ! {
-    black_box(run());
-    loop {
-        core::hint::spin_loop();
-    }
-}
-
-#[cfg(target_os = "none")]
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
-    unsafe extern "C" {
-        /// Defined nowhere.
-        safe fn some_path_can_panic() -> !;
-    }
-    some_path_can_panic()
 }

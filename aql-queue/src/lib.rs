@@ -49,7 +49,7 @@
 //! interrupt cannot split, and exist only with one of these features:
 //!
 //! - `unsafe-assume-single-core` masks interrupts.
-//! - `critical-section` takes a critical section, on chips with no compare-and-swap at all.
+//! - `critical-section` takes the program's critical section, so it also suits a chip with two cores.
 //!
 //! Neither makes an update atomic towards another bus master, so on these chips `SharedRing` is
 //! not a [`SharedWriteIndex`], and `Standard` does not compile over it.

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The memory of a [`StaticRing`]. It must not be shown to another bus master: on a 32-bit chip
-/// its indices are atomic only because interrupts are masked.
+/// its indices are atomic only because interrupts are masked or a lock is held.
 #[derive(Debug)]
 pub struct LocalRing<const N: usize> {
     slots: [Slot; N],

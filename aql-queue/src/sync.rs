@@ -11,16 +11,25 @@ pub(crate) use loom::sync::atomic as bus;
 pub(crate) use bus as chip;
 #[cfg(not(target_has_atomic = "64"))]
 #[allow(unused_imports, reason = "a chip with no read-modify-write has no use for it")]
-pub(crate) use portable_atomic as chip;
+pub(crate) mod chip {
+    pub(crate) use portable_atomic::*;
 
-/// Keeps its items only where `chip::AtomicU64` is native or masks interrupts. Elsewhere it would
+    // Where there is a compare-and-swap, portable-atomic ignores its `critical-section` feature.
+    #[cfg(all(feature = "critical-section", target_has_atomic = "ptr"))]
+    pub(crate) use super::locked::AtomicU64;
+}
+
+#[cfg(all(feature = "critical-section", target_has_atomic = "ptr", not(target_has_atomic = "64")))]
+mod locked;
+
+/// Keeps its items only where `chip::AtomicU64` is native or holds interrupts off. Elsewhere it would
 /// be a spinlock, on which an interrupt handler can deadlock.
 macro_rules! with_counters {
     ($($item:item)*) => {$(
         #[cfg(any(
             target_has_atomic = "64",
             feature = "unsafe-assume-single-core",
-            all(feature = "critical-section", not(target_has_atomic = "ptr")),
+            feature = "critical-section",
         ))]
         $item
     )*};
