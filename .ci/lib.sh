@@ -200,7 +200,7 @@ cargo_build_std() { with_std_source cargo "$@"; }
 # Makes plain `cargo build --target TARGET` work for a bare-metal target. Where rustup has not
 # installed it, `core` is built once into a private sysroot. RUSTFLAGS must stay unset.
 need_target() {
-    local target=$1 sysroot=$CACHE/sysroot-$RUST_VERSION
+    local target=$1 sysroot=$CACHE/sysroot-lto-$RUST_VERSION
     [ ! -d "$(rustc --print sysroot)/lib/rustlib/$target" ] || return 0
     local libs=$sysroot/lib/rustlib/$target/lib
     if [ ! -d "$libs" ]; then
@@ -209,7 +209,8 @@ need_target() {
         mkdir "$stub/src"
         echo '#![no_std]' >"$stub/src/lib.rs"
         printf '[package]\nname = "stub"\nedition = "2024"\n' >"$stub/Cargo.toml"
-        (cd "$stub" && cargo_build_std build -q --release -Zbuild-std=core --target "$target" --target-dir out)
+        # Link-time optimisation needs bitcode, which rustup's libraries have too.
+        (cd "$stub" && RUSTFLAGS=-Cembed-bitcode=yes cargo_build_std build -q --release -Zbuild-std=core --target "$target" --target-dir out)
         mkdir -p "$libs"
         cp "$stub/out/$target"/release/deps/lib{core,compiler_builtins}-* "$libs"
         rm -rf "$stub"
