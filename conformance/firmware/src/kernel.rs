@@ -13,7 +13,7 @@ use crate::board::Board;
 use crate::memory::Memory;
 
 /// A dispatch that has launched.
-pub(crate) struct Job {
+pub struct Job {
     id: PacketId,
     dispatch: Dispatch,
     kernel: Kernel,

@@ -8,44 +8,44 @@ mod board;
 mod device;
 mod kernel;
 mod memory;
+mod runner;
 
+use core::marker::PhantomData;
 use core::time::Duration;
 
 use aql_core::{AgentLimits, DeviceAddress, Status};
-use aql_queue::{Activity, Consumer, NoDoorbell, Processor, ReadAhead, SharedRing};
+use aql_queue::Activity;
 use aql_window::{Capabilities, Command, Description, Operation, Window};
 
 pub use crate::board::Board;
 use crate::device::Device;
-use crate::kernel::Job;
+pub use crate::kernel::Job;
 use crate::memory::Memory;
 pub use crate::memory::Segments;
+pub use crate::runner::{IN_FLIGHT, Mapped, Runner};
 
 const MAX_QUEUES: usize = 12;
-/// The dispatches that one queue can have running.
-const IN_FLIGHT: usize = 4;
-/// The packets fetched at once.
-const READ_AHEAD: usize = 32;
 /// The time from one look at the mailbox to the next, since a look is a trip across the bus.
 const MAILBOX_INTERVAL: Duration = Duration::from_micros(200);
 
 /// The agent.
-pub struct Agent<B: Board> {
+pub struct Agent<B: Board, R = Mapped<<B as Board>::Burst>> {
     window: Window<'static>,
     limits: AgentLimits,
     segments: &'static mut Segments,
-    queues: heapless::Vec<Queue<B>, MAX_QUEUES>,
+    queues: heapless::Vec<Queue<R>, MAX_QUEUES>,
     mailbox_checked: Duration,
+    board: PhantomData<B>,
 }
 
-struct Queue<B: Board> {
+struct Queue<R> {
     address: DeviceAddress,
     shared: &'static aql_window::Queue,
-    processor: Processor<ReadAhead<SharedRing, B::Burst, READ_AHEAD>, Job, IN_FLIGHT>,
+    runner: R,
     checksum: u64,
 }
 
-impl<B: Board> Agent<B> {
+impl<B: Board, R: Runner> Agent<B, R> {
     /// Announces an agent in `window`.
     ///
     /// # Safety
@@ -77,6 +77,7 @@ impl<B: Board> Agent<B> {
             segments,
             queues: heapless::Vec::new(),
             mailbox_checked: Duration::ZERO,
+            board: PhantomData,
         }
     }
 
@@ -96,7 +97,7 @@ impl<B: Board> Agent<B> {
         self.queues.retain_mut(|queue| {
             let memory = Memory::<B>::new(self.window, self.segments);
             let mut device = Device { memory, checksum: &mut queue.checksum };
-            let outcome = queue.processor.poll(&mut device);
+            let outcome = queue.runner.poll(&mut device);
             match &outcome {
                 Ok(seen) => activity = activity.max(*seen),
                 Err(fault) => {
@@ -124,15 +125,11 @@ impl<B: Board> Agent<B> {
 
     fn create_queue(&mut self, address: DeviceAddress) -> Result<(), Status> {
         let shared = self.window.get(address).ok_or(Status::INVALID_QUEUE)?;
-        let pointers = self.window.ring(shared).ok_or(Status::INVALID_QUEUE)?;
-        // SAFETY: the window has checked that the ring lies within it, and it is never unmapped.
-        let ring =
-            unsafe { SharedRing::attach(pointers, NoDoorbell) }.or(Err(Status::INVALID_QUEUE))?;
         // SAFETY: this is the window's only agent, and the host gives each ring to one queue.
-        let source = unsafe { Consumer::new(ring) }.read_ahead(B::Burst::default());
-        let processor = Processor::new(source, self.limits);
+        let runner =
+            unsafe { R::new(self.window, address, self.limits) }.ok_or(Status::INVALID_QUEUE)?;
         self.queues
-            .push(Queue { address, shared, processor, checksum: 0 })
+            .push(Queue { address, shared, runner, checksum: 0 })
             .or(Err(Status::OUT_OF_RESOURCES))
     }
 }
