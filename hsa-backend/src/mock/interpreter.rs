@@ -45,7 +45,7 @@ pub trait Program: Send + Sync {
 }
 
 /// One dispatch of an interpreted kernel.
-pub trait Execution: Send {
+pub trait Execution: Send + Sync {
     /// Runs for a short while, since one thread serves every queue.
     fn run(&mut self, bus: &Bus<'_>) -> Result<Progress, KernelFault>;
 }

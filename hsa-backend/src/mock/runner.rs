@@ -5,8 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
 
-use aql_core::{AgentLimits, Packet, PacketId};
+use aql_core::{AgentLimits, Packet, PacketId, Status};
 use aql_queue::{Activity, Device, Fault, PacketSource, Processor, Retirement};
 use parking_lot::{Mutex, ReentrantMutex};
 
@@ -56,6 +57,22 @@ impl PacketSource for BoxedSource {
 
     fn retire(&mut self, end: PacketId) {
         self.0.retire(end);
+    }
+
+    fn poll_fetch(&mut self) -> Result<Poll<Option<(PacketId, Packet)>>, Fault> {
+        let fetched = self.0.poll_fetch()?;
+        if let Poll::Ready(Some((id, packet))) = fetched {
+            self.1.order.fetched(id, packet);
+        }
+        Ok(fetched)
+    }
+
+    fn poll_retire(&mut self, end: PacketId) -> Result<Poll<()>, Fault> {
+        self.0.poll_retire(end)
+    }
+
+    fn poll_write_back(&mut self, id: PacketId, packet: &Packet) -> Result<Poll<()>, Status> {
+        self.0.poll_write_back(id, packet)
     }
 }
 

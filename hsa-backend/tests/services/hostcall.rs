@@ -150,25 +150,26 @@ fn the_heap_aligns_its_blocks_and_keeps_to_its_limit() {
 
 #[test]
 fn whatever_a_wave_does_wrong_fails_its_queue() {
+    type Misbehaviour = fn(&Wave);
     let endless = |wave: &Wave| {
         let id = wave.begin(0);
         while wave.call(PRINTF, &[id | (7 * ONE_WORD), 1, 1, 1, 1, 1, 1, 1]).is_some() {}
     };
-    let cases: [(&str, &dyn Fn(&Wave)); 8] = [
-        ("has a cycle", &|wave| wave.push(PRINTF, &[], 1)),
-        ("packet 4095 is listed as ready, but no wave waits", &|wave| {
-            wave.push(PRINTF, &[], u64::MAX)
+    let cases: [(&str, Misbehaviour); 8] = [
+        ("has a cycle", |wave| wave.push(PRINTF, &[], 1)),
+        ("packet 4095 is listed as ready, but no wave waits", |wave| {
+            wave.push(PRINTF, &[], u64::MAX);
         }),
-        ("service 4", &|wave| wave.push(4, &[], 0)),
-        ("invalid descriptor 0x920", &|wave| wave.push(PRINTF, &[0x920], 0)),
-        ("invalid descriptor 0x5", &|wave| wave.push(PRINTF, &[0x5], 0)),
-        ("invalid control word 0x2", &|wave| {
-            assert_eq!(wave.printf(2, b"a\0\0\0\0\0\0\0", 0), None)
+        ("service 4", |wave| wave.push(4, &[], 0)),
+        ("invalid descriptor 0x920", |wave| wave.push(PRINTF, &[0x920], 0)),
+        ("invalid descriptor 0x5", |wave| wave.push(PRINTF, &[0x5], 0)),
+        ("invalid control word 0x2", |wave| {
+            assert_eq!(wave.printf(2, b"a\0\0\0\0\0\0\0", 0), None);
         }),
-        ("format \"%y\" has the unknown conversion 'y'", &|wave| {
-            assert_eq!(wave.printf(0, b"%y\0\0\0\0\0\0", 0), None)
+        ("format \"%y\" has the unknown conversion 'y'", |wave| {
+            assert_eq!(wave.printf(0, b"%y\0\0\0\0\0\0", 0), None);
         }),
-        ("longer than 1048576 bytes", &endless),
+        ("longer than 1048576 bytes", endless),
     ];
     for (message, misbehave) in cases {
         let wave = Wave::new(Services::new());

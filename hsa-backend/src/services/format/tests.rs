@@ -36,9 +36,9 @@ fn random_conversions_equal_the_c_librarys() {
             _ => "-+ 0#",
         };
         let flags: String = allowed.chars().filter(|_| random.u8(..4) == 0).collect();
-        let width = random.bool().then(|| random.u8(1..30).to_string()).unwrap_or_default();
+        let width = if random.bool() { random.u8(1..30).to_string() } else { String::new() };
         let has_precision = !"cp".contains(conversion) && random.bool();
-        let precision = has_precision.then(|| format!(".{}", random.u8(..20))).unwrap_or_default();
+        let precision = if has_precision { format!(".{}", random.u8(..20)) } else { String::new() };
         let is_float = "eEfFgGaA".contains(conversion);
         let lengths: &[_] =
             if "diuoxX".contains(conversion) { &["", "hh", "h", "l", "ll", "z"] } else { &[""] };
