@@ -28,6 +28,8 @@ struct Transcript {
     names: HashMap<u64, String>,
     /// The kernargs that each launch found when it ran.
     kernargs: Arc<Mutex<HashMap<PacketId, Vec<u8>>>>,
+    /// The offsets of the kernargs that point to a service, which starts with its first launch.
+    services: Vec<usize>,
     text: String,
 }
 
@@ -37,7 +39,8 @@ impl Transcript {
         let agent = mock.agent();
         let queue = agent.queue().size(256).build().unwrap();
         let names = HashMap::from([(queue.address().get(), "queue".to_owned())]);
-        Self { mock, agent, queue, names, kernargs: Arc::default(), text: String::new() }
+        let (kernargs, services, text) = Default::default();
+        Self { mock, agent, queue, names, kernargs, services, text }
     }
 
     fn signal(&mut self, name: &str, value: i64) -> Signal {
@@ -56,6 +59,10 @@ impl Transcript {
     fn kernel(&mut self, info: KernelInfo) -> Kernel {
         let name = info.name.clone();
         let alignment = u64::from(info.kernarg_align);
+        let is_service =
+            |kind| matches!(kind, ArgKind::HiddenHostcallBuffer | ArgKind::HiddenHeapV1);
+        let services = info.args.iter().filter(|arg| is_service(arg.kind));
+        self.services.extend(services.map(|arg| arg.offset as usize));
         let kernargs = Arc::clone(&self.kernargs);
         let kernel = self.mock.kernel(info, move |group| {
             assert_eq!(kernarg_address(group.packet()).unwrap() % alignment, 0);
@@ -91,6 +98,10 @@ impl Transcript {
             let words = self.packet_words(packet).join(" ");
             writeln!(self.text, "  {}\n    {words}", packet.header()).unwrap();
             let kernargs = self.kernargs.lock().unwrap().remove(&id).unwrap_or_default();
+            let pointer =
+                |&offset| Some(u64::from_le_bytes(*kernargs.get(offset..)?.first_chunk()?));
+            let services = self.services.iter().filter_map(pointer).filter(|&word| word != 0);
+            self.names.extend(services.map(|word| (word, "service".into())));
             for row in self.words(&kernargs).chunks(8) {
                 writeln!(self.text, "    kernargs: {}", row.join(" ")).unwrap();
             }

@@ -13,7 +13,8 @@ use crate::support::*;
 /// What a kernel saw: its grid, its group memory and its kernargs.
 type Seen = ([u32; 3], usize, Vec<u8>);
 
-/// `spy(uint value, local char *first, local long *second)`, with every hidden argument.
+/// `spy(uint value, local char *first, local long *second)`, with every hidden argument but those
+/// that would start a service.
 fn spy(mock: &Mock) -> (Kernel, Arc<Mutex<Vec<Seen>>>) {
     let mut info = KernelInfo::new("spy");
     info.args = vec![
@@ -22,6 +23,8 @@ fn spy(mock: &Mock) -> (Kernel, Arc<Mutex<Vec<Seen>>>) {
         ArgSpec::new(8, 4, ArgKind::DynamicSharedPointer).with_pointee_align(8),
     ];
     info.args.extend(ArgSpec::hidden_block_v5(16));
+    info.args
+        .retain(|arg| !matches!(arg.kind, ArgKind::HiddenHostcallBuffer | ArgKind::HiddenHeapV1));
     (info.kernarg_size, info.group_size, info.max_workgroup_size) = (272, 100, 256);
     let seen = Arc::<Mutex<Vec<Seen>>>::default();
     let log = Arc::clone(&seen);

@@ -62,8 +62,18 @@ fn random_conversions_equal_the_c_librarys() {
             }
         };
         let expected = str::from_utf8(&text[..len as usize]).unwrap();
+        // Here glibc breaks the C standard. The next test has the right text.
+        if "gG".contains(conversion) && flags.contains('#') && word == 999_999.5_f64.to_bits() {
+            continue;
+        }
         assert_eq!(words(&format, &[word]).unwrap(), expected, "{format} of {word:#x}");
     }
+}
+
+#[test]
+fn the_alternative_form_keeps_its_zeros_when_rounding_adds_a_digit() {
+    let text = words("%#g %#.7g", &[999_999.5_f64.to_bits(); 2]).unwrap();
+    assert_eq!(text, "1.00000e+06 999999.5");
 }
 
 #[test]
