@@ -23,6 +23,25 @@ as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 # Holds a lock until the calling subshell ends, since stages can run side by side.
 one_at_a_time() { exec 9>"$CACHE/$1.lock" && flock 9; }
 
+# Moves in the last run's build folders, and moves them back when this shell ends. Only the dependencies
+# in them count: every source file is made newer, so all of this checkout is compiled again.
+borrow_dependencies() {
+    BUILDS=$CACHE/builds/$({ rustc -V && git ls-files -s '*Cargo.lock'; } | md5sum | cut -c1-16)
+    move_builds "$BUILDS" "$ROOT"
+    git ls-files -z | xargs -0 touch -c
+    trap 'rm -rf "$CACHE/builds" && move_builds "$ROOT" "$BUILDS"' EXIT
+}
+
+move_builds() {
+    local folder
+    for folder in . fuzz conformance/firmware; do
+        if [ -d "$1/$folder/target" ] && [ ! -e "$2/$folder/target" ]; then
+            mkdir -p "$2/$folder"
+            mv "$1/$folder/target" "$2/$folder"
+        fi
+    done
+}
+
 need_debs() (
     local package missing=()
     for package; do

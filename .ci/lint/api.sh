@@ -1,5 +1,6 @@
 # Nothing of the release's public API is gone or changed. There is no way to accept a break.
-tool=(-q --locked --manifest-path .ci/api/Cargo.toml --target-dir target)
+source .ci/lint/common
+tool=(-q --locked --manifest-path .ci/api/Cargo.toml)
 cargo fmt --check --manifest-path .ci/api/Cargo.toml
 cargo clippy "${tool[@]}" --all-targets -- -D warnings
 cargo test "${tool[@]}"
@@ -7,8 +8,8 @@ cargo test "${tool[@]}"
 # document WORKSPACE NAME: writes rustdoc JSON to target/api/NAME/doc.
 document() {
     RUSTDOC=$ROOT/.ci/unstable-rustdoc RUSTDOCFLAGS='-Zunstable-options --output-format json' \
-        CARGO_BUILD_BUILD_DIR=$ROOT/target cargo doc -q --manifest-path "$1/Cargo.toml" --target-dir "target/api/$2" \
-        --workspace --lib --no-deps --features aql-core/defmt,aql-core/serde,aql-kernels/code-objects
+        CARGO_BUILD_BUILD_DIR=$CARGO_TARGET_DIR cargo doc -q --manifest-path "$1/Cargo.toml" --target-dir "target/api/$2" \
+        "${workspace[@]}" --lib --no-deps
 }
 
 rm -rf target/api

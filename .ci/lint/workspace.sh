@@ -1,5 +1,6 @@
+source .ci/lint/common
 cargo fmt --all --check
-cargo check --locked --workspace
+cargo check --locked "${workspace[@]}"
 cargo clippy --locked -p aql-conformance --no-default-features -- -D warnings
-cargo clippy --locked --workspace --all-targets --features aql-core/defmt -- -D warnings
-RUSTDOCFLAGS='-D warnings' cargo doc --locked --workspace --no-deps
+cargo clippy --locked "${workspace[@]}" --all-targets -- -D warnings
+RUSTDOCFLAGS='-D warnings' cargo doc --locked "${workspace[@]}" --no-deps

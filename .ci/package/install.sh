@@ -2,8 +2,9 @@
 root=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-# The builds share the dependencies that the other stages have compiled.
-export CARGO_TARGET_DIR=$root/target
+export CARGO_TARGET_DIR=$root/target/packaging
+# Cargo takes a packaged crate for a published one, which never changes, and would not build it again.
+rm -rf "$CARGO_TARGET_DIR"/{package,debug/.fingerprint/{aql,hsa,kfd}-*}
 install=(cargo install -q --debug)
 
 # The rules that pass must be exactly those that the docs list.
@@ -13,10 +14,9 @@ runs_the_suite() {
         fail "$1/bin/aql does not pass every rule"
 }
 
-rm -f target/package/*.crate
 cargo package -q --locked --workspace --exclude aql-benches --exclude aql-docs
 patches=()
-for crate in target/package/*.crate; do
+for crate in "$CARGO_TARGET_DIR"/package/*.crate; do
     folder=$scratch/$(basename "$crate" .crate)
     tar -xzf "$crate" -C "$scratch"
     [ -s "$folder/LICENSE-MIT" ] && [ -s "$folder/LICENSE-APACHE" ] || fail "$crate lacks a licence"
