@@ -119,7 +119,9 @@ impl<R: ConsumerRing, B: Burst, const N: usize> PacketSource for ReadAhead<R, B,
         if self.taken == self.filled {
             self.refill();
         }
-        let next = (self.next_id(), *self.packets.get(..self.filled)?.get(self.taken)?);
+        let packet = self.packets.get(..self.filled)?.get(self.taken)?;
+        // As words it can stay in registers. A block copy goes through the stack on a GPU.
+        let next = (self.next_id(), Packet::from_dwords(packet.dwords()));
         self.taken += 1;
         Some(next)
     }

@@ -2,7 +2,7 @@
 
 use core::task::Poll;
 
-use aql_core::{Decoded, Dialect, FenceScope, Packet, PacketId, Status};
+use aql_core::{Decoded, Dialect, FenceScope, Packet, PacketId, PacketType, Status};
 
 use super::dependencies::Dependencies;
 use super::{Completion, Device, Fault, Fetched, InFlight, LaunchOutcome, Processor, Wait};
@@ -157,8 +157,9 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
 #[inline]
 fn decode<D: Device + ?Sized>(packet: &Packet, dialect: Dialect, device: &D) -> Decoded {
     // The NPUs' dialect knows no vendor format.
-    if let opaque @ Decoded::UnknownVendor(vendor) = packet.decode(Dialect::Npu)
+    if packet.header().packet_type() == PacketType::VendorSpecific
         && device.own_formats_first()
+        && let opaque @ Decoded::UnknownVendor(vendor) = packet.decode(Dialect::Npu)
         && device.recognize(&vendor).is_some()
     {
         return opaque;
