@@ -11,9 +11,20 @@ processors=("${@:2}")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+# Cargo hashes the checkout's path into every symbol, and symbols decide the order of the output.
+# This wrapper replaces that hash for the GPU's crates, so that every checkout builds the same bytes.
+cat >"$work/rustc" <<'END'
+#!/usr/bin/env bash
+[[ $* != *amdgcn-amd-amdhsa* ]] || set -- "${@/#metadata=*/metadata=enqueue}"
+exec "$@"
+END
+chmod +x "$work/rustc"
+
 # Rust builds `core` anew for each processor. So it builds for one, and clang retargets the result.
+# Cargo does not notice a wrapper, so -Cmetadata keeps it from reusing what was built without one.
 cp "$here/../../../Cargo.lock" "$here/enqueue"
-RUSTC_BOOTSTRAP=1 CARGO_TARGET_AMDGCN_AMD_AMDHSA_RUSTFLAGS=-Ctarget-cpu=gfx900 cargo rustc -q --release \
+RUSTC_BOOTSTRAP=1 RUSTC_WRAPPER=$work/rustc \
+    CARGO_TARGET_AMDGCN_AMD_AMDHSA_RUSTFLAGS='-Ctarget-cpu=gfx900 -Cmetadata=enqueue' cargo rustc -q --release \
     --manifest-path "$here/enqueue/Cargo.toml" -Zbuild-std=core --target amdgcn-amd-amdhsa -- --emit "llvm-ir=$work/rust.ll"
 sed 's/"target-cpu"="gfx900"//' "$work/rust.ll" >"$work/enqueue.ll"
 
