@@ -25,6 +25,10 @@ static COMPLETIONS: RwLock<()> = RwLock::new(());
 const MAX_EVENTS: usize = 3072;
 static EVENTS: AtomicUsize = AtomicUsize::new(0);
 
+/// If another thread is waiting as a wait begins, ROCr 5 spins for the whole of it, even once that
+/// thread has gone. So such a wait returns after this long, and its caller begins a new one.
+const LONGEST_SHARED_WAIT: Duration = Duration::from_millis(20);
+
 /// One of the [`MAX_EVENTS`].
 #[derive(Debug)]
 struct EventPermit;
@@ -59,6 +63,8 @@ pub(super) struct RocmSignal {
     device: &'static Device,
     raw: sys::Signal,
     ownership: Ownership,
+    /// The threads that are in the runtime's wait.
+    waiting: AtomicUsize,
     _permit: Option<EventPermit>,
 }
 
@@ -73,7 +79,7 @@ impl RocmSignal {
             (device.api.hsa_amd_signal_create)(initial, 0, ptr::null(), attributes.into(), &mut raw)
         };
         check(code, || "creating a signal")?;
-        Ok(Self { device, raw, ownership: Ownership::Owned, _permit: permit })
+        Ok(Self { device, raw, ownership: Ownership::Owned, waiting: 0.into(), _permit: permit })
     }
 
     /// # Safety
@@ -90,7 +96,7 @@ impl RocmSignal {
             });
         }
         let raw = sys::Signal(signal.get());
-        Ok(Self { device, raw, ownership: Ownership::Borrowed, _permit: None })
+        Ok(Self { device, raw, ownership: Ownership::Borrowed, waiting: 0.into(), _permit: None })
     }
 
     pub(super) fn raw(&self) -> sys::Signal {
@@ -148,9 +154,11 @@ impl DriverSignal for RocmSignal {
             return self.load();
         }
         let Until(condition, operand) = until;
+        let is_shared = self.waiting.fetch_add(1, Relaxed) > 0;
+        let timeout = if is_shared { timeout.min(LONGEST_SHARED_WAIT) } else { timeout };
         let (ticks, state) = hints(self.device, timeout, mode);
         // SAFETY: the signal is live.
-        unsafe {
+        let value = unsafe {
             (self.device.api.hsa_signal_wait_scacquire)(
                 self.raw,
                 condition.into_bits(),
@@ -158,7 +166,9 @@ impl DriverSignal for RocmSignal {
                 ticks,
                 state,
             )
-        }
+        };
+        self.waiting.fetch_sub(1, Relaxed);
+        value
     }
 
     fn is_interrupt_driven(&self) -> bool {

@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use std::{env, fs, ptr, thread};
 
 use aql_core::{AgentDispatch, BarrierAnd};
-use hsa_backend::{Agent, Error, Handlers, MemoryKind, Queue, QueueHandle, StillRunning, Until};
+use hsa_backend::{
+    Agent, Error, Handlers, MemoryKind, Queue, QueueHandle, StillRunning, Until, WaitMode,
+};
 
 use crate::support::*;
 
@@ -236,6 +238,25 @@ on_rocr! {
             }
             let used = cpu_ticks() - start;
             assert!(used < 40, "{used} of 200 ticks");
+        });
+    }
+
+    fn a_wait_that_begins_beside_another_sleeps_once_that_has_ended() {
+        in_own_process(|| {
+            let signal = gpu().signal(1).unwrap();
+            let start = cpu_ticks();
+            for _ in 0..4 {
+                thread::scope(|scope| {
+                    let brief = Duration::from_millis(30);
+                    let driver = signal.driver();
+                    scope.spawn(move || driver.wait(Until::ZERO, brief, WaitMode::Sleep));
+                    thread::sleep(brief / 3);
+                    assert!(signal.wait(Until::ZERO, Duration::from_millis(500)).is_err());
+                });
+                signal.add(1);
+            }
+            let used = cpu_ticks() - start;
+            assert!(used < 80, "{used} of 200 ticks");
         });
     }
 
