@@ -14,12 +14,12 @@
 
 enum aql_window_capability {
     AQL_WINDOW_KERNELS = 1 << 0,            /* it runs every aql_window_kernel */
-    AQL_WINDOW_CONCURRENT_KERNELS = 1 << 1, /* a waiting kernel holds back no later dispatch */
+    AQL_WINDOW_CONCURRENT_KERNELS = 1 << 1, /* one waiting kernel holds back no dispatch */
     AQL_WINDOW_BARRIER_VALUE = 1 << 2,      /* AMD's vendor format 2 */
     AQL_WINDOW_CHECKSUM = 1 << 3,           /* AQL_WINDOW_CHECKSUM_FUNCTION */
     AQL_WINDOW_HOST_ATOMICS = 1 << 4,       /* signal updates are atomic towards the host's */
     AQL_WINDOW_PRESET_PACKET_ID = 1 << 5,   /* a new queue's read index may be other than 0 */
-    AQL_WINDOW_AMD_SEMANTICS = 1 << 6,      /* ROCm's statuses; an idle read index catches up */
+    AQL_WINDOW_AMD_SEMANTICS = 1 << 6,      /* ROCm's statuses, read index and `echo` */
     AQL_WINDOW_FAULT_PROOF = 1 << 7,        /* no packet can hang or harm the agent */
     AQL_WINDOW_HARDWARE = 1 << 8            /* the device itself, not a model or a stand-in */
 };
@@ -49,7 +49,8 @@ enum aql_window_kernel {
     AQL_WINDOW_KERNEL_TRAP = 13
 };
 
-/* The first bytes of the window. The host writes the last three fields, the agent the others. */
+/* The first bytes of the window. The host writes `asked`, `operation` and `queue`, and the agent
+ * the other named fields. */
 struct aql_window_header {
     uint32_t magic; /* ATOMIC: stored once everything up to `name` is in place */
     uint32_t version;
@@ -84,7 +85,8 @@ struct aql_window_signal {
 };
 
 /* A queue, on a 64-byte boundary. Its first 256 bytes are an amd_queue_t. The agent writes only
- * `read_index` and the last three fields, and the headers of the slots that it retires. */
+ * `read_index`, `error`, `fault_id` and `fault_packet`, and the headers of the slots that it
+ * retires. */
 struct aql_window_queue {
     uint32_t type;
     uint32_t features;
