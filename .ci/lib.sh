@@ -165,14 +165,14 @@ test_on_rocr() {
     timeout 600 cargo test -q --locked --workspace --config "target.$HOST.runner = ['$ROCR_RUNNER']" "$@"
 }
 
-# expect_passes LIST REPORT: no rule of a JSON report fails, each skip says what the rule needs, and
-# the rules that pass are those of .ci/passes/LIST.
+# expect_passes LIST[+LIST...] REPORT: no rule of a JSON report fails, each skip says what the rule
+# needs, and the rules that pass are those of these lists in .ci/passes.
 expect_passes() {
     need_debs jq
     local unexpected='.status == "fail" or (.status == "skip" and (.detail | startswith("needs ") | not))'
     if jq -e ".results[] | select($unexpected)" "$2"; then fail "those rules did not run to a pass"; fi
-    diff --label "expected: $1" --label passed -U0 <(grep -v '^#' "$ROOT/.ci/passes/$1" | xargs -n1 | sort) \
-        <(jq -r '.results[] | select(.status == "pass").id' "$2" | sort) || fail "other rules pass than those of .ci/passes/$1"
+    diff --label "expected: $1" --label passed -U0 <(cd "$ROOT/.ci/passes" && grep -hv '^#' ${1//+/ } | xargs -n1 | sort) \
+        <(jq -r '.results[] | select(.status == "pass").id' "$2" | sort) || fail "other rules pass than those of $1 in .ci/passes"
     jq -r '"\(.agent.name) on \(.agent.runtime): \(.totals.pass) rules pass"' "$2"
 }
 

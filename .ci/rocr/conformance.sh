@@ -10,7 +10,7 @@ conform() {
     KFD_EMULATOR_GFX=$1 on_rocr target/debug/aql conform --format json "${@:2}" 2>"$reports/$BASHPID.log"
 }
 
-# passes LIST GPUS ARGUMENT...: the last of the GPUs passes the rules of that list.
+# passes LISTS GPUS ARGUMENT...: the last of the GPUs passes the rules of those lists.
 # The runs mostly sleep, so several go at once.
 runs=()
 passes() {
@@ -32,26 +32,31 @@ finish() {
     return $status
 }
 
+hazardous=rocm+atomics+hazardous
+cdna=$hazardous+interpreted+barrier-value
+# One run for each ROCr has all its rounds. The others differ from it in set-up, which a few rounds show.
+brief=(--iteration-scale 0.1)
+
 use_rocr 5
-passes rocm gfx906
-passes rocm-hazardous gfx906 --hazardous --direct
+passes rocm+atomics gfx906 "${brief[@]}"
+passes $hazardous+interpreted gfx906 --hazardous --direct
 use_rocr 6
-passes rocm-hazardous gfx906 --hazardous --direct
-passes rocm-barrier-value gfx942 --hazardous
-passes rocm-hazardous gfx1100 --hazardous
+passes $hazardous+interpreted gfx906 --hazardous --direct "${brief[@]}"
+passes $cdna gfx942 --hazardous
+passes $hazardous gfx1100 --hazardous "${brief[@]}"
 # A slow GPU with no atomics, and all rules in one process.
 KFD_EMULATOR_ATOMICS=off KFD_EMULATOR_DELAY_US=300 KFD_EMULATOR_READ_LAG_US=500 KFD_EMULATOR_ERROR_ROUTE=signal \
-    passes rocm-no-atomics gfx90a --in-process
+    passes rocm+barrier-value gfx90a --in-process "${brief[@]}"
 finish
 
 use_rocr newest
-passes rocm-barrier-value gfx942 --hazardous
-passes rocm-barrier-value gfx90a --hazardous
-passes rocm-barrier-value gfx950 --hazardous
-passes rocm-hazardous gfx1100 --hazardous
-passes rocm-hazardous gfx1201 --hazardous
-passes rocm-barrier-value gfx942 --hazardous --direct
-passes rocm gfx906,gfx1030
+passes $cdna+peer gfx942,gfx942 --hazardous --peer 0
+passes $cdna gfx90a --hazardous "${brief[@]}"
+passes $hazardous+barrier-value gfx950 --hazardous "${brief[@]}"
+passes $hazardous gfx1100 --hazardous "${brief[@]}"
+passes $hazardous gfx1201 --hazardous "${brief[@]}"
+passes $cdna gfx942 --hazardous --direct "${brief[@]}"
+passes rocm+atomics+peer gfx906,gfx1030 --peer 0 "${brief[@]}"
 finish
 
 for rocr in 6 newest; do

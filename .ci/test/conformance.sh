@@ -1,2 +1,2 @@
-# Every rule on 50 awkward mocks, and a rule whose process freezes.
+# Every rule on a mock with each set of quirks, and a rule whose process freezes.
 timeout 600 cargo test --locked -q --workspace --test suite -- --ignored

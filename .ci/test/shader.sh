@@ -2,10 +2,10 @@
 need_clang
 LLVM=$LLVM cargo test --locked -q --workspace --test shader -- --ignored --nocapture --skip amds_kernels
 
-# The suite on the mock, with its real kernels. Only gfx906 skips a rule: it has no barrier-value packet.
+# The suite on the mock, with its real kernels. It skips the rules of a window, and on gfx906 those of the barrier-value packet.
 need_debs jq
 build_workspace
-for run in gfx906:1 gfx90a:0 gfx942:0; do
+for run in gfx906:14 gfx90a:12 gfx942:12; do
     target/debug/aql conform --agent "mock:${run%:*}" --hazardous --format json |
         jq -ce --argjson skips "${run#*:}" '.totals | select(.fail == 0 and .skip == $skips)' ||
         fail "not every rule passes on an interpreting mock of ${run%:*}"

@@ -19,6 +19,14 @@ pub(crate) struct Subject {
     pub(crate) agent: Agent,
     /// The mock behind it, if there is one.
     pub(crate) mock: Option<Mock>,
+    /// Where a second GPU comes from, if the user has named one.
+    pub(crate) peer: Option<Factory>,
+}
+
+impl Subject {
+    pub(crate) const fn new(agent: Agent, mock: Option<Mock>) -> Self {
+        Self { agent, mock, peer: None }
+    }
 }
 
 type Open = dyn Fn(Option<Variant>) -> Result<Subject, OpenError> + Send + Sync;
@@ -35,7 +43,7 @@ impl Factory {
     pub fn new<E: Into<OpenError>>(
         open: impl Fn() -> Result<Agent, E> + Send + Sync + 'static,
     ) -> Self {
-        Self(Arc::new(move |_| Ok(Subject { agent: open().map_err(Into::into)?, mock: None })))
+        Self(Arc::new(move |_| Ok(Subject::new(open().map_err(Into::into)?, None))))
     }
 
     /// Builds a new mock for each rule, with the kernels' twins registered.
@@ -46,7 +54,7 @@ impl Factory {
         Self(Arc::new(move |variant| {
             let mock = variant.unwrap_or(|same| same)(builder.clone()).build()?;
             register_twins(&mock);
-            Ok(Subject { agent: mock.agent(), mock: Some(mock) })
+            Ok(Subject::new(mock.agent(), Some(mock)))
         }))
     }
 
@@ -57,7 +65,7 @@ impl Factory {
             let builder = variant.unwrap_or(|same| same)(builder.clone());
             let mock = builder.clone().interpreter(Interpreter).build()?;
             match Model::for_target(mock.agent().info().isa.parse()?) {
-                Some(_) => Ok(Subject { agent: mock.agent(), mock: Some(mock) }),
+                Some(_) => Ok(Subject::new(mock.agent(), Some(mock))),
                 None => Self::mock(builder).subject(None),
             }
         }))
@@ -67,8 +75,15 @@ impl Factory {
     /// its own around it.
     pub fn map(self, wrap: impl Fn(Agent) -> Agent + Send + Sync + 'static) -> Self {
         Self(Arc::new(move |variant| {
-            let Subject { agent, mock } = self.subject(variant)?;
-            Ok(Subject { agent: wrap(agent), mock })
+            let subject = self.subject(variant)?;
+            Ok(Subject { agent: wrap(subject.agent), ..subject })
+        }))
+    }
+
+    /// Names a second GPU of the same runtime, for the rules that need two. A mock makes its own.
+    pub fn with_peer(self, peer: Self) -> Self {
+        Self(Arc::new(move |variant| {
+            Ok(Subject { peer: Some(peer.clone()), ..self.subject(variant)? })
         }))
     }
 

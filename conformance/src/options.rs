@@ -88,6 +88,12 @@ impl Options {
         Duration::from_secs(10).mul_f64(self.deadline_scale)
     }
 
+    /// With a fiftieth of the deadline, and the same quiet period.
+    pub(crate) fn hurried(&self) -> Self {
+        let options = self.clone().with_quiet_period(self.quiet_period());
+        options.with_deadline_scale(self.deadline_scale / 50.0)
+    }
+
     pub(crate) fn quiet_period(&self) -> Duration {
         self.quiet.unwrap_or(Duration::from_millis(50).mul_f64(self.deadline_scale))
     }

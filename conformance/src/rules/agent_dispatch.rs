@@ -3,8 +3,7 @@
 use aql_core::{AgentDispatch, SignalHandle, gem5};
 use hsa_backend::{Access, Capabilities, Handlers, MemoryKind};
 
-use super::error::FailingQueue;
-use crate::fixture::{Checked, Fixture, ensure, ensure_eq, need};
+use crate::fixture::{Checked, Fixture, Stop, ensure, ensure_eq, in_case, need};
 
 rules! {
     "AGENT-01" Spec Safe calls_the_function ["HSA Runtime"]
@@ -15,6 +14,8 @@ rules! {
         "gem5's function 1 returns the completion handle of the kernel that its argument counts, and that kernel still signals it";
     "AGENT-04" Optional MockOnly reports_unknown_functions ["gem5, gpu_command_processor.cc"]
         "An unknown function code is reported, not completed silently";
+    "AGENT-05" Optional MockOnly function_codes_are_wide ["hsa.h"]
+        "A function code that differs from a known one in any of its 16 bits is another function";
 }
 
 fn need_gem5(f: &Fixture) -> Checked {
@@ -28,6 +29,7 @@ fn calls_the_function(f: &Fixture) -> Checked {
     let handlers =
         Handlers::new().on(FUNCTION, move |args| Ok(digest(args))).on(FUNCTION & 0xFF, |_| Ok(0));
     let queue = f.queue_from(f.queue_builder().access(Access::Runtime).serve(handlers))?;
+    f.note_host_only();
     let result = f.buffer(MemoryKind::FineGrained, 8)?;
     f.rounds(16).try_for_each(|_| {
         let args = [(); 4].map(|()| f.random());
@@ -96,7 +98,20 @@ fn reports_unknown_functions(f: &Fixture) -> Checked {
     f.need_hazards()?;
     // SAFETY: the packet holds no address.
     let call = unsafe { f.step(AgentDispatch::new(0xFFFF)) }?;
-    let status = FailingQueue::new(f)?.fails_on(f, [&call])?;
+    let status = f.failing_queue()?.fails_on(f, [&call])?.status;
     f.note(format_args!("it gave {status:?}"));
     ensure(!call.is_done(), "the packet does not complete", "it did")
+}
+
+fn function_codes_are_wide(f: &Fixture) -> Checked {
+    let known = f.harmless_call().ok_or_else(|| Stop::needs("agent dispatch"))?.function();
+    f.need_hazards()?;
+    let calls = (0..16).map(|bit| AgentDispatch::new(known ^ 1 << bit));
+    let is_gem5 =
+        |call: &_| f.has(Capabilities::GEM5_FUNCTIONS) && gem5::Function::recognize(call).is_some();
+    calls.filter(|call| !is_gem5(call)).try_for_each(|call| {
+        // SAFETY: the packet holds no address.
+        let refused = f.refuses(&unsafe { f.step(call) }?);
+        in_case(format_args!("function {:#x}", call.function()), refused.map(drop))
+    })
 }

@@ -9,7 +9,7 @@ use aql_queue::RingMemory;
 use hsa_backend::MemoryKind;
 
 use super::dispatch::Tally;
-use super::{barrier, doorbell, order, queue};
+use super::{barrier, doorbell, header, order, queue};
 use crate::fixture::{Cells, Checked, Fixture, ManualQueue, Step, Stop, ensure, ensure_eq, need};
 
 rules! {
@@ -27,6 +27,8 @@ rules! {
         "With profiling on, 0 < start <= end at completion, and dispatches ordered by the barrier bit start in order";
     "AMD-07" Amd Hazardous serves_a_device_ring on write_combined ["ROCr, amd_aql_queue.cpp"]
         "The rules on wrapping, batches, gaps, many producers and barriers also hold for a ring in device memory";
+    "AMD-08" Optional Waits extended_dispatch_has_a_header on gfx1250 ["hsa_ext_amd.h"]
+        "The rules on the header also hold for an extended dispatch";
 }
 
 fn mirrors_the_api(f: &Fixture) -> Checked {
@@ -206,4 +208,13 @@ fn serves_a_device_ring(f: &Fixture) -> Checked {
     order::waits_at_a_gap(f)?;
     order::serves_many_producers(f)?;
     barrier::and_waits_for_all(f)
+}
+
+fn extended_dispatch_has_a_header(f: &Fixture) -> Checked {
+    need(f.info().limits.extended_dispatch, "the extended dispatch packet, as gfx1250 has")?;
+    header::barrier_bit_holds_every_type(f)?;
+    header::every_type_takes_every_header(f)?;
+    header::every_type_fences(f)?;
+    header::barriers_hold_every_type(f)?;
+    header::every_type_is_invalidated(f)
 }

@@ -2,9 +2,9 @@
 
 use std::fmt::Display;
 
-use hsa_backend::{Capabilities, MachineModel, Signal};
+use hsa_backend::{Capabilities, Signal};
 
-use crate::fixture::{Checked, Fixture, ManualQueue, Step, ensure_eq};
+use crate::fixture::{BarrierKind, Checked, Field, Fixture, ManualQueue, Step, ensure_eq, in_case};
 
 rules! {
     "BAR-01" Spec Waits and_waits_for_all ["HSA Runtime"]
@@ -25,6 +25,10 @@ rules! {
         "Successive barriers open one at a time, in order";
     "BAR-09" Spec Waits depends_on_other_queues ["HSA Runtime"]
         "A completion signal from another queue works as a dependency";
+    "BAR-10" Spec Waits looks_only_once_launched ["HSA Runtime"]
+        "A dependency that was 0 only before its barrier could launch is not met";
+    "BAR-11" Spec Waits takes_a_signal_twice ["HSA Runtime"]
+        "One signal can be every dependency of a barrier, and its completion signal too";
 }
 
 /// Checks that `barrier` waits until `gate` opens, and no longer.
@@ -42,7 +46,7 @@ fn opens_with(
 }
 
 /// Five handles, of which only the one at `position` is `signal`.
-fn among<'a>(
+pub(super) fn among<'a>(
     others: Option<&'a Signal>,
     position: usize,
     signal: &'a Signal,
@@ -128,7 +132,7 @@ fn holds_back_later_packets(f: &Fixture) -> Checked {
 
 fn only_zero_is_met(f: &Fixture) -> Checked {
     let queue = f.queue()?;
-    let wide = (f.info().machine_model == MachineModel::Large).then_some(1 << 32);
+    let wide = f.has_wide_signals().then_some(1 << 32);
     // What AMD's hardware makes of a negative value is unconfirmed, so there it is only reported.
     let negative = f.info().emulated.then_some(-1);
     for value in [Some(2), wide, negative].into_iter().flatten() {
@@ -198,4 +202,45 @@ fn depends_on_other_queues(f: &Fixture) -> Checked {
     f.pending(&chain, "until the queue before it has finished")?;
     gate.store(0);
     f.completes(&chain)
+}
+
+fn looks_only_once_launched(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    f.for_each_stall(|stall| {
+        f.barrier_kinds().into_iter().try_for_each(|kind| {
+            let stalled = f.stall(&queue, stall)?;
+            let gate = f.gate_between(0, 0)?;
+            let barrier = f.barrier_on(kind, &gate)?.barrier();
+            queue.submit([&barrier])?;
+            f.wait_briefly()?;
+            gate.store(1);
+            stalled.ends(f, &queue)?;
+            in_case(kind, f.briefly_pending([&barrier], "if its dependency was 0 only earlier"))?;
+            gate.store(0);
+            f.completes([&barrier])
+        })
+    })
+}
+
+fn takes_a_signal_twice(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    f.barrier_kinds().into_iter().try_for_each(|kind| {
+        let gate = f.gate()?;
+        let barrier = match kind {
+            BarrierKind::And => f.all_of([Some(&gate); 5]),
+            BarrierKind::Or => f.any_of([Some(&gate); 5]),
+            BarrierKind::Value => f.barrier_on(kind, &gate),
+        }?;
+        // SAFETY: the fixture keeps the gate.
+        let barrier = unsafe { barrier.with(Field::COMPLETION_SIGNAL, gate.handle().get()) };
+        let behind = f.marker()?.barrier();
+        let check = || {
+            queue.submit([&barrier, &behind])?;
+            f.briefly_pending([&behind], "behind a barrier whose dependencies are all 1")?;
+            gate.store(0);
+            f.completes([&behind])?;
+            f.falls_to(&gate, -1)
+        };
+        in_case(format_args!("{kind} that completes its own dependency"), check())
+    })
 }

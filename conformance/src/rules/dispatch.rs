@@ -3,9 +3,9 @@
 use aql_core::kernarg::LaunchArgs;
 use aql_core::{Geometry, Packet};
 use aql_kernels::Kernel;
-use aql_kernels::args::{Echoed, Lds};
+use aql_kernels::args::Lds;
 
-use crate::fixture::{Cells, Checked, Fixture, Step, ensure_eq, need};
+use crate::fixture::{Cells, Checked, Fixture, Step, ensure_eq, in_case, need};
 
 rules! {
     "DISP-01" Spec Safe runs_each_work_item_once ["hsa.h"]
@@ -26,6 +26,8 @@ rules! {
         "Hidden arguments reach the kernel as the producer wrote them";
     "DISP-09" Amd Safe shows_a_kernel_its_packet ["LLVM, AMDGPUUsage"]
         "A kernel sees its own packet and its packet id";
+    "DISP-10" Spec Safe adds_vectors ["hsa.h"]
+        "A kernel with three buffers computes a sum of floats, and stays within its count";
 }
 
 /// A cell for each work-item of a grid, and a guard cell beyond the end of each axis.
@@ -105,19 +107,12 @@ fn honours_its_workgroup_limits(f: &Fixture) -> Checked {
 
 fn passes_each_its_kernargs(f: &Fixture) -> Checked {
     let queue = f.queue()?;
-    let echo = |_| {
-        let values = [(); 4].map(|()| f.random());
-        f.echo(LaunchArgs::new(Geometry::SINGLE), values).map(|(step, _, out)| (step, out, values))
-    };
+    let echo = |_| f.echo(LaunchArgs::new(Geometry::SINGLE));
     let echoes = (0..4).map(echo).collect::<Checked<Vec<_>>>()?;
-    queue.submit(echoes.iter().map(|(step, ..)| step))?;
-    for (index, (step, out, values)) in echoes.iter().enumerate() {
-        f.completes([step])?;
-        ensure_eq(
-            format_args!("what dispatch {index} was given"),
-            out.read::<Echoed>(0)?.values.map(u64::from),
-            *values,
-        )?;
+    queue.submit(echoes.iter().map(|echo| &echo.step))?;
+    for (index, echo) in echoes.iter().enumerate() {
+        f.completes([&echo.step])?;
+        in_case(format_args!("dispatch {index}"), echo.result())?;
     }
     queue.run(&f.nop()?)
 }
@@ -168,9 +163,7 @@ fn passes_hidden_arguments(f: &Fixture) -> Checked {
     let queue = f.queue()?;
     let launch = LaunchArgs::new(Geometry::from_work_items([11, 14, 5], [4, 3, 2])?)
         .with_global_offset([10, 20, 30]);
-    let (echo, _, out) = f.echo(launch, [0; 4])?;
-    queue.run(&echo)?;
-    let hidden = out.read::<Echoed>(0)?.hidden;
+    let hidden = f.echo(launch)?.run(&queue)?.hidden;
     ensure_eq("the block count", hidden.block_count.map(u32::from), [2, 4, 2])?;
     ensure_eq("the group size", hidden.group_size.map(u16::from), [4, 3, 2])?;
     ensure_eq("the remainder", hidden.remainder.map(u16::from), [3, 2, 1])?;
@@ -181,17 +174,25 @@ fn passes_hidden_arguments(f: &Fixture) -> Checked {
 fn shows_a_kernel_its_packet(f: &Fixture) -> Checked {
     f.need_amd_semantics()?;
     let queue = f.queue()?;
-    let (echo, _, out) = f.echo(LaunchArgs::new(f.grid_1d(100)?), [0; 4])?;
+    let echo = f.echo(LaunchArgs::new(f.grid_1d(100)?))?;
     queue.run_markers(queue.slots() * 2 + 3)?;
-    let id = queue.submit([&echo])?.start;
-    f.completes([&echo])?;
-    let mut echoed = out.read::<Echoed>(0)?;
+    let id = queue.next();
+    let mut echoed = echo.run(&queue)?;
     ensure_eq("the dispatch id", echoed.packet_id.get(), id)?;
     // The slot may have been retired by the time that the kernel read it.
-    echoed.packet[..4].copy_from_slice(&echo.packet().as_bytes()[..4]);
+    echoed.packet[..4].copy_from_slice(&echo.step.packet().as_bytes()[..4]);
     ensure_eq(
         "the packet behind the dispatch pointer",
         Packet::from_bytes(echoed.packet),
-        echo.packet(),
+        echo.step.packet(),
     )
+}
+
+fn adds_vectors(f: &Fixture) -> Checked {
+    const COUNT: u32 = 100;
+    let (a, b, sum) = (f.cells(COUNT)?, f.cells(COUNT)?, f.cells(COUNT + 28)?);
+    a.set(|x| (x as f32 * 0.5).to_bits())?;
+    b.set(|x| (x as f32 * -2.0 + 0.25).to_bits())?;
+    f.queue()?.run(&f.vector_add(&a, &b, &sum)?)?;
+    sum.check("the sum", |x| if x < COUNT { (x as f32 * -1.5 + 0.25).to_bits() } else { 0 })
 }

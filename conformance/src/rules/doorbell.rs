@@ -27,13 +27,14 @@ rules! {
 }
 
 fn first_rings(f: &Fixture, builder: impl Fn() -> QueueBuilder) -> Checked {
-    f.rounds(4).try_for_each(|round| {
+    f.rounds(4).try_for_each(|_| {
         let queue = f.queue_from(builder())?;
-        if round == 0 {
-            // Let the agent fall asleep, so that only the ring can start the packet.
-            f.wait_quiet_period()?;
-        }
-        queue.run(&f.marker()?)
+        // Let the agent fall asleep, so that only the ring can start the packet.
+        f.wait_quiet_period()?;
+        queue.run(&f.marker()?)?;
+        // The next queue's first ring is then the same as this one's last.
+        queue.close();
+        Ok(())
     })
 }
 

@@ -2,10 +2,8 @@
 
 use aql_core::kernarg::LaunchArgs;
 use aql_core::{FenceScope, Geometry};
-use aql_kernels::args::{Echo, Echoed};
-use hsa_backend::Buffer;
 
-use crate::fixture::{Cells, Checked, Fixture, ensure_eq};
+use crate::fixture::{BarrierKind, Checked, Fixture, in_case};
 
 use FenceScope::{Agent, System};
 const NONE: FenceScope = FenceScope::None;
@@ -23,13 +21,10 @@ rules! {
         "A barrier acquires after its dependencies are met, and its release covers earlier completed dispatches";
     "FENCE-06" Spec Safe takes_every_scope ["hsa.h"]
         "All 9 pairs of scopes are accepted, with and without the barrier bit";
-}
-
-/// Writes new data to `cells`, and gives it as a function of the index.
-fn write_random(f: &Fixture, cells: &Cells) -> Checked<impl Fn(u32) -> u32 + use<>> {
-    let seed = f.random() as u32;
-    let data = move |index: u32| seed.wrapping_add(index) | 1 << 31;
-    cells.set(data).map(|()| data)
+    "FENCE-07" Spec Safe long_agent_scope_chain ["HSA System Architecture 3.3.8"]
+        "Agent-scope fences alone carry data along a chain of dispatches with no signals, which is longer than the ring";
+    "FENCE-08" Spec Waits agent_scope_across_queues ["HSA System Architecture 3.3.8"]
+        "An agent release, a signal and an agent acquire pass data between two queues of one agent";
 }
 
 fn copies_fresh_data(f: &Fixture, words: u32, rounds: u32) -> Checked {
@@ -38,7 +33,7 @@ fn copies_fresh_data(f: &Fixture, words: u32, rounds: u32) -> Checked {
     let to = f.cached_cells(words)?;
     let copy = f.copy(&to, &from)?;
     f.rounds(rounds).try_for_each(|_| {
-        let data = write_random(f, &from)?;
+        let data = from.set_random(f)?;
         copy.done.store(1);
         queue.submit([&copy])?;
         // Polled, as a sleeping wait would give a late write time to arrive.
@@ -63,7 +58,7 @@ fn agent_scope(f: &Fixture) -> Checked {
     let middle = f.copy(&cells[2], &cells[1])?.barrier().fences(Agent, Agent).unsignalled();
     let last = f.copy(&cells[3], &cells[2])?.barrier().fences(Agent, System);
     f.rounds(8).try_for_each(|_| {
-        let data = write_random(f, &cells[0])?;
+        let data = cells[0].set_random(f)?;
         last.done.store(1);
         queue.submit([&first, &middle, &last])?;
         f.completes([&last])?;
@@ -74,37 +69,36 @@ fn agent_scope(f: &Fixture) -> Checked {
 fn kernargs_need_no_acquire(f: &Fixture) -> Checked {
     let queue = f.queue()?;
     let launch = LaunchArgs::new(Geometry::SINGLE);
-    let random_values = || [(); 4].map(|()| f.random());
-    let echoed = |out: &Buffer| -> Checked<_> { Ok(out.read::<Echoed>(0)?.values.map(u64::from)) };
 
     // This one acquires, so that no cache holds what an earlier user left at the later addresses.
-    let (first, kernargs, first_out) = f.echo(launch, random_values())?;
-    queue.run(&first)?;
+    let mut first = f.echo(launch)?;
+    first.run(&queue)?;
     for _ in f.rounds(16) {
-        let values = random_values();
-        let (echo, _, out) = f.echo(launch, values)?;
-        queue.run(&echo.fences(NONE, System))?;
-        ensure_eq("what the kernel was given", echoed(&out)?, values)?;
+        let echo = f.echo(launch)?;
+        queue.run(&echo.step.clone().fences(NONE, System))?;
+        echo.result()?;
     }
 
     // An AMD GPU may keep kernargs that it has read in its scalar cache until the next acquire.
-    let values = random_values();
-    kernargs.write(std::mem::offset_of!(Echo, values), &values.map(u64::to_le))?;
-    first.done.store(1);
-    queue.run(&first.fences(NONE, System))?;
-    let were = if echoed(&first_out)? == values { "seen" } else { "stale" };
+    first.renew(f)?;
+    queue.run(&first.step.clone().fences(NONE, System))?;
+    let were = if first.has_run()? { "seen" } else { "stale" };
     f.note(format_args!("kernargs rewritten in place, with no acquire, were {were}"));
     Ok(())
 }
 
 fn barriers_fence_last(f: &Fixture) -> Checked {
+    f.barrier_kinds().into_iter().try_for_each(|kind| in_case(kind, fences_last(f, kind)))
+}
+
+fn fences_last(f: &Fixture, kind: BarrierKind) -> Checked {
     f.need_queues(2)?;
     let queue = f.queue()?;
     let other = f.queue()?;
     let gate = f.gate()?;
     let from = f.cached_cells(256)?;
     let to = f.cached_cells(256)?;
-    let acquire = f.after(&gate)?.fences(System, NONE);
+    let acquire = f.barrier_on(kind, &gate)?.fences(System, NONE);
     let copy = f.copy(&to, &from)?.barrier().fences(NONE, NONE).unsignalled();
     let release = f.marker()?.barrier().fences(NONE, System);
     let warm = f.copy(&f.cached_cells(256)?, &from)?;
@@ -113,7 +107,7 @@ fn barriers_fence_last(f: &Fixture) -> Checked {
 
     // The old input gets into the caches after the barrier has launched, so an early fence misses it.
     other.run(&warm)?;
-    let data = write_random(f, &from)?;
+    let data = from.set_random(f)?;
     gate.store(0);
     f.completes([&release])?;
     to.check("the copy", data)
@@ -128,4 +122,35 @@ fn takes_every_scope(f: &Fixture) -> Checked {
         }
     }
     Ok(())
+}
+
+fn long_agent_scope_chain(f: &Fixture) -> Checked {
+    let queue = f.queue()?;
+    let cells = f.cached_cells(256)?;
+    let add_one = f.fill(&cells, f.grid_1d(256)?, [0; 2])?.barrier().fences(Agent, Agent);
+    let add_one = add_one.unsignalled();
+    let length = f.rounds(64).end.max(queue.slots().min(256) + 1);
+    let data = cells.set_random(f)?;
+    queue.submit([&f.marker()?.fences(System, NONE)])?;
+    (0..length).try_for_each(|_| queue.submit([&add_one]).map(drop))?;
+    queue.run(&f.marker()?.barrier().fences(NONE, System))?;
+    cells.check("what a chain of additions leaves", |index| data(index).wrapping_add(length))
+}
+
+fn agent_scope_across_queues(f: &Fixture) -> Checked {
+    f.need_queues(2)?;
+    let (ours, theirs) = (f.queue()?, f.queue()?);
+    let cells = (0..3).map(|_| f.cached_cells(256)).collect::<Checked<Vec<_>>>()?;
+    let first = f.copy(&cells[1], &cells[0])?.fences(System, Agent);
+    let barrier = f.after(&first.done)?.fences(Agent, NONE).unsignalled();
+    let second = f.copy(&cells[2], &cells[1])?.fences(NONE, System);
+    f.rounds(8).try_for_each(|_| {
+        let data = cells[0].set_random(f)?;
+        first.done.store(1);
+        second.done.store(1);
+        ours.submit([&first])?;
+        theirs.submit([&barrier, &second])?;
+        f.completes([&second])?;
+        cells[2].check("the other queue's copy", data)
+    })
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use aql_core::{PacketId, PacketType, QueueFeatures};
 use hsa_backend::Access;
 
-use crate::fixture::{Checked, Fixture, ManualQueue, ensure, ensure_eq};
+use crate::fixture::{Checked, Fixture, ManualQueue, Stall, ensure, ensure_eq};
 
 rules! {
     "INDEX-01" Spec Safe adds_atomically ["hsa.h"]
@@ -28,6 +28,8 @@ rules! {
         "Producers may reserve more than a whole ring ahead of the read index";
     "INDEX-09" Spec MockOnly counts_past_32_bits ["HSA System Architecture 2.8.3"]
         "Packet ids keep working past 2^32";
+    "INDEX-10" Spec Waits retired_slots_are_free on early_retirement ["HSA System Architecture 2.8.3"]
+        "A packet that still waits or runs keeps its meaning when its retired slot is used again";
 }
 
 /// Has threads race to `reserve` half a lap at a time, and checks for gaps and overlaps.
@@ -95,6 +97,7 @@ fn compares_and_swaps(f: &Fixture) -> Checked {
 fn never_tears(f: &Fixture) -> Checked {
     let request = f.queue_builder().access(Access::Runtime);
     let queue = f.queue_from(request.soft(&f.signal(-1)?, QueueFeatures::AGENT_DISPATCH))?;
+    f.note_host_only();
     passes_messages(f, "write", |value| queue.announce(value), || queue.write())?;
     let retire = |value| {
         if let Some(ring) = queue.driver().consumer_side() {
@@ -172,7 +175,7 @@ fn read_index_only_follows(f: &Fixture) -> Checked {
         "the read index stops at unpublished packet 1",
         format_args!("it is {last}"),
     )?;
-    queue.release(1..3);
+    queue.fill_gap(1)?;
     f.completes(&markers)?;
 
     for _ in f.rounds(queue.slots()) {
@@ -289,4 +292,28 @@ fn counts_past_32_bits(f: &Fixture) -> Checked {
     let read = queue.read();
     let end = queue.next();
     ensure((1 << 32..=end).contains(&read), format_args!("a read index from 2^32 to {end}"), read)
+}
+
+fn retired_slots_are_free(f: &Fixture) -> Checked {
+    f.for_each_stall(|stall| {
+        let queue = f.queue()?;
+        let stalled = f.stall(&queue, stall)?;
+        if stall == Stall::Gap {
+            return stalled.ends(f, &queue);
+        }
+        // These go as far as the read index allows, which is into the first slot once that has retired.
+        let mut left = i64::from(queue.slots());
+        let marker = f.marker()?.counting(left);
+        let lap = queue.next() + u64::from(queue.slots());
+        for _ in 0..2 {
+            while queue.next() < lap.min(queue.read() + u64::from(queue.slots())) {
+                queue.submit([&marker])?;
+                left -= 1;
+            }
+            f.wait_briefly()?;
+        }
+        stalled.ends(f, &queue)?;
+        queue.finish()?;
+        f.falls_to(&marker.done, left)
+    })
 }

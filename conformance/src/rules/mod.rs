@@ -30,11 +30,21 @@ mod dispatch;
 mod doorbell;
 mod error;
 mod fence;
+mod field;
+mod header;
 mod index;
+mod kernel;
+mod limit;
 mod order;
 mod producer;
 mod queue;
+mod race;
+mod random;
+mod reuse;
 mod signal;
+mod system;
+mod undefined;
+mod window;
 
 pub(crate) const TOPICS: &[&[Rule]] = &[
     queue::RULES,
@@ -49,6 +59,16 @@ pub(crate) const TOPICS: &[&[Rule]] = &[
     error::RULES,
     amd::RULES,
     producer::RULES,
+    header::RULES,
+    field::RULES,
+    limit::RULES,
+    undefined::RULES,
+    reuse::RULES,
+    race::RULES,
+    random::RULES,
+    system::RULES,
+    kernel::RULES,
+    window::RULES,
 ];
 
 /// Changes that a rule can ask of the mock. Other agents cannot be changed, so the rule must still
@@ -64,6 +84,11 @@ mod variants {
 
     pub(super) fn gfx1250(mock: MockBuilder) -> MockBuilder {
         mock.target(const { GfxTarget::new(12, 5, 0).unwrap() })
+    }
+
+    /// For kernels that have no twin.
+    pub(super) fn interpreting(mock: MockBuilder) -> MockBuilder {
+        mock.interpreter(aql_shader::Interpreter)
     }
 
     pub(super) fn user_doorbell(mock: MockBuilder) -> MockBuilder {

@@ -1,6 +1,6 @@
 //! The order in which packets launch.
 
-use hsa_backend::{Capabilities, Ordered, Protocol};
+use hsa_backend::{Capabilities, Ordered, Protocol, Queue};
 
 use crate::fixture::{Checked, Fixture, ProducerQueue, Step, ensure, ensure_eq};
 
@@ -29,9 +29,7 @@ pub(super) fn waits_at_a_gap(f: &Fixture) -> Checked {
     queue.release(2..3);
     f.completes(&markers[..1])?;
     f.pending(&markers[1..], "while packet 1 is unpublished")?;
-    queue.publish(1);
-    // Ring with the highest id, since BELL-03 is the rule that tests a lower one.
-    queue.ring(2);
+    queue.fill_gap(1)?;
     f.completes(&markers)
 }
 
@@ -100,10 +98,11 @@ pub(super) fn serves_many_producers(f: &Fixture) -> Checked {
 /// Has four threads put many laps through `queue`, and checks each packet's count and order.
 pub(super) fn submit_from_threads<P: Protocol>(f: &Fixture, queue: &ProducerQueue<'_, P>) -> Checked
 where
-    for<'a> ProducerQueue<'a, P>: Sync,
+    Queue<P>: Send + Sync + 'static,
 {
     const THREADS: u32 = 4;
     const EACH: u32 = 8;
+    queue.show_in_timeouts();
     let rounds = f.rounds(16).end.max(queue.slots() * 2 / (THREADS * EACH));
     // The signals are never set again, so a packet that runs twice shows whenever it does.
     let markers = f.threads(THREADS, |_| {
@@ -140,8 +139,9 @@ fn never_runs_a_stale_body(f: &Fixture) -> Checked {
     for lap in f.rounds(8) {
         let marker = &markers[lap as usize % 2];
         marker.done.store(queue.slots().into());
-        for slot in 0..queue.slots() {
-            queue.await_room(1)?;
+        // Packets go in pairs, so that the ring that follows them differs from the early one.
+        for slot in (0..queue.slots()).step_by(2) {
+            queue.await_room(2)?;
             let id = queue.next();
             queue.announce(id + 1);
             queue.ring(id);
@@ -149,7 +149,7 @@ fn never_runs_a_stale_body(f: &Fixture) -> Checked {
                 f.settle()?;
             }
             f.pause_randomly();
-            queue.submit([marker])?;
+            queue.submit([marker, marker])?;
         }
         f.completes([marker])?;
     }

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use aql_core::{HsaQueue, PacketType, QueueFeatures, QueueType, Status};
-use hsa_backend::{Access, Error};
+use hsa_backend::{Access, Capabilities, Error};
 use parking_lot::Mutex;
 
-use crate::fixture::{Checked, Fixture, Stop, ensure, ensure_eq, need};
+use crate::fixture::{Checked, Fixture, PacketKind, Stall, Stop, ensure, ensure_eq, in_case, need};
 
 rules! {
     "QUEUE-01" Spec Safe starts_empty ["hsa.h"]
@@ -35,6 +35,10 @@ rules! {
         "The agent's queue limits are ordered powers of two, and each attribute query writes only its type's width";
     "QUEUE-13" Spec Safe leaves_soft_queues_to_the_application ["hsa.h"]
         "A soft queue keeps the given size, type, features and doorbell, and only the application consumes it";
+    "QUEUE-14" Spec Waits runs_beside_every_stall ["HSA System Architecture 2.10"]
+        "However a queue is held up, others run every type of packet, and come and go without disturbing it";
+    "QUEUE-15" Spec Safe serves_a_single_producer ["hsa.h"]
+        "A single-producer queue runs every type of packet";
 }
 
 fn starts_empty(f: &Fixture) -> Checked {
@@ -55,6 +59,7 @@ fn starts_empty(f: &Fixture) -> Checked {
 }
 
 fn has_a_sound_descriptor(f: &Fixture) -> Checked {
+    f.note_host_only();
     let info = f.info();
     let sizes = (0..32).map(|log| 1 << log);
     for wanted in sizes.filter(|size| (info.min_queue_size..=info.max_queue_size).contains(size)) {
@@ -78,6 +83,7 @@ fn has_a_sound_descriptor(f: &Fixture) -> Checked {
 }
 
 fn refuses_bad_requests(f: &Fixture) -> Checked {
+    f.note_host_only();
     let uneven = (f.size_near(128) / 4 * 3).max(3);
     let requests = [
         ("0 slots".into(), f.queue_builder().size(0)),
@@ -95,6 +101,7 @@ fn refuses_bad_requests(f: &Fixture) -> Checked {
 }
 
 fn rounds_small_sizes_up(f: &Fixture) -> Checked {
+    f.note_host_only();
     let least = f.info().min_queue_size;
     need(least > 1, "a minimum queue size above 1")?;
     let expected = format_args!("a request for {} slots gives at least {least}", least / 2);
@@ -108,6 +115,7 @@ fn rounds_small_sizes_up(f: &Fixture) -> Checked {
 }
 
 fn never_reuses_ids(f: &Fixture) -> Checked {
+    f.note_host_only();
     let mut ids = HashSet::new();
     for _ in f.rounds(16) {
         let id = f.queue()?.descriptor().id.get();
@@ -234,6 +242,7 @@ fn has_coherent_attributes(f: &Fixture) -> Checked {
     /// The size of each `hsa_agent_info_t` attribute, by its number.
     const WIDTHS: [usize; 25] =
         [64, 64, 4, 4, 4, 4, 4, 6, 4, 12, 4, 4, 4, 4, 4, 4, 4, 4, 16, 8, 128, 2, 2, 4, 1];
+    f.note_host_only();
     let info = f.info();
     let least = info.min_queue_size;
     let most = info.max_queue_size;
@@ -265,6 +274,7 @@ fn has_coherent_attributes(f: &Fixture) -> Checked {
 }
 
 fn leaves_soft_queues_to_the_application(f: &Fixture) -> Checked {
+    f.note_host_only();
     let doorbell = f.signal(-1)?;
     let features = QueueFeatures::AGENT_DISPATCH;
     let request = f.queue_builder().access(Access::Runtime).size(8).queue_type(QueueType::SINGLE);
@@ -301,4 +311,32 @@ fn leaves_soft_queues_to_the_application(f: &Fixture) -> Checked {
     })();
     queue.inactivate()?;
     checked
+}
+
+fn runs_beside_every_stall(f: &Fixture) -> Checked {
+    f.need_queues(3)?;
+    f.for_each_stall(|stall| {
+        // An agent may keep its queues in a list, so one is made before and one after.
+        let (older, held) = (f.queue()?, f.queue()?);
+        let stalled = f.stall(&held, stall)?;
+        let has_room = !stall.has_kernel()
+            || (f.has(Capabilities::CONCURRENT_KERNELS) && stall != Stall::Kernels);
+        for other in [older, f.queue()?] {
+            f.for_each_kind(|kind| match kind {
+                PacketKind::KernelDispatch | PacketKind::ExtendedDispatch if !has_room => Ok(()),
+                _ => in_case("another queue", other.run(&f.packet_of(kind)?.barrier())),
+            })?;
+            other.finish_and_close()?;
+        }
+        stalled.ends(f, &held)
+    })
+}
+
+fn serves_a_single_producer(f: &Fixture) -> Checked {
+    let queue = f.queue_from(f.queue_builder().queue_type(QueueType::SINGLE))?;
+    let check = || {
+        queue.run_markers(queue.slots() + 3)?;
+        f.for_each_kind(|kind| queue.run(&f.packet_of(kind)?))
+    };
+    in_case("a single-producer queue", check())
 }

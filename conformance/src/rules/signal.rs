@@ -6,10 +6,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use aql_core::Condition::{Eq, Gte, Lt, Ne};
-use aql_core::{SignalHandle, gem5};
-use hsa_backend::{Capabilities, MachineModel, Signal, Until, WaitMode};
+use aql_core::{Geometry, SignalHandle, gem5};
+use hsa_backend::{Capabilities, Signal, Until, WaitMode};
 
-use crate::fixture::{Checked, Fixture, ensure, ensure_eq, need};
+use crate::fixture::{Checked, Fixture, ensure, ensure_eq, in_case, need};
 
 rules! {
     "SIG-01" Spec Safe completion_subtracts_one ["HSA Runtime"]
@@ -36,17 +36,9 @@ rules! {
 
 const MODES: [WaitMode; 2] = [WaitMode::Sleep, WaitMode::Spin];
 
-fn is_wide(f: &Fixture) -> bool {
-    f.info().machine_model == MachineModel::Large
-}
-
-fn need_host_atomics(f: &Fixture) -> Checked {
-    need(f.has(Capabilities::HOST_ATOMICS), "atomic operations between the agent and the host")
-}
-
 fn completion_subtracts_one(f: &Fixture) -> Checked {
     let queue = f.queue()?;
-    for start in [Some(5_i64), is_wide(f).then_some(1 << 32)].into_iter().flatten() {
+    for start in [Some(5_i64), f.has_wide_signals().then_some(1 << 32)].into_iter().flatten() {
         let marker = f.marker()?.counting(start);
         queue.submit([&marker])?;
         queue.run(&f.marker()?.barrier())?;
@@ -85,11 +77,69 @@ fn allows_a_null_handle(f: &Fixture) -> Checked {
     })
 }
 
+/// Where a shared count starts: far from 0 and from any carry, which FIELD-05 tests.
+const MIDWAY: i64 = 1 << 29;
+
 fn decrements_atomically(f: &Fixture) -> Checked {
-    need_host_atomics(f)?;
+    f.need_host_atomics()?;
+    decrements_from_several_queues(f)?;
+    decrements_beside_the_host(f)
+}
+
+/// The host adds with no pause while one queue completes packets. A try is a decrement that it sees
+/// between two of its additions.
+fn decrements_beside_the_host(f: &Fixture) -> Checked {
+    /// The additions with no decrement between them, after which the host lets the agent have the core.
+    const LOOKS: u32 = 2000;
+    let queue = f.queue_from(f.queue_builder().size(f.size_near(256)))?;
+    let gate = f.gate()?;
+    let start = f.after(&gate)?.unsignalled();
+    let kinds = f.packet_kinds()?;
+    let packets = kinds.iter().map(|&kind| Ok((kind.to_string(), f.packet_of(kind)?)));
+    let mut steps = packets.collect::<Checked<Vec<_>>>()?;
+    if f.has_kernels()? {
+        // This kernel stands in for its own completion.
+        let done = f.signal(1)?;
+        let mut subtract = f.signal_add(&done, Geometry::SINGLE, -1)?.unsignalled();
+        subtract.done = done;
+        steps.push(("a kernel that adds -1".into(), subtract));
+    }
+    let last = f.marker()?.barrier();
+    let count = queue.half().min(128).saturating_sub(2).max(1);
+    let mut turns = (0..steps.len()).cycle();
+    f.race(20_000, || {
+        let (name, step) = &steps[turns.next().unwrap_or_default()];
+        let shared = &step.done;
+        [(&gate, 1), (&last.done, 1), (shared, MIDWAY)]
+            .into_iter()
+            .for_each(|(it, to)| it.store(to));
+        queue.submit([&start].into_iter().chain((0..count).map(|_| step)).chain([&last]))?;
+        gate.store(0);
+        let (mut added, mut completed, mut tries, mut idle) = (0, 0, 0, 0);
+        while completed < count.into() && idle < LOOKS * f.patience() {
+            shared.driver().add(1);
+            added += 1;
+            let now = MIDWAY + added - shared.load();
+            idle = if now > completed { 0 } else { idle + 1 };
+            tries += u32::from(now > completed);
+            completed = completed.max(now);
+        }
+        f.completes([&last])?;
+        in_case(name, ends_at(f, shared, MIDWAY + added - i64::from(count))).map(|()| tries)
+    })
+}
+
+fn ends_at(f: &Fixture, signal: &Signal, sum: i64) -> Checked {
+    let expected = format_args!(
+        "no update is lost, so the signal ends at {sum}: the host's additions less the packets"
+    );
+    f.until(expected, || format!("it is {}", signal.load()), || Ok(signal.load() == sum))
+}
+
+fn decrements_from_several_queues(f: &Fixture) -> Checked {
     let queues = f.info().max_queues.min(3);
     let batches = f.rounds(64).end;
-    let shared = f.marker()?.counting(0);
+    let shared = f.marker()?.counting(MIDWAY);
     let finished = AtomicU32::new(0);
     let changes = f.threads(queues + 1, |thread| {
         let mut change = 0_i64;
@@ -110,9 +160,7 @@ fn decrements_atomically(f: &Fixture) -> Checked {
         finished.fetch_add(1, Relaxed);
         Ok(change)
     })?;
-    let sum: i64 = changes.iter().sum();
-    let expected = format_args!("the signal ends at {sum}, the host's additions less the packets");
-    f.until(expected, || format!("it is {}", shared.done.load()), || Ok(shared.done.load() == sum))
+    ends_at(f, &shared.done, MIDWAY + changes.iter().sum::<i64>())
 }
 
 /// Checks that a wait ends once `prompt` has run. It calls the driver's wait, since the library's
@@ -177,7 +225,8 @@ fn starts_at_its_value(f: &Fixture) -> Checked {
 fn host_updates_are_atomic(f: &Fixture) -> Checked {
     /// Its multiples have equal halves.
     const BOTH_HALVES: i64 = (1 << 32) + 1;
-    need(is_wide(f), "the large machine model")?;
+    need(f.has_wide_signals(), "the large machine model")?;
+    f.note_host_only();
     let signal = f.signal(0)?;
     for value in [i64::MIN, i64::MAX, -1, BOTH_HALVES, 0] {
         signal.store(value);
@@ -225,6 +274,7 @@ fn host_updates_are_atomic(f: &Fixture) -> Checked {
 /// A baton goes round three threads. What the first writes must reach the second, and through it
 /// the third.
 fn orders_memory(f: &Fixture) -> Checked {
+    f.note_host_only();
     let batons = [f.signal(1)?, f.signal(0)?, f.signal(0)?];
     let message = AtomicI64::new(0);
     let relay = |thread: u32| {
@@ -257,6 +307,7 @@ fn orders_memory(f: &Fixture) -> Checked {
 }
 
 fn waits_compare_signed(f: &Fixture) -> Checked {
+    f.note_host_only();
     // The last two come out the other way round if the comparison is unsigned.
     let cases = [
         (Until(Eq, -7), 7, -7),
@@ -285,6 +336,7 @@ fn waits_compare_signed(f: &Fixture) -> Checked {
 }
 
 fn waits_time_out(f: &Fixture) -> Checked {
+    f.note_host_only();
     MODES.into_iter().try_for_each(|mode| {
         let signal = f.signal(5)?;
         let timeout = Duration::from_millis(10).min(f.deadline() / 100);
@@ -299,10 +351,10 @@ fn waits_time_out(f: &Fixture) -> Checked {
 }
 
 fn kernels_use_signals(f: &Fixture) -> Checked {
-    need_host_atomics(f)?;
+    f.need_host_atomics()?;
     let queue = f.queue()?;
     let sum = f.signal(10)?;
-    queue.run(&f.signal_add(&sum, 128, 3)?)?;
+    queue.run(&f.signal_add(&sum, f.grid_1d(128)?, 3)?)?;
     ensure_eq("a signal of 10 to which 128 work-items added 3", sum.load(), 394)?;
 
     let gate = f.gate_between(1, 42)?;

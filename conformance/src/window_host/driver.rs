@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use aql_core::QueueFeatures;
-use aql_window::{Capabilities as Offered, Description, VERSION};
+use aql_core::{QueueFeatures, Status};
+use aql_window::{Capabilities as Offered, Description, Header, Operation, Queue, VERSION, Window};
 use hsa_backend::code_object::CodeObject;
 use hsa_backend::driver::{
     Driver, DriverMemory, DriverModule, DriverQueue, DriverSignal, ErrorSink, QueueRequest,
 };
-use hsa_backend::{AgentInfo, Capabilities, Error, MemoryKind};
+use hsa_backend::{AgentInfo, Capabilities, Error, MemoryKind, QueueHandle};
 use parking_lot::Mutex;
 
 use super::mapping::Mapping;
 use super::objects::{Twins, WindowMemory, WindowSignal};
 use super::queue::WindowQueue;
-use super::session::Session;
+use super::session::{Block, Session};
 
 /// The build of the suite's kernels whose argument layout and segment sizes are used.
 const KERNEL_LAYOUT: &str = "amdgcn-amd-amdhsa--gfx906";
@@ -40,6 +40,34 @@ impl WindowDriver {
         let mut slot = self.session.lock();
         let session = slot.take().map_or_else(|| Session::begin(Arc::clone(&self.mapping)), Ok)?;
         Ok(Arc::clone(slot.insert(session)))
+    }
+}
+
+/// For the rules of the protocol itself.
+impl WindowDriver {
+    pub(crate) fn memory(&self) -> Window<'_> {
+        self.mapping.window()
+    }
+
+    /// What the host and the agent share about one of this driver's queues.
+    pub(crate) fn queue(&self, queue: &QueueHandle) -> &Queue {
+        self.memory().get(queue.address()).expect("a queue lies within its window")
+    }
+
+    /// Has the agent destroy every queue. Their handles are then good only to inactivate and drop.
+    pub(crate) fn reset(&self) -> Result<(), Error> {
+        Ok(self.session()?.reset()?)
+    }
+
+    /// Posts an operation that the protocol lacks, as command number `asked` or one beside it.
+    pub(crate) fn ask_unknown(&self, operation: Operation, asked: u32) -> Result<Status, Error> {
+        Ok(self.session()?.ask(operation, asked)?)
+    }
+
+    /// Takes all of an empty window but its last `left` bytes, where new objects must then go.
+    pub(crate) fn take_all_but(&self, left: usize) -> Result<Block, Error> {
+        let size = self.memory().size().saturating_sub(size_of::<Header>() + left);
+        Block::uninit(&self.session()?, size as u64, 64)
     }
 }
 

@@ -13,3 +13,4 @@ mod session;
 pub(crate) use self::driver::WindowDriver;
 pub use self::error::WindowError;
 pub(crate) use self::mapping::Mapping;
+pub(crate) use self::session::Block;

@@ -13,7 +13,6 @@ use aql_queue::{HardwareDoorbell, Ring, SharedRing, forward_ring};
 use aql_window::Queue;
 use hsa_backend::Error;
 use hsa_backend::driver::{DriverQueue, ErrorSink, QueueRequest};
-use parking_lot::Mutex;
 
 use super::session::{Block, Session};
 
@@ -25,8 +24,6 @@ pub(super) struct WindowQueue {
     ring: SharedRing<HardwareDoorbell>,
     control: Block,
     _slots: Block,
-    /// Whether the agent may be serving it.
-    is_active: Mutex<bool>,
 }
 
 impl WindowQueue {
@@ -68,7 +65,7 @@ impl WindowQueue {
         unsafe { ring.initialize(request.first_id) };
 
         session.create_queue(control.address(), errors)?;
-        Ok(Self { ring, control, _slots: slots, is_active: Mutex::new(true) })
+        Ok(Self { ring, control, _slots: slots })
     }
 
     fn shared(&self) -> &Queue {
@@ -101,12 +98,7 @@ unsafe impl DriverQueue for WindowQueue {
     }
 
     fn inactivate(&self) -> Result<(), Error> {
-        let mut is_active = self.is_active.lock();
-        if *is_active {
-            self.control.session().destroy_queue(self.address())?;
-            *is_active = false;
-        }
-        Ok(())
+        Ok(self.control.session().destroy_queue(self.address())?)
     }
 
     fn doorbell_kind(&self) -> SignalKind {

@@ -1,6 +1,6 @@
 //! One host's use of a window: its commands, its memory, and a watch on the agent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread;
@@ -22,8 +22,8 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(2);
 #[derive(Debug)]
 pub(super) struct Session {
     mapping: Arc<Mapping>,
-    /// Held from a command until its answer.
-    mailbox: Mutex<()>,
+    /// The queues that the agent may be serving. It is held from a command until its answer.
+    mailbox: Mutex<BTreeSet<DeviceAddress>>,
     heap: Mutex<Heap>,
     /// The queues that the agent serves and that have not failed, by address.
     watched: Mutex<BTreeMap<DeviceAddress, ErrorSink>>,
@@ -40,14 +40,14 @@ impl Session {
             Heap::new(base + size_of::<Header>() as u64..base + mapping.window().size() as u64);
         let session = Arc::new(Self {
             mapping,
-            mailbox: Mutex::new(()),
+            mailbox: Mutex::default(),
             heap: Mutex::new(heap),
             watched: Mutex::default(),
             lost: OnceLock::new(),
         });
         // The previous host may have been killed with a command outstanding.
         session.answer()?;
-        session.required_command(Operation::RESET, DeviceAddress::NULL)?;
+        session.reset()?;
 
         let watched = Arc::downgrade(&session);
         let watcher = thread::Builder::new().name("window-watch".into());
@@ -65,18 +65,44 @@ impl Session {
         address: DeviceAddress,
         errors: ErrorSink,
     ) -> Result<(), Error> {
-        match self.command(Operation::CREATE_QUEUE, address)? {
-            Status::SUCCESS => drop(self.watched.lock().insert(address, errors)),
-            status => {
-                return Err(Error::Runtime { operation: "creating a queue".into(), status });
-            }
+        let mut served = self.mailbox.lock();
+        let status = self.command(Operation::CREATE_QUEUE, address)?;
+        if status != Status::SUCCESS {
+            return Err(Error::Runtime { operation: "creating a queue".into(), status });
+        }
+        served.insert(address);
+        self.watched.lock().insert(address, errors);
+        Ok(())
+    }
+
+    /// Does nothing if the agent has let go of the queue already.
+    pub(super) fn destroy_queue(&self, address: DeviceAddress) -> Result<(), WindowError> {
+        let _errors = self.watched.lock().remove(&address);
+        let mut served = self.mailbox.lock();
+        if served.contains(&address) {
+            self.required_command(Operation::DESTROY_QUEUE, address)?;
+            served.remove(&address);
         }
         Ok(())
     }
 
-    pub(super) fn destroy_queue(&self, address: DeviceAddress) -> Result<(), WindowError> {
-        let _errors = self.watched.lock().remove(&address);
-        self.required_command(Operation::DESTROY_QUEUE, address)
+    /// Has the agent destroy every queue.
+    pub(super) fn reset(&self) -> Result<(), WindowError> {
+        let mut served = self.mailbox.lock();
+        self.required_command(Operation::RESET, DeviceAddress::NULL)?;
+        served.clear();
+        Ok(())
+    }
+
+    /// Posts an operation that names no queue, with `asked` at a value of the caller's choice.
+    pub(super) fn ask(&self, operation: Operation, asked: u32) -> Result<Status, WindowError> {
+        let _mailbox = self.mailbox.lock();
+        self.check()?;
+        let header = self.window().header();
+        let asked = asked ^ u32::from(asked == header.asked.load());
+        header.command.set(&Command::new(operation, DeviceAddress::NULL));
+        header.asked.store(asked);
+        self.answer()
     }
 
     /// A command that the agent may not refuse.
@@ -91,8 +117,8 @@ impl Session {
         }
     }
 
+    /// The caller holds the mailbox.
     fn command(&self, operation: Operation, queue: DeviceAddress) -> Result<Status, WindowError> {
-        let _mailbox = self.mailbox.lock();
         self.check()?;
         self.window().header().ask(Command::new(operation, queue));
         self.answer()
@@ -166,7 +192,7 @@ fn watch(session: &Weak<Session>) {
 
 /// A part of the window that one object owns.
 #[derive(Debug)]
-pub(super) struct Block {
+pub(crate) struct Block {
     session: Arc<Session>,
     range: Range<u64>,
 }
@@ -174,16 +200,21 @@ pub(super) struct Block {
 impl Block {
     /// At least `size` zeroed bytes, on a multiple of `alignment`.
     pub(super) fn new(session: &Arc<Session>, size: u64, alignment: u64) -> Result<Self, Error> {
+        let block = Self::uninit(session, size, alignment)?;
+        for words in block.view().chunks(1024) {
+            Word::write_all(words, &[0; 4096]);
+        }
+        Ok(block)
+    }
+
+    /// The same, with whatever the window holds there.
+    pub(super) fn uninit(session: &Arc<Session>, size: u64, alignment: u64) -> Result<Self, Error> {
         session.check()?;
         let range = session.heap.lock().take(size, alignment).ok_or_else(|| Error::Runtime {
             operation: format!("allocating {size} bytes of the window").into(),
             status: Status::OUT_OF_RESOURCES,
         })?;
-        let block = Self { session: Arc::clone(session), range };
-        for words in block.view().chunks(1024) {
-            Word::write_all(words, &[0; 4096]);
-        }
-        Ok(block)
+        Ok(Self { session: Arc::clone(session), range })
     }
 
     pub(super) fn session(&self) -> &Session {

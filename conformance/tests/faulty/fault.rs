@@ -12,6 +12,7 @@ use hsa_backend::mock::Mock;
 use crate::processor::{self, ProcessorHooks};
 use crate::queue::QueueHooks;
 use crate::runtime::{DriverHooks, FaultyDriver, SignalHooks};
+use crate::window::{self, Flaw};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Fault {
@@ -39,6 +40,8 @@ pub(crate) struct Hooks {
     pub(crate) signal: SignalHooks,
     pub(crate) queue: QueueHooks,
     pub(crate) processor: ProcessorHooks,
+    /// If set, the agent is one behind a window, and not the mock.
+    pub(crate) window: Option<Flaw>,
 }
 
 impl Hooks {
@@ -47,10 +50,14 @@ impl Hooks {
         signal: SignalHooks::HONEST,
         queue: QueueHooks::HONEST,
         processor: ProcessorHooks::HONEST,
+        window: None,
     };
 
     /// For one run of one rule.
     pub(crate) fn factory(self) -> Factory {
+        if let Some(flaw) = self.window {
+            return window::factory(flaw);
+        }
         let agent_state = Arc::new(AgentState::default());
         let shared = Arc::clone(&agent_state);
         let mock = Mock::builder()

@@ -1,22 +1,26 @@
 //! A rule is trusted only if it fails on an agent that breaks it.
 //!
 //! Each faulty agent is the mock, with one change made by wrapping the processor's traits or the
-//! driver's. The rule must fail on it, and in the words that point at that fault.
+//! driver's, or else a small agent behind a window. The rule must fail on it, and in the words that point at that fault.
 
 mod fault;
 mod faults;
 mod processor;
 mod queue;
 mod runtime;
+mod window;
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
-use aql_conformance::{Options, Outcome, Rule};
+use aql_conformance::{Factory, Options, Outcome, Rule};
 
 use crate::fault::{Fault, Hooks};
+use crate::window::Flaw;
 
 /// The rules that no faulty agent is shown to fail, and why.
 const UNPROVEN: [(&str, &str); 3] = [
@@ -67,16 +71,65 @@ fn each_fault_fails_its_rule() {
     assert!(missed.is_empty(), "{}", missed.join("\n"));
 }
 
-#[test]
-#[ignore = "it is the control of the test above"]
-fn the_wrappers_alone_fail_no_rule() {
+/// Runs every rule, and gives the first few that neither pass nor have an excuse to be skipped.
+fn first_failures(
+    factory: impl Fn() -> Factory + Sync,
+    may_skip: fn(&Rule) -> bool,
+) -> Vec<String> {
     let options = options().with_iteration_scale(0.1);
-    let failed =
-        check_in_parallel(Rule::all(), |rule| match rule.run(&Hooks::HONEST.factory(), &options) {
+    let has_failed = AtomicBool::new(false);
+    check_in_parallel(Rule::all().take_while(|_| !has_failed.load(Relaxed)), |rule| {
+        match rule.run(&factory(), &options) {
             Outcome::Pass { .. } => None,
-            other => Some(format!("{}: {} ({})", rule.id, other.status(), other.detail())),
-        });
+            Outcome::Skip { .. } if may_skip(rule) => None,
+            other => {
+                has_failed.store(true, Relaxed);
+                Some(format!("{}: {} ({})", rule.id, other.status(), other.detail()))
+            }
+        }
+    })
+}
+
+#[test]
+#[ignore = "it is the control of the faults in the mock"]
+fn the_wrappers_alone_fail_no_rule() {
+    let failed = first_failures(|| Hooks::HONEST.factory(), |rule| rule.id.starts_with("WINDOW"));
     assert!(failed.is_empty(), "{}", failed.join("\n"));
+}
+
+#[test]
+#[ignore = "it is the control of the faults behind a window"]
+fn an_agent_that_takes_every_liberty_fails_no_rule() {
+    let failed =
+        first_failures(|| window::factory(Flaw::None), |rule| !rule.id.starts_with("WINDOW"));
+    assert!(failed.is_empty(), "{}", failed.join("\n"));
+}
+
+#[test]
+#[ignore = "it waits out many deadlines"]
+fn a_rule_that_passes_on_an_agent_that_runs_no_packet_says_so() {
+    let options = options().with_deadline_scale(0.02).with_iteration_scale(0.1);
+    let passes = check_in_parallel(Rule::all(), |rule| {
+        let outcome = rule.run(&window::factory(Flaw::RunsNoPacket), &options);
+        (outcome.status() == "pass").then(|| format!("{}: {}", rule.id, outcome.detail()))
+    });
+    assert!(!passes.is_empty());
+    assert!(passes.iter().all(|pass| pass.contains("only the host was tested")), "{passes:#?}");
+}
+
+#[test]
+#[ignore = "it runs many programs"]
+fn a_failing_random_program_shrinks_to_the_packets_that_matter() {
+    let mut hooks = Hooks::HONEST;
+    faults::ignores_the_barrier_bit_on_or(&mut hooks);
+    let options = options().with_deadline_scale(10.0);
+    let detail = Rule::find("RANDOM-01").unwrap().run(&hooks.factory(), &options).detail();
+    let (_, program) = detail.split_once("the program: ").expect(&detail);
+    assert!(
+        program.contains("a kernel that runs until") && program.contains("barrier-OR"),
+        "{detail}"
+    );
+    assert!(program.matches(" on queue ").count() <= 3, "{detail}");
 }
 
 #[test]

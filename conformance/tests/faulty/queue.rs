@@ -174,6 +174,10 @@ unsafe impl DriverQueue for FaultyQueue {
         unsafe { self.honest.direct() }
     }
 
+    fn share_with_kernels(&self) -> Result<DeviceAddress, Error> {
+        self.honest.share_with_kernels()
+    }
+
     fn amd_queue(&self) -> Option<AmdQueue> {
         let mut queue = self.honest.amd_queue()?;
         (self.hooks.amd_queue)(self, &mut queue);

@@ -10,9 +10,11 @@ use std::time::Duration;
 use aql_core::{AmdSignal, DeviceAddress, SignalHandle};
 use hsa_backend::code_object::CodeObject;
 use hsa_backend::driver::{
-    Driver, DriverMemory, DriverModule, DriverQueue, DriverSignal, ErrorSink, QueueRequest,
+    Driver, DriverMemory, DriverModule, DriverQueue, DriverSignal, ErrorSink, QueueRequest, System,
 };
-use hsa_backend::{Agent, AgentInfo, Error, MemoryKind, QueueError, Until, WaitMode};
+use hsa_backend::{
+    Agent, AgentInfo, Buffer, Error, MemoryKind, QueueError, Signal, Until, WaitMode,
+};
 
 use crate::fault::{AgentState, Hooks};
 use crate::queue::FaultyQueue;
@@ -103,6 +105,15 @@ unsafe impl Driver for FaultyDriver {
         } else {
             honest
         })
+    }
+
+    unsafe fn start_copy(&self, to: &Buffer, from: &Buffer, done: &Signal) -> Result<(), Error> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.honest.driver().start_copy(to, from, done) }
+    }
+
+    fn system(&self) -> Option<&System> {
+        self.honest.driver().system()
     }
 
     unsafe fn load(&self, code: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {

@@ -14,7 +14,7 @@ fn each_topic_is_numbered_from_1() {
         *count += 1;
         assert_eq!(rule.id, format!("{topic}-{count:02}"));
     }
-    assert_eq!(counts.values().sum::<u32>(), 100);
+    assert_eq!(counts.values().sum::<u32>(), 180);
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn rules_are_chosen_and_left_out_by_id_or_prefix() {
         assert_eq!(
             statuses(&report).join(", "),
             "QUEUE-03 pass, FENCE-01 pass, FENCE-02 skip, FENCE-03 pass, FENCE-04 pass, \
-             FENCE-05 skip, FENCE-06 pass, ERR-01 pass"
+             FENCE-05 skip, FENCE-06 pass, FENCE-07 pass, FENCE-08 pass, ERR-01 pass"
         );
     }
 }

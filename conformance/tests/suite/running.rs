@@ -17,9 +17,10 @@ fn rule(id: &str) -> &'static Rule {
     Rule::find(id).unwrap()
 }
 
-/// Checks that every rule passes on the mock of each seed.
+/// Checks that every rule that needs no window passes on the mock of each seed.
 fn sweep(seeds: Range<u64>, options: &Options) {
-    let jobs: Vec<_> = seeds.flat_map(|seed| Rule::all().map(move |rule| (seed, rule))).collect();
+    let rules = Rule::all().filter(|rule| !rule.id.starts_with("WINDOW"));
+    let jobs: Vec<_> = seeds.flat_map(|seed| rules.clone().map(move |rule| (seed, rule))).collect();
     let next = AtomicUsize::new(0);
     let problems = Mutex::new(Vec::new());
     let options =
@@ -58,8 +59,8 @@ fn every_rule_passes_with_the_direct_doorbell() {
 
 #[test]
 #[ignore = "slow; CI's test stage runs it"]
-fn every_rule_passes_on_50_awkward_seeds() {
-    sweep(0..50, &Options::default());
+fn every_rule_passes_with_every_set_of_quirks() {
+    sweep(0..16, &Options::default());
 }
 
 /// Shows each packet to a closure, which may change it.
@@ -104,7 +105,11 @@ fn a_failure_names_its_packet_and_leaves_no_queue_parked() {
     let outcome = rule("BAR-03").run(&factory, &Options::default().with_deadline_scale(0.2));
     let failure = outcome.failure().unwrap();
     assert_eq!(failure.expected, "the completion signal falls to 0");
-    assert_eq!(failure.seen, "it is 1 after 2.0s");
+    let (seen, ring) = failure.seen.split_once("; queue ").unwrap();
+    assert_eq!(seen, "it is 1 after 2.0s");
+    let position =
+        "read index 0, write index 1, ids last rung [0], and at the read index barrier-OR";
+    assert!(ring.contains(position), "{ring}");
     assert!(failure.packets[0].contains("packet 0 (this one): barrier-OR"), "{failure:?}");
     assert_drained(&rings.recv().unwrap());
 }

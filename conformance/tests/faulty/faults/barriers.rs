@@ -4,7 +4,7 @@ use aql_core::PacketType::{BarrierAnd, BarrierOr};
 use aql_core::{Packet, PacketId, SignalHandle};
 
 use super::{NEVER_COMPLETES, RUNS_EARLY};
-use crate::fault::{Fault, fault};
+use crate::fault::{Fault, Hooks, fault};
 use crate::processor::{Parts, UNDEFINED, completion_only, edit, is};
 
 fn first_null(packet: Packet) -> Option<usize> {
@@ -15,6 +15,17 @@ fn is_waiting(parts: &mut Parts, packet: Packet) -> bool {
     let [_, _, low, high, ..] = packet.dwords().map(u64::from);
     let first = SignalHandle::new(high << 32 | low);
     !first.is_null() && parts.device.load_signal(first) != Ok(0)
+}
+
+pub(super) fn looks_only_when_rung(h: &mut Hooks) {
+    h.processor.load_signal = |p, signal| {
+        let latest = p.latest_ring();
+        if std::mem::replace(&mut p.scratch, latest) == latest {
+            Ok(1)
+        } else {
+            p.device.load_signal(signal)
+        }
+    };
 }
 
 pub(super) const FAULTS: &[Fault] = &[
@@ -92,14 +103,30 @@ pub(super) const FAULTS: &[Fault] = &[
         "BAR-09",
         "looks at a dependency only when its own doorbell rings",
         NEVER_COMPLETES,
-        |h| {
-            h.processor.load_signal = |p, signal| {
-                let latest = p.latest_ring();
-                if std::mem::replace(&mut p.scratch, latest) == latest {
-                    Ok(1)
-                } else {
-                    p.device.load_signal(signal)
+        looks_only_when_rung,
+    ),
+    fault("SYS-02", "is not woken by another GPU", NEVER_COMPLETES, looks_only_when_rung),
+    fault("BAR-10", "looks at a dependency before the barrier bit", "was 0 only earlier", |h| {
+        h.processor.misread = |p, packet| {
+            let is_met = !is_waiting(p, packet);
+            edit(packet, BarrierAnd, |dwords| {
+                if is_met {
+                    dwords[2..4].fill(0);
                 }
+            })
+        };
+    }),
+    fault(
+        "BAR-11",
+        "does not complete a signal that it has waited for",
+        "its own dependency",
+        |h| {
+            h.processor.misread = |_, packet| {
+                edit(packet, BarrierAnd, |dwords| {
+                    if dwords[2..4] == dwords[14..] {
+                        dwords[14..].fill(0);
+                    }
+                })
             };
         },
     ),

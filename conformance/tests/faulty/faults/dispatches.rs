@@ -11,13 +11,13 @@ use crate::fault::{Fault, fault};
 use crate::processor::{completion_only, edit};
 
 // The dwords of a kernel dispatch.
-const WORKGROUP_X_AND_Y: usize = 1;
-const GRID_X: usize = 3;
+pub(super) const WORKGROUP_X_AND_Y: usize = 1;
+pub(super) const GRID_X: usize = 3;
 const GRID_Y: usize = 4;
 const GRID_Z: usize = 5;
-const PRIVATE_SIZE: usize = 6;
+pub(super) const PRIVATE_SIZE: usize = 6;
 pub(super) const GROUP_SIZE: usize = 7;
-const KERNARGS: std::ops::Range<usize> = 10..12;
+pub(super) const KERNARGS: std::ops::Range<usize> = 10..12;
 
 const WRONG_TALLY: &str = "of the tally of";
 
@@ -62,21 +62,16 @@ pub(super) const FAULTS: &[Fault] = &[
     fault("DISP-03", "advertises workgroups of 1024, and takes 256", "INVALID_ARGUMENT", |h| {
         h.processor.limits = |limits| limits.workgroup_max_size = 256;
     }),
-    fault(
-        "DISP-04",
-        "uses the latest kernargs for the whole batch",
-        "what dispatch 0 was given",
-        |h| {
-            h.processor.fetch = |p| {
-                p.prefetch();
-                let latest = p.held.back()?.dwords();
-                let packet = p.held.pop_front()?;
-                p.in_turn(edit(packet, KernelDispatch, |d| {
-                    d[KERNARGS].copy_from_slice(&latest[KERNARGS]);
-                }))
-            };
-        },
-    ),
+    fault("DISP-04", "uses the latest kernargs for the whole batch", "with dispatch 0", |h| {
+        h.processor.fetch = |p| {
+            p.prefetch();
+            let latest = p.held.back()?.dwords();
+            let packet = p.held.pop_front()?;
+            p.in_turn(edit(packet, KernelDispatch, |d| {
+                d[KERNARGS].copy_from_slice(&latest[KERNARGS]);
+            }))
+        };
+    }),
     fault("DISP-05", "gives only the kernel's fixed group memory", "count of intact words", |h| {
         h.processor.misread = |_, packet| {
             edit(packet, KernelDispatch, |d| {

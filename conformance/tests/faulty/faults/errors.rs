@@ -3,18 +3,24 @@
 use std::task::Poll;
 
 use aql_core::PacketType::{KernelDispatch, VendorSpecific};
-use aql_core::{Packet, PacketType, Status};
+use aql_core::{Packet, PacketId, PacketType, Status};
 use hsa_backend::QueueError;
 
 use super::RUNS_EARLY;
 use super::dispatches::GROUP_SIZE;
-use crate::fault::{Fault, fault};
+use crate::fault::{Fault, Hooks, fault};
 use crate::processor::{NOTHING, completion_only, edit, is};
 
-const UNREPORTED: &str = "the error callback runs";
+const UNREPORTED: &str = "the error callback runs|the packet stops its queue";
 
 fn is_undefined(packet: Packet) -> bool {
     matches!(packet.header().packet_type(), PacketType::Unknown { .. })
+}
+
+fn fails_every_queue(h: &mut Hooks) {
+    h.driver.report = |agent_state, _, error| {
+        agent_state.sinks.lock().unwrap().iter().for_each(|sink| sink.report(error.clone()));
+    };
 }
 
 pub(super) const FAULTS: &[Fault] = &[
@@ -58,11 +64,18 @@ pub(super) const FAULTS: &[Fault] = &[
             NOTHING
         };
     }),
-    fault("ERR-07", "has one error state for all queues", "INVALID_PACKET_FORMAT", |h| {
-        h.driver.report = |agent_state, _, error| {
-            agent_state.sinks.lock().unwrap().iter().for_each(|sink| sink.report(error.clone()));
-        };
-    }),
+    fault(
+        "ERR-07",
+        "has one error state for all queues",
+        "INVALID_PACKET_FORMAT",
+        fails_every_queue,
+    ),
+    fault(
+        "ERR-13",
+        "has one error state for all queues",
+        "INVALID_PACKET_FORMAT",
+        fails_every_queue,
+    ),
     fault("ERR-08", "completes unknown vendor packets, as gem5 does", UNREPORTED, |h| {
         h.processor.misread = |_, packet| {
             if is(packet, VendorSpecific) { completion_only(packet) } else { packet }
@@ -70,5 +83,28 @@ pub(super) const FAULTS: &[Fault] = &[
     }),
     fault("ERR-09", "completes a kernel that has trapped", UNREPORTED, |h| {
         h.processor.poll = |p, job| p.device.poll(job).or(Ok(Poll::Ready(())));
+    }),
+    fault("ERR-10", "gives the slot number as the id", "the id that the error names", |h| {
+        h.driver.report = |_, sink, mut error| {
+            error.packet = error.packet.map(|(id, packet)| (PacketId::new(id.get() % 16), packet));
+            sink.report(error);
+        };
+    }),
+    fault("ERR-11", "reports a trap and carries on", "behind a kernel that has trapped", |h| {
+        h.processor.poll = |p, job| {
+            p.device.poll(job).or_else(|status| {
+                let first_queue = p.agent_state.sinks.lock().unwrap()[0].clone();
+                first_queue.report(QueueError::new(status));
+                Ok(Poll::Ready(()))
+            })
+        };
+    }),
+    fault("ERR-12", "gives failed work no release", "copied before the trap", |h| {
+        h.processor.poll = |p, job| p.device.poll(job).inspect_err(|_| p.scratch = 1);
+        h.processor.release = |p, scope| {
+            if p.scratch == 0 {
+                p.device.release(scope);
+            }
+        };
     }),
 ];

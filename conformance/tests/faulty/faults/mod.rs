@@ -4,12 +4,18 @@ mod barriers;
 mod dispatches;
 mod errors;
 mod extensions;
+mod fields;
+mod headers;
 mod indices;
 mod ordering;
 mod producers;
 mod queues;
 mod signals;
+mod state;
+mod undefined;
+mod window;
 
+pub(crate) use self::headers::ignores_the_barrier_bit_on_or;
 use crate::fault::Fault;
 
 /// What a rule says when it waits in vain for a packet.
@@ -28,6 +34,11 @@ pub(crate) fn all() -> impl Iterator<Item = Fault> + Send {
         errors::FAULTS,
         extensions::FAULTS,
         producers::FAULTS,
+        headers::FAULTS,
+        fields::FAULTS,
+        undefined::FAULTS,
+        state::FAULTS,
+        window::FAULTS,
     ];
     families.into_iter().flatten().copied()
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use aql_core::{Packet, SignalKind};
+use aql_core::{Packet, QueueType, SignalKind};
 use aql_queue::Ring;
 
 use super::{NEVER_COMPLETES, RUNS_EARLY};
@@ -127,6 +127,13 @@ pub(super) const FAULTS: &[Fault] = &[
         h.queue.ring = |q, last| {
             if q.honest.doorbell_kind() != SignalKind::USER {
                 q.ring(last);
+            }
+        };
+    }),
+    fault("QUEUE-15", "refuses a single-producer queue", "INVALID_ARGUMENT", |h| {
+        h.driver.request = |request| {
+            if request.queue_type == QueueType::SINGLE {
+                request.queue_type = QueueType::new(99);
             }
         };
     }),

@@ -60,21 +60,21 @@ impl fmt::Display for Selector {
 /// Opens the agent, or says why it is unavailable.
 pub(super) fn open(args: &Args) -> Result<Factory, Message> {
     let mock = if args.awkward { Mock::builder().awkward(args.seed) } else { Mock::builder() };
-    let agent = match &args.agent {
-        Selector::Mock => return Ok(Factory::mock(mock)),
-        Selector::Interpreting(target) => {
-            return Ok(Factory::interpreting_mock(mock.target(*target)));
+    match &args.agent {
+        Selector::Mock => Ok(Factory::mock(mock)),
+        Selector::Interpreting(target) => Ok(Factory::interpreting_mock(mock.target(*target))),
+        Selector::Rocm(index) => {
+            let runtime = open_runtime(args.hsa_library.as_deref()).map_err(explain)?;
+            let gpu = |index| runtime.gpu(index).map(Factory::from).map_err(explain);
+            let own = gpu(*index)?;
+            Ok(args.peer.map(gpu).transpose()?.into_iter().fold(own, Factory::with_peer))
         }
-        Selector::Rocm(index) => open_runtime(args.hsa_library.as_deref())
-            .and_then(|runtime| runtime.gpu(*index))
-            .map_err(explain),
         Selector::Window(file) => {
             // Half a deadline, so that a dead agent is named as such before a wait times out.
             let timeout = (args.options(None).deadline() / 2).max(window::DEFAULT_TIMEOUT);
-            window::open_with_timeout(file, timeout).map_err(Message::from)
+            Ok(window::open_with_timeout(file, timeout)?.into())
         }
-    };
-    agent.map(Factory::from)
+    }
 }
 
 /// What a report says of the agent.

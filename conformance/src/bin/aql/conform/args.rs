@@ -26,6 +26,9 @@ pub(crate) struct Args {
     /// rocm:N for another GPU, or window:FILE
     #[arg(long, default_value = "mock")]
     pub(super) agent: Selector,
+    /// A second GPU, for the rules that need two: the N of rocm:N
+    #[arg(long, value_name = "N")]
+    pub(super) peer: Option<usize>,
     /// The HSA runtime to open, in place of the installed one
     #[arg(long, value_name = "PATH")]
     pub(super) hsa_library: Option<PathBuf>,
@@ -105,6 +108,13 @@ impl Args {
     pub(super) fn check(&self) -> Result<(), Error> {
         if self.awkward && !matches!(self.agent, Selector::Mock | Selector::Interpreting(_)) {
             return Err(Error::new(Exit::BadInput, "--awkward is only for --agent mock"));
+        }
+        match (&self.agent, self.peer) {
+            (Selector::Rocm(own), Some(peer)) if *own == peer => {
+                return Err(Error::new(Exit::BadInput, "--peer must be another GPU than --agent"));
+            }
+            (Selector::Rocm(_), _) | (_, None) => {}
+            _ => return Err(Error::new(Exit::BadInput, "--peer is only for --agent rocm")),
         }
         if self.hsa_library.is_some() && !matches!(self.agent, Selector::Rocm(_)) {
             cli::report("warning", "--hsa-library has no effect without --agent rocm");
@@ -198,6 +208,7 @@ impl Args {
         let scale = |scale: f64| (scale != 1.0).then(|| scale.to_string());
         let values = [
             ("agent", Some(self.agent.to_string())),
+            ("peer", self.peer.map(|peer| peer.to_string())),
             ("hsa-library", path(&self.hsa_library)),
             ("kernels", path(&self.kernels)),
             ("deadline-scale", scale(self.deadline_scale)),
