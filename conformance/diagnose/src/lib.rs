@@ -17,4 +17,5 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod demangle;
 pub mod dump;
