@@ -1,4 +1,5 @@
-//! Finds AQL packets in memory dumps and ROCm logs, and says what is wrong with them. It needs no GPU.
+//! Finds AQL packets in memory dumps and ROCm logs, and says what is wrong with them. [`crash`]
+//! explains the log of a program that died. It needs no GPU.
 //!
 //! ```
 //! use aql_diagnose::dump::{self, Event};
@@ -17,5 +18,6 @@
 //! ```
 #![forbid(unsafe_code)]
 
+pub mod crash;
 mod demangle;
 pub mod dump;

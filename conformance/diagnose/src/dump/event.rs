@@ -3,6 +3,7 @@
 use std::fmt;
 
 use aql_core::{Packet, Severity};
+use arrayvec::ArrayString;
 
 use super::MAX_LINE;
 
@@ -45,13 +46,22 @@ pub struct Found {
     pub is_extended_dispatch: bool,
     /// Whether it is from one of HIP's fault dumps.
     pub is_fault_dump: bool,
+    /// Whether it is from a form of log that shows `setup=0` for healthy launches.
+    pub is_setup_unreliable: bool,
     /// A reason to think that the input is not what was in the ring.
     pub doubt: Option<Doubt>,
 }
 
 impl Found {
-    pub(super) fn new(packet: Packet, position: Position) -> Self {
-        Self { packet, position, is_extended_dispatch: false, is_fault_dump: false, doubt: None }
+    pub(crate) fn new(packet: Packet, position: Position) -> Self {
+        Self {
+            packet,
+            position,
+            is_extended_dispatch: false,
+            is_fault_dump: false,
+            is_setup_unreliable: false,
+            doubt: None,
+        }
     }
 }
 
@@ -67,6 +77,35 @@ pub enum Doubt {
         "these bytes start at {address:#x}, which is not a multiple of 64, so they may straddle two slots"
     )]
     Unaligned { address: u64 },
+    #[error(
+        "the log also gives {names}, which this version cannot place in the packet, so the bytes \
+         shown as zero may not be"
+    )]
+    UnknownFields { names: FieldNames },
+}
+
+/// The names of some fields of a log, as many as fit a line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FieldNames {
+    names: ArrayString<80>,
+    has_more: bool,
+}
+
+impl FieldNames {
+    pub(super) fn push(&mut self, name: &str) {
+        let separator = if self.names.is_empty() { "" } else { ", " };
+        self.has_more |= self.names.try_push_str(&format!("{separator}{name:.40}")).is_err();
+    }
+
+    pub(super) fn doubt(self) -> Option<Doubt> {
+        (!self.names.is_empty()).then_some(Doubt::UnknownFields { names: self })
+    }
+}
+
+impl fmt::Display for FieldNames {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.names, if self.has_more { " and more" } else { "" })
+    }
 }
 
 /// Something that could not be read, and where.

@@ -82,9 +82,11 @@ fn remark(finding: Finding, decoded: &Decoded, found: &Found, agent: Option<Agen
         status: finding.status(),
     };
     match (finding, agent) {
-        (Finding::Geometry(GeometryError::Dimensions { count: 0 }), _) if found.is_fault_dump => {
+        (Finding::Geometry(GeometryError::Dimensions { count: 0 }), _)
+            if found.is_setup_unreliable =>
+        {
             Remark::warning(format_args!(
-                "{finding}; HIP's fault dumps show 0 even for kernels that did launch"
+                "{finding}; HIP's fault dumps and newest logs show 0 even for kernels that did launch"
             ))
         }
         (Finding::UnknownFormat { format: 3 }, None) => Remark::warning(

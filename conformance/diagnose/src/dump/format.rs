@@ -1,12 +1,13 @@
 //! Whether the input is binary or text, and in which encoding.
 
 use std::fmt;
+use std::io::{self, Read};
 use std::str::FromStr;
 
 use aql_core::{Packet, PacketType};
 
 /// How much of the input decides its format.
-pub(super) const SAMPLE_SIZE: u64 = 4096;
+const SAMPLE_SIZE: u64 = 4096;
 
 /// Files that are handed over by mistake. None starts with a packet type.
 const FOREIGN: [(&[u8], &str); 7] = [
@@ -34,14 +35,23 @@ impl Format {
     ///
     /// The bytes `00 00` are in any real packet, and `01 00` is the header of a free slot. Text has
     /// neither.
-    pub(super) fn of(sample: &[u8]) -> Self {
+    pub(crate) fn of(sample: &[u8]) -> Self {
         let is_binary = sample.array_windows().any(|pair| matches!(pair, [0 | 1, 0]));
         if is_binary && !has_bom(sample) { Self::Binary } else { Self::Text(Encoding::UTF_8) }
     }
 }
 
+/// Splits off the start of the input, which decides its format.
+pub(crate) fn sample<R: Read>(mut input: R) -> io::Result<(Vec<u8>, io::Take<R>)> {
+    let mut sample = Vec::new();
+    (&mut input).take(SAMPLE_SIZE).read_to_end(&mut sample)?;
+    // If the input has ended, reading again would make a terminal wait for a second Ctrl-D.
+    let limit = if sample.len() as u64 == SAMPLE_SIZE { u64::MAX } else { 0 };
+    Ok((sample, input.take(limit)))
+}
+
 /// What the input is, if it is a well-known kind of file that holds no packets.
-pub(super) fn foreign_kind(sample: &[u8]) -> Option<&'static str> {
+pub(crate) fn foreign_kind(sample: &[u8]) -> Option<&'static str> {
     FOREIGN.iter().find(|(magic, _)| sample.starts_with(magic)).map(|&(_, kind)| kind)
 }
 

@@ -1,27 +1,34 @@
 //! Splits text into lines, and undoes what terminals, mail and Markdown did to them.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, BufReader, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::{BUFFER_SIZE, Encoding};
 
 /// The longest line that is read, in bytes of UTF-8.
 pub const MAX_LINE: usize = 1 << 20;
 
 #[derive(Debug, Default)]
-pub(super) struct Line {
-    pub(super) number: u64,
+pub(crate) struct Line {
+    /// Lines that an escaped newline separates share their number.
+    pub(crate) number: u64,
     /// Lower-case printable ASCII, without quoting or space at either end.
-    pub(super) text: String,
+    pub(crate) text: String,
+    /// The same text in its own case, for the names of kernels.
+    pub(crate) cased: String,
     /// The column at which the text ended, to recognise a terminal's wrapping by.
-    pub(super) width: usize,
+    pub(crate) width: usize,
     /// Whether the line exceeded [`MAX_LINE`], in which case its text is empty.
-    pub(super) is_too_long: bool,
+    pub(crate) is_too_long: bool,
     /// Whether the input ended without ending the line.
-    pub(super) is_unterminated: bool,
+    pub(crate) is_unterminated: bool,
 }
 
 /// The lines of the input from the current one on, read as they are asked for.
-pub(super) struct Lines<'a> {
-    input: &'a mut dyn BufRead,
+pub(crate) struct Lines<'a> {
+    input: Box<dyn BufRead + 'a>,
     ahead: VecDeque<Line>,
     raw: Vec<u8>,
     count: u64,
@@ -30,9 +37,15 @@ pub(super) struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub(super) fn new(input: &'a mut dyn BufRead) -> Self {
+    /// A byte-order mark overrides the encoding.
+    pub(crate) fn new(input: impl Read + 'a, Encoding(encoding): Encoding) -> Self {
+        let utf8 = DecodeReaderBytesBuilder::new()
+            .encoding(Some(encoding))
+            .bom_override(true)
+            .strip_bom(true)
+            .build(input);
         Self {
-            input,
+            input: Box::new(BufReader::with_capacity(BUFFER_SIZE, utf8)),
             ahead: VecDeque::new(),
             raw: Vec::new(),
             count: 0,
@@ -44,7 +57,7 @@ impl<'a> Lines<'a> {
     /// The line `index` lines after the current one. A failure to read looks like the end of the
     /// input until [`finish`](Self::finish).
     #[inline]
-    pub(super) fn get(&mut self, index: usize) -> Option<&Line> {
+    pub(crate) fn get(&mut self, index: usize) -> Option<&Line> {
         while self.ahead.len() <= index && self.end.is_none() {
             if let Err(error) = self.read_line() {
                 self.end = Some(Err(error));
@@ -54,17 +67,24 @@ impl<'a> Lines<'a> {
     }
 
     /// The text of a line, or nothing beyond the end.
-    pub(super) fn text(&mut self, index: usize) -> &str {
+    pub(crate) fn text(&mut self, index: usize) -> &str {
         self.get(index).map_or("", |line| &line.text)
     }
 
     /// Moves on by lines that have been looked at.
-    pub(super) fn advance(&mut self, lines: usize) {
+    pub(crate) fn advance(&mut self, lines: usize) {
         self.ahead.drain(..lines.min(self.ahead.len()));
     }
 
+    /// Moves a line that has been looked at to an earlier place, ahead of other processes' lines.
+    pub(crate) fn move_up(&mut self, from: usize, to: usize) {
+        if let Some(line) = self.ahead.remove(from) {
+            self.ahead.insert(to, line);
+        }
+    }
+
     /// The number of the last line, or the error that ended the input.
-    pub(super) fn finish(self) -> io::Result<u64> {
+    pub(crate) fn finish(self) -> io::Result<u64> {
         self.end.unwrap_or(Ok(())).map(|()| self.count.max(1))
     }
 
@@ -101,30 +121,33 @@ impl<'a> Lines<'a> {
         if line.is_unterminated && self.raw.is_empty() && !line.is_too_long {
             return Ok(());
         }
-        if !line.is_too_long {
-            (line.text, line.width) = clean(&self.raw);
-        }
         self.count += 1;
-        self.ahead.push_back(Line { number: self.count, ..line });
+        line.number = self.count;
+        if line.is_too_long {
+            self.ahead.push_back(line);
+            return Ok(());
+        }
+        let mut text = to_ascii(&self.raw);
+        if let Some((earlier, last)) = text.rsplit_once('\n') {
+            let parts = earlier.split('\n').filter(|part| !part.is_empty());
+            let blank = || Line { number: line.number, ..Line::default() };
+            self.ahead.extend(parts.map(|part| blank().with_text(part.into())));
+            text = last.into();
+        }
+        self.ahead.push_back(line.with_text(text));
         Ok(())
     }
 }
 
-fn clean(raw: &[u8]) -> (String, usize) {
-    // Without an early exit this vectorises, and nearly every line passes it.
-    let is_plain =
-        raw.iter().fold(true, |plain, &byte| plain & matches!(byte, b' '..=b'~') & (byte != b'\\'));
-    let mut text = match str::from_utf8(raw) {
-        Ok(plain) if is_plain => plain.to_owned(),
-        _ => to_ascii(&String::from_utf8_lossy(raw)),
-    };
-    text.make_ascii_lowercase();
-    text.truncate(text.trim_end_matches([' ', '`']).len());
-    let width = text.len();
-    let unquoted = text.trim_start_matches([' ', '>']);
-    let content = if is_fence(unquoted) { "" } else { unquoted.trim_start_matches([' ', '`']) };
-    text.drain(..width - content.len());
-    (text, width)
+impl Line {
+    fn with_text(self, mut cased: String) -> Self {
+        cased.truncate(cased.trim_end_matches([' ', '`']).len());
+        let width = cased.len();
+        let unquoted = cased.trim_start_matches([' ', '>']);
+        let content = if is_fence(unquoted) { "" } else { unquoted.trim_start_matches([' ', '`']) };
+        cased.drain(..width - content.len());
+        Self { text: cased.to_ascii_lowercase(), cased, width, ..self }
+    }
 }
 
 fn is_fence(text: &str) -> bool {
@@ -132,19 +155,48 @@ fn is_fence(text: &str) -> bool {
     language.is_some_and(|language| language.len() < 16 && !language.contains('0'))
 }
 
-fn to_ascii(raw: &str) -> String {
-    let mut text = String::with_capacity(raw.len());
-    let mut chars = anstream::adapter::strip_str(raw).flat_map(str::chars).peekable();
-    while let Some(c) = chars.next() {
-        match c {
-            // A log inside a JSON string.
-            '\\' if chars.next_if(|c| matches!(c, 'n' | 'r' | 't')).is_some() => text.push(' '),
-            ' '..='~' => text.push(c),
-            _ if c.is_whitespace() => text.push(' '),
-            '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => {}
-            _ if c.is_control() => {}
-            _ => text.push('?'),
-        }
+/// Printable ASCII, with a newline wherever an escaped one stood.
+fn to_ascii(raw: &[u8]) -> String {
+    let is_plain =
+        |byte| matches!(byte, b' '..=b'~') & (byte != b'\\') & (byte != b'#') & (byte != b'^');
+    // Without an early exit this vectorises, and nearly every line passes it.
+    if raw.iter().fold(true, |plain, &byte| plain & is_plain(byte)) {
+        return String::from_utf8_lossy(raw).into_owned();
     }
-    text
+    let unescaped = unescape(&String::from_utf8_lossy(raw));
+    let chars = anstream::adapter::strip_str(&unescaped).flat_map(str::chars);
+    let ascii = chars.filter_map(|c| match c {
+        ' '..='~' | '\n' => Some(c),
+        _ if c.is_whitespace() => Some(' '),
+        '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => None,
+        _ if c.is_control() => None,
+        _ => Some('?'),
+    });
+    ascii.collect()
+}
+
+/// Restores the control characters that JSON, Python, rsyslog, journald and `cat -v` write out.
+fn unescape(mut rest: &str) -> String {
+    const ESCAPES: [(&[&str], char); 4] = [
+        (&["\\n", "#012", "\\012", "\\x0a", "\\u000a"], '\n'),
+        (&["\\t", "#011", "\\011", "\\x09", "\\u0009", "^I"], '\t'),
+        (&["\\r", "#015", "\\015", "\\x0d", "\\u000d", "^M"], '\r'),
+        (&["#033", "\\033", "\\x1b", "\\u001b", "^["], '\x1b'),
+    ];
+    let mut text = String::with_capacity(rest.len());
+    while let Some(start) = rest.find(['\\', '#', '^']) {
+        text.push_str(&rest[..start]);
+        rest = &rest[start..];
+        // Each further level of quoting doubles the backslashes.
+        while rest.starts_with("\\\\") {
+            rest = &rest[1..];
+        }
+        let escape = ESCAPES.iter().find_map(|&(spellings, c)| {
+            spellings.iter().find_map(|spelling| Some((c, rest.strip_prefix(spelling)?)))
+        });
+        let (c, after) = escape.unwrap_or((char::from(rest.as_bytes()[0]), &rest[1..]));
+        text.push(c);
+        rest = after;
+    }
+    text + rest
 }

@@ -1,20 +1,19 @@
 //! Finds packets in ring dumps, hex dumps and logs.
 //!
-//! The input is read once, in bounded memory. Messages quote only numbers from it.
+//! The input is read once, in bounded memory. Messages quote only numbers and the names of fields from it.
 
 mod binary;
 mod event;
 mod examine;
-mod format;
+pub(crate) mod format;
 mod hex;
-mod lines;
-mod log;
+pub(crate) mod lines;
+pub(crate) mod log;
+pub(crate) mod prefix;
 
 use std::io::{self, BufReader, Read};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
-pub use self::event::{Cause, Doubt, Event, Found, Position, Problem};
+pub use self::event::{Cause, Doubt, Event, FieldNames, Found, Position, Problem};
 pub use self::examine::{Agent, Remark, examine};
 pub use self::format::{Encoding, Format, Hint, UnknownEncoding};
 use self::lines::Lines;
@@ -43,14 +42,11 @@ pub fn read(input: impl Read, handler: impl FnMut(Event) -> io::Result<()>) -> R
 /// Like [`read`], in the given format. With none, the first 4 KiB decide it, and the result says if
 /// that choice looks wrong.
 pub fn read_as(
-    mut input: impl Read,
+    input: impl Read,
     format: Option<Format>,
     mut handler: impl FnMut(Event) -> io::Result<()>,
 ) -> Result<Option<Hint>, Error> {
-    let mut sample = Vec::new();
-    (&mut input).take(format::SAMPLE_SIZE).read_to_end(&mut sample).map_err(Error::Input)?;
-    // If the input has ended, reading again would make a terminal wait for a second Ctrl-D.
-    let rest = input.take(if sample.len() as u64 == format::SAMPLE_SIZE { u64::MAX } else { 0 });
+    let (sample, rest) = format::sample(input).map_err(Error::Input)?;
     let input = sample.as_slice().chain(rest);
 
     let mut sink = Sink { handler: &mut handler, packets: 0, errors: 0 };
@@ -62,14 +58,7 @@ pub fn read_as(
     }
     match format.unwrap_or_else(|| Format::of(&sample)) {
         Format::Binary => binary::read(BufReader::with_capacity(BUFFER_SIZE, input), &mut sink)?,
-        Format::Text(Encoding(encoding)) => {
-            let utf8 = DecodeReaderBytesBuilder::new()
-                .encoding(Some(encoding))
-                .bom_override(true)
-                .strip_bom(true)
-                .build(input);
-            read_text(Lines::new(&mut BufReader::with_capacity(BUFFER_SIZE, utf8)), &mut sink)?;
-        }
+        Format::Text(encoding) => read_text(Lines::new(input, encoding), &mut sink)?,
     }
     Ok(Hint::of(&sample, sink.packets).filter(|_| format.is_none()))
 }

@@ -3,9 +3,8 @@
 use std::cell::RefCell;
 use std::fmt::{self, Display};
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
-use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use aql_core::{Decoded, Dialect, Packet, PacketType, Severity};
@@ -22,8 +21,8 @@ const MAX_DRAIN: Duration = Duration::from_secs(2);
 /// Explain packets field by field, and say what is wrong with them
 ///
 /// Reads a binary ring dump; hex as plain digits, rows of dwords, or the output of xxd, hexdump or
-/// gdb; and ROCm's log lines and fault dumps, among other text. Lines
-/// longer than 1 MiB are skipped with a warning.
+/// gdb; ROCm's log lines and fault dumps; and the structs that rocprofiler and gdb print, among other
+/// text. Lines longer than 1 MiB are skipped with a warning.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// The GPU that the packets were meant for, such as gfx90a, or "npu"
@@ -68,11 +67,8 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     if let Some(Agent::Gpu(target)) = args.gfx {
         cli::warn_of_unknown_gpu(&target.to_string(), "its limits are guessed from its number");
     }
-    let path = args.file.as_deref().filter(|&path| path != "-");
-    let name = path.map_or("standard input".into(), Path::to_string_lossy);
-    let unreadable =
-        |error| Error::new(Exit::BadInput, format_args!("cannot read {name}: {error}"));
-    let input = open(path).map_err(unreadable)?;
+    let cli::Input { name, file: input } = cli::Input::open(args.file.as_deref())?;
+    let unreadable = |cause| Error::unreadable(&name, cause);
     let is_stream = !input.metadata().map_err(unreadable)?.is_file();
 
     let printer =
@@ -103,16 +99,6 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
         out.flush()?;
     }
     Ok(tally.exit)
-}
-
-fn open(path: Option<&Path>) -> io::Result<File> {
-    if let Some(path) = path {
-        return File::open(path);
-    }
-    if io::stdin().is_terminal() {
-        cli::report("note", "paste the log or dump, then press Ctrl-D on an empty line");
-    }
-    io::stdin().as_fd().try_clone_to_owned().map(File::from)
 }
 
 /// Shows what has been decoded before waiting for more, so that a live log can be followed.

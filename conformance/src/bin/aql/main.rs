@@ -5,6 +5,7 @@ mod cli;
 mod completions;
 mod conform;
 mod decode;
+mod diagnose;
 mod kernels;
 mod rules;
 
@@ -27,6 +28,7 @@ enum Command {
     Rules(rules::Args),
     Agents(agents::Args),
     Decode(decode::Args),
+    Diagnose(diagnose::Args),
     Kernels(kernels::Args),
     Completions(completions::Args),
 }
@@ -45,6 +47,7 @@ fn main() -> ExitCode {
         Command::Rules(args) => rules::run(&args),
         Command::Agents(args) => agents::run(&args),
         Command::Decode(args) => decode::run(&args),
+        Command::Diagnose(args) => diagnose::run(&args),
         Command::Kernels(args) => kernels::run(&args),
         Command::Completions(args) => completions::run(&args, Aql::command()),
     })

@@ -41,6 +41,10 @@ impl Reader {
         }
         context.is_in_log = context.is_in_log || line.text.contains(" us: ");
         self.bare.finish(context, sink)?;
+        // ROCclr lists a kernel's preloaded arguments as dwords, and there may be 16 of them.
+        if line.text.contains("kernarg_preload=") {
+            return Ok(());
+        }
         bare::read_embedded(&line.text, Position::Line(number), sink)
     }
 

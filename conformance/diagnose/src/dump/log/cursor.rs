@@ -65,7 +65,7 @@ impl Cursor<'_, '_> {
 
     /// Skips what stands between fields.
     pub(super) fn skip_separators(&mut self) {
-        self.skip(|byte| matches!(byte, b' ' | b'\n' | b',' | b'(' | b')'));
+        self.skip(|byte| matches!(byte, b' ' | b'\n' | b',' | b'(' | b')' | b'}'));
     }
 
     /// Takes `word`, even if it is broken over lines.

@@ -1,9 +1,9 @@
-//! The names under which ROCclr and ROCr print the fields of a packet.
+//! The names under which ROCclr, ROCr, rocprofiler and gdb print the fields of a packet.
 
 use super::cursor::Cursor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Field {
+pub(crate) enum Field {
     Header,
     Type,
     Barrier,
@@ -24,8 +24,19 @@ pub(super) enum Field {
     Value,
     Mask,
     Condition,
+    Carveout,
+    Function,
+    ReturnAddress,
+    Arguments,
     Completion,
     Correlation,
+    Reserved,
+    Reserved0,
+    Reserved1,
+    Reserved2,
+    Reserved3,
+    /// The header and the setup again, as one number.
+    FullHeader,
     /// Not in the packet, but it shows where the field before it ends. It stays last, for `COUNT`.
     ReadIndex,
 }
@@ -34,7 +45,7 @@ impl Field {
     pub(super) const COUNT: usize = Self::ReadIndex as usize + 1;
 
     /// The name that HIP's logs use.
-    pub(super) fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         KEYS.iter().find(|key| key.field == self).map_or("header", |key| key.name)
     }
 }
@@ -46,6 +57,8 @@ pub(super) enum Notation {
     Hex,
     /// Decimal, or hexadecimal with `0x`.
     Any,
+    /// Hexadecimal without `0x`.
+    BareHex,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -60,6 +73,11 @@ pub(super) struct Key {
 impl Key {
     pub(super) const fn new(name: &'static str, field: Field, notation: Notation) -> Self {
         Self { name, field, notation, subscript: None }
+    }
+
+    /// The key of one axis, such as `grid_size_y`.
+    const fn axis(name: &'static str, field: Field, axis: u64) -> Self {
+        Self { name, field, notation: Notation::Any, subscript: Some(axis) }
     }
 }
 
@@ -79,6 +97,7 @@ const KEYS: &[Key] = {
         Key::new("cluster_size", ClusterSize, Any),
         Key::new("private_seg_size", PrivateSize, Any),
         Key::new("group_seg_size", GroupSize, Any),
+        Key::new("group_mem_carveout", Carveout, Any),
         Key::new("kernel_obj", Kernel, Hex),
         Key::new("kernarg_address", Kernarg, Hex),
         Key::new("dep_signal", Dependencies, Hex),
@@ -98,6 +117,32 @@ const KEYS: &[Key] = {
         Key::new("kernel_object", Kernel, Any),
         Key::new("kern_arg", Kernarg, Any),
         Key::new("dep", Dependencies, Any),
+        // rocprofiler's other names are the same as those.
+        Key::new("dep_signals", Dependencies, Any),
+        // The members of the C structs.
+        Key::axis("workgroup_size_x", Workgroup, 0),
+        Key::axis("workgroup_size_y", Workgroup, 1),
+        Key::axis("workgroup_size_z", Workgroup, 2),
+        Key::axis("grid_size_x", Grid, 0),
+        Key::axis("grid_size_y", Grid, 1),
+        Key::axis("grid_size_z", Grid, 2),
+        Key::axis("cluster_count_x", ClusterCount, 0),
+        Key::axis("cluster_count_y", ClusterCount, 1),
+        Key::axis("cluster_count_z", ClusterCount, 2),
+        Key::axis("cluster_size_x", ClusterSize, 0),
+        Key::axis("cluster_size_y", ClusterSize, 1),
+        Key::axis("cluster_size_z", ClusterSize, 2),
+        Key::new("private_segment_size", PrivateSize, Any),
+        Key::new("group_segment_size", GroupSize, Any),
+        Key::new("type", Function, Any),
+        Key::new("return_address", ReturnAddress, Any),
+        Key::new("arg", Arguments, Any),
+        Key::new("full_header", FullHeader, Any),
+        Key::new("reserved", Reserved, Any),
+        Key::new("reserved0", Reserved0, Any),
+        Key::new("reserved1", Reserved1, Any),
+        Key::new("reserved2", Reserved2, Any),
+        Key::new("reserved3", Reserved3, Any),
     ]
 };
 
@@ -108,18 +153,22 @@ impl Cursor<'_, '_> {
         KEYS.iter().filter(|key| key.name.as_bytes()[0] == initial).find_map(|key| {
             self.attempt(|cursor| {
                 cursor.eat(key.name).then_some(())?;
-                let subscript = cursor.attempt(Self::subscript);
+                let subscript = cursor.attempt(Self::subscript).or(key.subscript);
                 (cursor.eat("=") || cursor.eat(":")).then_some(Key { subscript, ..*key })
             })
         })
     }
 
-    /// The field of the key that comes after any separators.
-    pub(super) fn next_field(&mut self) -> Option<Field> {
+    /// The key that comes after any separators.
+    pub(super) fn next_key(&mut self) -> Option<Key> {
         self.look(|cursor| {
             cursor.skip_separators();
-            cursor.key().map(|key| key.field)
+            cursor.key()
         })
+    }
+
+    pub(super) fn next_field(&mut self) -> Option<Field> {
+        self.next_key().map(|key| key.field)
     }
 
     fn subscript(&mut self) -> Option<u64> {

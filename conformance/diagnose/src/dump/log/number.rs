@@ -23,7 +23,8 @@ fn is_whole_signal(digits: Digits) -> bool {
 impl Cursor<'_, '_> {
     pub(super) fn number(&mut self, key: Key, then: FollowedBy) -> Result<u64, Cause> {
         let bad = Cause::BadValue { field: key.name };
-        let radix = if self.eat_hex_prefix() { 16 } else { 10 };
+        let is_hex = self.eat_hex_prefix() || key.notation == Notation::BareHex;
+        let radix = if is_hex { 16 } else { 10 };
         if radix == 10 && key.notation == Notation::Hex {
             return Err(bad);
         }
@@ -42,7 +43,8 @@ impl Cursor<'_, '_> {
             [b'.', b'.', ..] => false,
             []
             | [
-                b' ' | b',' | b']' | b')' | b'(' | b';' | b'.' | b'"' | b'\'' | b'`' | b'|' | b'<',
+                b' ' | b',' | b']' | b'}' | b')' | b'(' | b';' | b'.' | b'"' | b'\'' | b'`' | b'|'
+                | b'<',
                 ..,
             ] => true,
             _ => false,

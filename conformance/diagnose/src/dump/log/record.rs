@@ -18,6 +18,8 @@ const DISPATCH: Layout = &[
     (Field::Kernarg, &[(40, 8)]),
     (Field::Completion, &[(56, 8)]),
     (Field::Correlation, &[(48, 8)]),
+    (Field::Reserved0, &[(10, 2)]),
+    (Field::Reserved2, &[(48, 8)]),
 ];
 
 const EXTENDED_DISPATCH: Layout = &[
@@ -32,11 +34,25 @@ const EXTENDED_DISPATCH: Layout = &[
     (Field::Kernarg, &[(40, 8)]),
     (Field::Dependencies, &[(48, 8)]),
     (Field::Completion, &[(56, 8)]),
+    (Field::Carveout, &[(23, 1)]),
+    (Field::Reserved0, &[(10, 2)]),
+];
+
+const AGENT_DISPATCH: Layout = &[
+    (Field::Function, &[(2, 2)]),
+    (Field::ReturnAddress, &[(8, 8)]),
+    (Field::Arguments, &[(16, 8), (24, 8), (32, 8), (40, 8)]),
+    (Field::Completion, &[(56, 8)]),
+    (Field::Reserved0, &[(4, 4)]),
+    (Field::Reserved2, &[(48, 8)]),
 ];
 
 const BARRIER: Layout = &[
     (Field::Dependencies, &[(8, 8), (16, 8), (24, 8), (32, 8), (40, 8)]),
     (Field::Completion, &[(56, 8)]),
+    (Field::Reserved0, &[(2, 2)]),
+    (Field::Reserved1, &[(4, 4)]),
+    (Field::Reserved2, &[(48, 8)]),
 ];
 
 const BARRIER_VALUE: Layout = &[
@@ -46,20 +62,37 @@ const BARRIER_VALUE: Layout = &[
     (Field::Mask, &[(24, 8)]),
     (Field::Condition, &[(32, 4)]),
     (Field::Completion, &[(56, 8)]),
+    (Field::Reserved, &[(3, 1)]),
+    (Field::Reserved0, &[(4, 4)]),
+    (Field::Reserved1, &[(36, 4)]),
+    (Field::Reserved2, &[(40, 8)]),
+    (Field::Reserved3, &[(48, 8)]),
 ];
 
-#[derive(Debug, Default)]
-pub(super) struct Record {
+/// The fields that only some forms print. The others leave them zero.
+const OPTIONAL: [Field; 7] = {
+    use Field::*;
+    [Correlation, Carveout, Reserved, Reserved0, Reserved1, Reserved2, Reserved3]
+};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Record {
     values: [[u64; 5]; Field::COUNT],
-    counts: [usize; Field::COUNT],
+    counts: [u8; Field::COUNT],
+}
+
+impl Default for Record {
+    fn default() -> Self {
+        Self { values: [[0; 5]; Field::COUNT], counts: [0; Field::COUNT] }
+    }
 }
 
 impl Record {
-    pub(super) fn get(&self, field: Field) -> &[u64] {
-        &self.values[field as usize][..self.counts[field as usize]]
+    pub(crate) fn get(&self, field: Field) -> &[u64] {
+        &self.values[field as usize][..self.counts[field as usize].into()]
     }
 
-    pub(super) fn has(&self, field: Field) -> bool {
+    pub(crate) fn has(&self, field: Field) -> bool {
         !self.get(field).is_empty()
     }
 
@@ -67,43 +100,88 @@ impl Record {
     pub(super) fn push(&mut self, field: Field, value: u64) -> Result<(), Cause> {
         let count = &mut self.counts[field as usize];
         *self.values[field as usize]
-            .get_mut(*count)
+            .get_mut(usize::from(*count))
             .ok_or_else(|| Cause::BadValue { field: field.name() })? = value;
         *count += 1;
         Ok(())
     }
 
-    pub(super) fn is_extended_dispatch(&self) -> bool {
+    /// Forgets a field whose value was not read to its end.
+    pub(super) fn remove(&mut self, field: Field) {
+        self.counts[field as usize] = 0;
+    }
+
+    pub(crate) fn is_extended_dispatch(&self) -> bool {
         self.has(Field::ClusterCount)
     }
 
-    pub(super) fn packet(mut self) -> Result<Packet, Cause> {
+    pub(super) fn packet(&self) -> Result<Packet, Cause> {
         let header = self.header()?;
-        let layout = self.layout(header)?;
-        if !self.has(Field::Correlation) {
-            self.push(Field::Correlation, 0)?;
-        }
-        if self.is_extended_dispatch() && !self.has(Field::Format) {
-            self.push(Field::Format, VendorFormat::EXTENDED_DISPATCH.get().into())?;
-        }
-
         let mut bytes = [0; Packet::SIZE];
-        for &(field, places) in layout {
-            match self.get(field).len() {
-                0 => {
-                    return Err(Cause::MissingField { field: field.name() });
+        for &(field, places) in self.layout(header)? {
+            let values = match self.get(field) {
+                [] if OPTIONAL.contains(&field) => continue,
+                [] if field == Field::Format && self.is_extended_dispatch() => {
+                    &[VendorFormat::EXTENDED_DISPATCH.get().into()]
                 }
-                count if count != places.len() => {
-                    return Err(Cause::BadValue { field: field.name() });
-                }
-                _ => {}
-            }
-            for (&value, &(offset, size)) in self.get(field).iter().zip(places) {
+                [] => return Err(Cause::MissingField { field: field.name() }),
+                values if values.len() == places.len() => values,
+                _ => return Err(Cause::BadValue { field: field.name() }),
+            };
+            for (&value, &(offset, size)) in values.iter().zip(places) {
                 check_range(field, value, size * 8)?;
                 bytes[offset..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
             }
         }
         Ok(Packet::from_bytes(bytes).with_header(header))
+    }
+
+    /// Whether the field is part of this record's kind of packet.
+    pub(super) fn has_place_for(&self, field: Field) -> bool {
+        use Field::{Acquire, Barrier, FullHeader, Release, Type};
+        let layout = self.header().and_then(|header| self.layout(header));
+        matches!(field, Type | Barrier | Acquire | Release | FullHeader)
+            || layout.is_ok_and(|layout| layout.iter().any(|&(placed, _)| placed == field))
+    }
+
+    /// The dispatch that the record describes, with valid values for the first dword and for any field
+    /// that was trimmed away. So whatever is wrong with the result is wrong in the log.
+    pub(crate) fn padded_dispatch(&self) -> Option<Packet> {
+        const VALID: [(Field, &[u64]); 10] = [
+            (Field::Setup, &[3]),
+            (Field::Grid, &[1; 3]),
+            (Field::Workgroup, &[1; 3]),
+            (Field::ClusterSize, &[1; 3]),
+            (Field::PrivateSize, &[0]),
+            (Field::GroupSize, &[0]),
+            (Field::Kernel, &[64]),
+            (Field::Kernarg, &[0]),
+            (Field::Dependencies, &[0]),
+            (Field::Completion, &[0]),
+        ];
+        let is_dispatch = self.has(Field::Grid) || self.has(Field::Workgroup);
+        let kind = match self.is_extended_dispatch() {
+            true => PacketType::VendorSpecific,
+            false => is_dispatch.then_some(PacketType::KernelDispatch)?,
+        };
+        let mut padded = self.clone();
+        for field in [
+            Field::Header,
+            Field::Type,
+            Field::Barrier,
+            Field::Acquire,
+            Field::Release,
+            Field::Setup,
+        ] {
+            padded.remove(field);
+        }
+        padded.push(Field::Header, kind.into_bits().into()).ok()?;
+        for (field, values) in VALID {
+            if !padded.has(field) {
+                values.iter().try_for_each(|&value| padded.push(field, value)).ok()?;
+            }
+        }
+        padded.packet().ok()
     }
 
     /// Trusts the fields given over the header's type, which is INVALID once the slot is retired.
@@ -113,6 +191,7 @@ impl Record {
             _ if self.has(Field::Grid) || self.has(Field::Setup) || self.has(Field::Workgroup) => {
                 DISPATCH
             }
+            _ if self.has(Field::Function) => AGENT_DISPATCH,
             _ if self.has(Field::Dependencies) => BARRIER,
             _ if self.has(Field::Format) || self.has(Field::Mask) => BARRIER_VALUE,
             PacketType::KernelDispatch => DISPATCH,

@@ -4,6 +4,7 @@
 //! with `println!`, which panics when the reader has gone.
 
 mod escape;
+mod input;
 mod output;
 
 use std::fmt::Display;
@@ -14,6 +15,7 @@ use aql_core::GfxProcessor;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::escape::{escape, write_json, write_json_line};
+pub(crate) use self::input::Input;
 pub(crate) use self::output::{Output, Stdout, stdout};
 
 /// How results are printed.
@@ -39,7 +41,7 @@ impl Exit {
     pub(crate) fn help() -> String {
         let meanings = [
             (Self::Success, "success"),
-            (Self::Failed, "a rule failed, or a packet has an error"),
+            (Self::Failed, "a rule failed, or something is wrong in the input"),
             (Self::BadInput, "bad usage or unreadable input"),
             (Self::Unavailable, "the agent is unavailable"),
         ];
@@ -62,6 +64,10 @@ pub(crate) enum Error {
 impl Error {
     pub(crate) fn new(exit: Exit, message: impl Into<Message>) -> Self {
         Self::Stopped { exit, message: message.into() }
+    }
+
+    pub(crate) fn unreadable(name: &str, cause: impl Display) -> Self {
+        Self::new(Exit::BadInput, format_args!("cannot read {name}: {cause}"))
     }
 }
 

@@ -1,7 +1,7 @@
 //! `aql kernels`.
 
 mod found;
-mod input;
+pub(crate) mod input;
 mod json;
 mod listing;
 mod text;

@@ -1,0 +1,131 @@
+//! Places the address of a fault against the buffers that a log mentions.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::evidence::PAGE_SIZE;
+
+/// HIP carves small buffers out of blocks of this size, so an overrun may get this far before it faults.
+pub(super) const NEAR: u64 = 2 << 20;
+
+/// A pointer among a kernel's arguments.
+#[derive(Clone, Debug)]
+pub(super) struct Argument {
+    pub(super) index: u64,
+    pub(super) pointer: u64,
+    /// The allocation that it points into, if HIP knows of one.
+    pub(super) buffer: Option<Range<u64>>,
+}
+
+/// A row of ROCr's "Nearby memory map".
+#[derive(Clone, Debug)]
+pub(super) struct Block {
+    pub(super) range: Range<u64>,
+    pub(super) kind: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Side {
+    Inside,
+    After,
+    Before,
+}
+
+/// Where an address lies, seen from `target`.
+#[derive(Debug)]
+pub(super) struct Placement<T> {
+    pub(super) target: T,
+    pub(super) side: Side,
+    /// The bytes between the address and the nearer end. It is 0 inside.
+    pub(super) distance: u64,
+}
+
+impl<T> Placement<T> {
+    fn new(address: u64, range: &Range<u64>, target: T) -> Self {
+        let (side, distance) = if address < range.start {
+            (Side::Before, range.start - address)
+        } else if address < range.end {
+            (Side::Inside, 0)
+        } else {
+            (Side::After, address - range.end)
+        };
+        Self { target, side, distance }
+    }
+
+    pub(super) fn is_near(&self) -> bool {
+        self.distance <= NEAR
+    }
+
+    fn relation(&self) -> String {
+        match (self.side, self.distance) {
+            (Side::Inside, _) => "inside".into(),
+            (Side::After, 0) => "the first byte after".into(),
+            (Side::After, distance) => format!("{distance:#x} bytes past the end of"),
+            (Side::Before, distance) => format!("{distance:#x} bytes before"),
+        }
+    }
+}
+
+pub(super) fn nearest_argument(
+    address: u64,
+    arguments: &[Argument],
+) -> Option<Placement<&Argument>> {
+    let placements = arguments.iter().map(|argument| {
+        // Of memory that HIP does not know, only the pointer's own page is certain.
+        let page = argument.pointer - argument.pointer % PAGE_SIZE;
+        let range = argument.buffer.clone().unwrap_or(page..page.saturating_add(PAGE_SIZE));
+        Placement::new(address, &range, argument)
+    });
+    placements.min_by_key(|placement| (placement.distance, placement.side))
+}
+
+/// The block that holds the address, or else the nearest on each side of it, the lower first.
+pub(super) fn neighbours(address: u64, blocks: &[Block]) -> Vec<Placement<&Block>> {
+    let nearest = |side| {
+        let placements = blocks.iter().map(|block| Placement::new(address, &block.range, block));
+        placements
+            .filter(|placement| placement.side == side)
+            .min_by_key(|placement| placement.distance)
+    };
+    match nearest(Side::Inside) {
+        Some(inside) => vec![inside],
+        None => [Side::After, Side::Before].into_iter().filter_map(nearest).collect(),
+    }
+}
+
+impl fmt::Display for Placement<&Argument> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Argument { index, pointer, buffer } = self.target;
+        match buffer {
+            Some(Range { start, end }) => write!(
+                f,
+                "{} argument {index}, a buffer of {} bytes at {start:#x}",
+                self.relation(),
+                end.saturating_sub(*start)
+            ),
+            None if !self.is_near() => {
+                write!(f, "far from argument {index}, which is {pointer:#x}")
+            }
+            None if *pointer == 0 => {
+                write!(f, "just above argument {index}, which is a null pointer")
+            }
+            None => write!(
+                f,
+                "close to argument {index}, {pointer:#x}, which HIP does not know: it is plain host \
+                 memory, or has been freed"
+            ),
+        }
+    }
+}
+
+impl fmt::Display for Placement<&Block> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} the {} block at {:#x}",
+            self.relation(),
+            self.target.kind,
+            self.target.range.start
+        )
+    }
+}

@@ -1,0 +1,406 @@
+//! Draws conclusions from the evidence of one incident, and puts them into sentences.
+
+use aql_core::{AgentLimits, DeviceAddress, GfxTarget, Status};
+
+use super::address::{self, Side};
+use super::code::{self, Code};
+use super::collect::Case;
+use super::evidence::{Access, Client, Evidence, Indices, PAGE_SIZE, Slot, Symptom};
+use super::launches::{Call, Suspects};
+use super::packet::LoggedPacket;
+use super::source::Source;
+use super::{Blame, Incident, advice};
+use crate::demangle::demangle;
+use crate::dump::log::Field;
+
+/// How many kernels are named when the log does not single one out.
+const MAX_NAMED_KERNELS: usize = 4;
+
+pub(super) fn explain(case: &Case, gfx: Option<GfxTarget>, code: &Code) -> Incident {
+    let evidence = &case.evidence;
+    let suspects = case.suspects(gfx);
+    let only_launch = suspects
+        .launches
+        .first()
+        .filter(|_| suspects.kernel.is_some() || suspects.launches.len() == 1);
+    let packet = evidence.packet.as_ref().or_else(|| only_launch?.packet());
+    let mut account = Account { evidence, suspects: &suspects, packet, gfx, sentences: Vec::new() };
+
+    account.symptoms(case.source);
+    account.queue();
+    account.kernel();
+    let by_client = account.client();
+    let by_address = account.address();
+    let by_packet = account.packet();
+    let by_code = account.code(code);
+    let by_call = account.call();
+    let by_status = evidence.status.and_then(|status| blame_for(status, packet));
+    let by_emulator = evidence.has(Symptom::KernelFault).then_some(Blame::Kernel);
+    let by_hardware = evidence.has(Symptom::Ecc).then_some(Blame::Unknown);
+    // The surest sign comes first. A bad launch makes a sound kernel fault, so it outranks the client.
+    let signs =
+        [by_hardware, by_packet, by_code, by_call, by_client, by_address, by_emulator, by_status];
+    let blame = signs.into_iter().flatten().next().unwrap_or(Blame::Unknown);
+
+    account.say(match blame {
+        Blame::Packet => "The packet is to blame, not the kernel's code.",
+        Blame::Kernel => "The kernel is to blame, or the arguments that it was given.",
+        Blame::Fetcher => "The packet fetcher is to blame, not a kernel.",
+        Blame::Unknown => "The log does not show what is to blame.",
+    });
+    let mut explanation = account.sentences;
+    explanation.extend(advice::next_steps(evidence, blame, &suspects, packet.is_some()));
+    Incident {
+        line: case.line,
+        blame,
+        status: evidence.status,
+        kernel: suspects.kernel.map(demangle),
+        address: evidence.fault_address().map(DeviceAddress::new),
+        explanation,
+    }
+}
+
+/// ROCr derives each of these from an exception of a wave, or from one of the packet processor.
+fn blame_for(status: Status, packet: Option<&LoggedPacket>) -> Option<Blame> {
+    match status {
+        Status::EXCEPTION
+        | Status::ILLEGAL_INSTRUCTION
+        | Status::MEMORY_FAULT
+        | Status::MEMORY_APERTURE_VIOLATION => Some(Blame::Kernel),
+        Status::INCOMPATIBLE_ARGUMENTS
+        | Status::INVALID_ALLOCATION
+        | Status::INVALID_ARGUMENT
+        | Status::INVALID_CODE_OBJECT
+        | Status::INVALID_DISPATCH_PARAMETERS
+        | Status::INVALID_ISA
+        | Status::INVALID_PACKET_FORMAT
+        | Status::OUT_OF_REGISTERS => Some(Blame::Packet),
+        Status::OUT_OF_RESOURCES => {
+            (packet?.number(Field::PrivateSize)? > 0).then_some(Blame::Packet)
+        }
+        _ => None,
+    }
+}
+
+/// Each method says what it can about one topic. Some return the blame that follows from that.
+struct Account<'a> {
+    evidence: &'a Evidence,
+    suspects: &'a Suspects<'a>,
+    packet: Option<&'a LoggedPacket>,
+    gfx: Option<GfxTarget>,
+    sentences: Vec<String>,
+}
+
+impl Account<'_> {
+    fn say(&mut self, sentence: impl Into<String>) {
+        self.sentences.push(sentence.into());
+    }
+
+    fn symptoms(&mut self, source: Source) {
+        let evidence = self.evidence;
+        self.sentences
+            .extend(evidence.symptoms.iter().filter_map(|&symptom| describe(symptom, evidence)));
+        if let Source::Driver(Some(device)) = source {
+            self.say(format!("The GPU is the one at PCI address {device}."));
+        }
+        if let Some(process) = &evidence.process {
+            self.say(format!("The process was {process}."));
+        }
+        if let Some(words) = &evidence.emulator_says {
+            self.say(format!("The emulator says: {words}."));
+        }
+        if let Some(free) = evidence.free_mib {
+            self.say(format!("HIP counted {free} MB of free device memory."));
+        }
+    }
+
+    fn queue(&mut self) {
+        if let Some(Indices { read, write }) = self.evidence.indices {
+            let pending = match write.checked_sub(read) {
+                Some(1) => "1 packet was pending".into(),
+                Some(count) => format!("{count} packets were pending"),
+                None => "the read index had overtaken the write index".into(),
+            };
+            self.say(format!(
+                "The queue's read index was {read} and its write index {write}, so {pending}."
+            ));
+        }
+        match self.evidence.slot {
+            Some(Slot::Idle) => self.say("HIP found the queue idle."),
+            Some(Slot::Invalid) => self.say(
+                "HIP saw only INVALID slots from the read index on: the packets had been taken already, or were never published.",
+            ),
+            Some(Slot::Barrier) => self.say("The next packet was a barrier, so any kernel that was running came before it."),
+            Some(Slot::Vendor { format }) => self.say(format!("The next packet was a vendor packet of format {format}.")),
+            None => {}
+        }
+    }
+
+    fn kernel(&mut self) {
+        let mut names = self.suspects.kernels();
+        match self.suspects.kernel.map(demangle) {
+            Some(name) if self.evidence.kernel.is_some() || self.evidence.packet.is_some() => {
+                self.say(format!("The kernel was {name}."));
+            }
+            Some(name) => {
+                self.say(format!("Of the launches in the log, only that of {name} fits."))
+            }
+            None if names.is_empty() => {}
+            None => {
+                let more = if names.len() > MAX_NAMED_KERNELS { ", and earlier ones" } else { "" };
+                names.truncate(MAX_NAMED_KERNELS);
+                self.say(format!("The log does not show which kernel was running. These fit, the latest first: {}{more}.", names.join("; ")));
+            }
+        }
+    }
+
+    fn client(&mut self) -> Option<Blame> {
+        let (who, blame) = match self.evidence.client? {
+            Client::VectorMemory => ("a kernel's load or store (TCP)", Blame::Kernel),
+            Client::ScalarMemory => {
+                ("a kernel's scalar load (SQC), such as that of an argument", Blame::Kernel)
+            }
+            Client::InstructionFetch => {
+                ("the fetch of a kernel's instructions (SQC)", Blame::Kernel)
+            }
+            Client::PacketFetcher => {
+                ("the packet fetcher (CPF), which reads the queue", Blame::Fetcher)
+            }
+            Client::PacketProcessor => (
+                "the packet processor (CPC), which reads descriptors and updates signals",
+                Blame::Fetcher,
+            ),
+            Client::CopyEngine => {
+                ("a copy engine (SDMA), so a copy had a bad address or size", Blame::Unknown)
+            }
+            Client::Other => {
+                ("a part of the GPU that runs neither kernels nor compute queues", Blame::Unknown)
+            }
+        };
+        let access = match self.evidence.access {
+            Some(Access::Read) => "read",
+            Some(Access::Write) => "write",
+            None => "access",
+        };
+        self.say(format!("The {access} came from {who}."));
+        Some(blame)
+    }
+
+    fn address(&mut self) -> Option<Blame> {
+        let address = self.evidence.fault_address()?;
+        let by_argument = self.address_among_arguments(address);
+        let by_map = self.address_in_map(address);
+        let by_queue = self.address_in_queue(address);
+        if address < PAGE_SIZE && by_argument.is_none() {
+            self.say("The address is in the first page, so a null pointer was used.");
+        }
+        by_queue.or(by_argument).or(by_map)
+    }
+
+    fn address_among_arguments(&mut self, address: u64) -> Option<Blame> {
+        let launch = self.suspects.launches.first()?;
+        let placement = address::nearest_argument(address, &launch.arguments)?;
+        let whose = if self.suspects.kernel.is_some() { "" } else { "For the latest of them, " };
+        let subject = if whose.is_empty() { "The" } else { "the" };
+        if !placement.is_near() {
+            self.say("The address is not near any pointer argument that the log shows.");
+            return None;
+        }
+        self.say(format!("{whose}{subject} address is {placement}."));
+        if placement.side == Side::Inside && placement.target.buffer.is_some() {
+            self.say("So that buffer was freed early, is read-only, or is not mapped to this GPU.");
+        }
+        Some(Blame::Kernel)
+    }
+
+    fn address_in_map(&mut self, address: u64) -> Option<Blame> {
+        let neighbours = address::neighbours(address, &self.evidence.blocks);
+        let first = neighbours.first()?;
+        let places: Vec<_> = neighbours.iter().map(ToString::to_string).collect();
+        self.say(format!("In ROCr's memory map the address is {}.", places.join(", and ")));
+        (first.side == Side::After && first.is_near()).then_some(Blame::Kernel)
+    }
+
+    /// The packet processor and the kernel's first loads fault on these, whatever the kernel does.
+    fn address_in_queue(&mut self, address: u64) -> Option<Blame> {
+        let is_in_page = |other: Option<u64>| {
+            other.is_some_and(|other| other != 0 && other / PAGE_SIZE == address / PAGE_SIZE)
+        };
+        let launches = &self.suspects.launches;
+        if is_in_page(self.evidence.ring) || launches.iter().any(|launch| is_in_page(launch.ring()))
+        {
+            self.say("The address is in the queue's own ring.");
+            return Some(Blame::Fetcher);
+        }
+        let fields = [
+            (Field::Kernel, "kernel object"),
+            (Field::Kernarg, "kernargs"),
+            (Field::Completion, "completion signal"),
+        ];
+        let packet = self.packet?;
+        let (_, name) = fields.into_iter().find(|&(field, _)| is_in_page(packet.number(field)))?;
+        self.say(format!(
+            "The address is in the page of the packet's {name}, which the GPU could not reach."
+        ));
+        Some(Blame::Packet)
+    }
+
+    fn packet(&mut self) -> Option<Blame> {
+        let packet = self.packet?;
+        let fields = packet.to_string();
+        self.say(match (packet.is_whole(), fields.is_empty()) {
+            (true, _) => format!("The packet has {fields}."),
+            (false, false) => {
+                format!("The packet is incomplete in the log, which gives only {fields}.")
+            }
+            (false, true) => return None,
+        });
+        let errors = packet.errors(self.gfx, self.evidence.status);
+        if errors.is_empty() {
+            self.say(match (packet.is_whole(), self.gfx) {
+                (true, Some(gfx)) => format!("The packet itself is valid for {gfx}."),
+                (true, None) => {
+                    "The packet itself is valid, as far as can be told without knowing the GPU."
+                        .into()
+                }
+                (false, _) => "Nothing is wrong with those fields.".into(),
+            });
+            return None;
+        }
+        let errors: Vec<_> = errors.into_iter().map(|error| error.message).collect();
+        self.say(format!("The packet is invalid: {}.", errors.join("; ")));
+        Some(Blame::Packet)
+    }
+
+    fn code(&mut self, code: &Code) -> Option<Blame> {
+        if code.is_empty() {
+            return None;
+        }
+        if let Some((gfx, targets)) = self.gfx.and_then(|gfx| Some((gfx, code.other_targets(gfx)?)))
+        {
+            self.say(format!("The given code is built for {targets}, and not for {gfx}."));
+            return None;
+        }
+        let builds = code.builds(self.suspects.kernel?, self.gfx);
+        let Some(kernel) = builds.first() else {
+            self.say("The given code does not have this kernel.");
+            return None;
+        };
+        if builds.iter().all(|build| build.dynamic_stack) {
+            self.say(
+                "The kernel's stack has no fixed size, so it may have outgrown its private memory.",
+            );
+        }
+        if let ([kernel], Some(Status::INVALID_ISA | Status::OUT_OF_REGISTERS)) =
+            (&builds[..], self.evidence.status)
+        {
+            self.say(format!(
+                "The kernel uses {} vector registers for each work-item.",
+                kernel.vgpr_count
+            ));
+        }
+        let Some(packet) = self.packet else {
+            self.say("The log has no packet to check against the given code.");
+            return None;
+        };
+        let misfits =
+            builds.iter().filter(|build| !code::mismatches(packet, build).is_empty()).count();
+        if misfits == builds.len() {
+            self.say(format!(
+                "The packet does not fit the kernel: {}.",
+                code::mismatches(packet, kernel).join("; ")
+            ));
+            return Some(Blame::Packet);
+        }
+        self.say(match misfits {
+            0 => "The packet fits the kernel in the given code.",
+            _ => "The packet fits only some builds of the kernel in the given code; --gfx chooses among them.",
+        });
+        None
+    }
+
+    fn call(&mut self) -> Option<Blame> {
+        let Call { grid, workgroup, dynamic_group_size } = self.evidence.call?;
+        self.say(format!(
+            "The call had a grid of {grid:?}, a workgroup of {workgroup:?}, and {dynamic_group_size} bytes of dynamic group memory."
+        ));
+        if self.evidence.has(Symptom::NoCodeForGpu) {
+            return None;
+        }
+        let limits = self.gfx.map_or(AgentLimits::DEFAULT, AgentLimits::for_target);
+        let gpu = self.gfx.map_or("most GPUs".into(), |gfx| gfx.to_string());
+        let work_items = workgroup.into_iter().fold(1, u64::saturating_mul);
+        let cause = if work_items == 0 || grid.contains(&0) {
+            "No size may be 0.".into()
+        } else if work_items > limits.workgroup_max_size.into() {
+            format!(
+                "A workgroup may have at most {} work-items on {gpu}.",
+                limits.workgroup_max_size
+            )
+        } else if dynamic_group_size > limits.group_segment_max_size.into() {
+            format!(
+                "That is too much group memory: the limit is {} bytes on {gpu}.",
+                limits.group_segment_max_size
+            )
+        } else {
+            self.say("None of these passes a limit by itself, but the kernel's static group memory and its launch bounds count too.");
+            return None;
+        };
+        self.say(cause);
+        Some(Blame::Packet)
+    }
+}
+
+/// What happened, unless a more telling symptom says it.
+fn describe(symptom: Symptom, evidence: &Evidence) -> Option<String> {
+    let queue = evidence
+        .ring
+        .or(evidence.queue)
+        .map_or("a queue".into(), |address| format!("queue {address:#x}"));
+    let at =
+        evidence.fault_address().map(|address| format!(" at {address:#x}")).unwrap_or_default();
+    let reason = evidence.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let is_first = evidence.symptoms.first() == Some(&symptom);
+    Some(match symptom {
+        Symptom::QueueStopped => match evidence.status {
+            Some(status) => format!("The GPU stopped {queue} with {status}."),
+            None => format!("The GPU stopped {queue}, with a status that the log does not show."),
+        },
+        Symptom::MemoryFault => format!("There was a memory fault{at}{reason}."),
+        Symptom::KernelFault if is_first => "A kernel stopped its queue.".into(),
+        Symptom::IllegalAccess if is_first => {
+            "HIP reported an illegal memory access, with no details.".into()
+        }
+        Symptom::MemoryInUse => format!("Memory{at} was freed while the GPU still used it."),
+        Symptom::Ecc => {
+            format!("The GPU's memory had an ECC error{at}, which is a fault of the hardware.")
+        }
+        Symptom::HardwareException => {
+            "The GPU hung or was reset, which ends the work of every process on it.".into()
+        }
+        Symptom::Stalled => "HIP saw that a queue had stalled.".into(),
+        Symptom::Dumped if is_first => format!(
+            "HIP dumped {queue} after an error or a hang, but the log has no status for it."
+        ),
+        Symptom::InvalidPacket if is_first => format!("An invalid packet went to {queue}."),
+        Symptom::LaunchRefused => format!("HIP refused a launch{reason}, so its kernel never ran."),
+        Symptom::NoCodeForGpu => "HIP found no code of that kernel for this GPU.".into(),
+        Symptom::DriverPageFault => format!("The driver logged a page fault{at}."),
+        Symptom::RingTimeout => {
+            "Work on one of the driver's own rings did not finish in time.".into()
+        }
+        Symptom::SchedulerHang => {
+            "The GPU's scheduler firmware (MES) stopped answering the driver.".into()
+        }
+        Symptom::PreemptionFailed => "The driver could not preempt a queue.".into(),
+        Symptom::Reset if !evidence.has(Symptom::Recovered) => {
+            "The driver began to reset the GPU.".into()
+        }
+        Symptom::Recovered => "The driver reset the GPU.".into(),
+        Symptom::KernelFault
+        | Symptom::IllegalAccess
+        | Symptom::Dumped
+        | Symptom::InvalidPacket
+        | Symptom::Reset => return None,
+    })
+}

@@ -1,0 +1,76 @@
+//! What HIP logs about the GPU and its launches, from `AMD_LOG_LEVEL=3` on.
+
+use aql_core::GfxTarget;
+
+use super::{Form, Match, Message};
+use crate::crash::address::Argument;
+use crate::crash::evidence::{Evidence, Symptom};
+use crate::crash::launches::Call;
+use crate::crash::text::Text;
+
+pub(super) const FORMS: &[Form] = &[
+    Form::new("gfx major/minor/stepping:", gfx_version),
+    Form::new("code object for device:", |line| gfx_name(line.after.after("--")?)),
+    Form::new("isa name:", |line| gfx_name(line.after.after("--")?)),
+    Form::new(", gfx", llama_device),
+    Form::new("launchkernel (", call),
+    Form::new("launchkernel: returned hiperror", refusal),
+    Form::new("= ptr:", argument).wrapped_until("]"),
+    Form::new("shadername :", |line| line.after.until(", device id").quote().map(Message::Kernel)),
+    Form::new("hipdevicesynchronize: returned hipsuccess", |_| Some(Message::Synchronized)),
+];
+
+/// `9/0/10`.
+fn gfx_version(Match { after, .. }: Match<'_>) -> Option<Message> {
+    let mut parts = after.0.split('/').map(|part| u8::try_from(Text(part).number()?).ok());
+    GfxTarget::new(parts.next()??, parts.next()??, parts.next()??).map(Message::Gpu)
+}
+
+fn gfx_name(text: Text<'_>) -> Option<Message> {
+    text.word().0.parse().ok().map(Message::Gpu)
+}
+
+/// `Device 0: AMD Radeon Graphics, gfx1151 (0x1151), VMM: no`.
+fn llama_device(Match { before, after }: Match<'_>) -> Option<Message> {
+    (before.has("device ") && after.has(" (0x")).then_some(())?;
+    gfx_name(Text(&format!("gfx{}", after.word().0)))
+}
+
+/// `hipLaunchKernel ( 0x561989b18d90, {1,1,1}, {64,1,1}, 0x7ffef3f90930, 65540, stream )`. The calls
+/// for a module's kernel have no braces, and no pointer before the size.
+fn call(Match { before, after }: Match<'_>) -> Option<Message> {
+    let mut values =
+        after.0.split(',').skip(1).map(|value| Text(value.trim_start_matches([' ', '{'])).number());
+    let mut sizes = || Some([values.next()??, values.next()??, values.next()??]);
+    let grid = sizes()?;
+    let workgroup = sizes()?;
+    let dynamic_group_size =
+        values.nth(if before.has("module") && !after.has("{") { 0 } else { 1 })??;
+    Some(Message::Call(Call { grid, workgroup, dynamic_group_size }))
+}
+
+/// Other errors are those of earlier work, which every later call returns.
+fn refusal(Match { after, .. }: Match<'_>) -> Option<Message> {
+    let mut evidence = Evidence::from(Symptom::LaunchRefused);
+    let error = after.word().0;
+    match error.to_ascii_lowercase().as_str() {
+        "invalidvalue" | "invalidconfiguration" | "launchoutofresources" => {}
+        "invaliddevicefunction" | "nobinaryforgpu" => {
+            _ = evidence.symptoms.insert(Symptom::NoCodeForGpu)
+        }
+        _ => return None,
+    }
+    evidence.reason = Some(format!("hipError{error}"));
+    Some(Message::Refusal(Box::new(evidence)))
+}
+
+/// `Arg0: float* to = ptr:0x7f3a20000000 obj:[0x7f3a20000000-0x7f3a20020000]`.
+fn argument(Match { before, after }: Match<'_>) -> Option<Message> {
+    let words = before.0.split(' ').map(Text);
+    let index = words.filter_map(|word| word.number_after("arg")).next()?;
+    let buffer = match after.after("obj:[") {
+        Some(range) => Some(range.number()?..range.has("]").then(|| range.number_after("-"))??),
+        None => None,
+    };
+    Some(Message::Argument(Argument { index, pointer: after.number()?, buffer }))
+}

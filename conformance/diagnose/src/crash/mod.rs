@@ -1,0 +1,150 @@
+//! Explains why a GPU program died, from its own output or from the kernel driver's.
+//!
+//! ```
+//! use aql_diagnose::crash::{Blame, Log, Options};
+//!
+//! let text = "Callback: Queue 0x7f3a20000000 aborting with error : code: 0x1016";
+//! let log = Log::read(text.as_bytes(), Options::default())?;
+//! assert_eq!(log.incidents()[0].blame, Blame::Kernel);
+//! # Ok::<(), aql_diagnose::crash::Error>(())
+//! ```
+//!
+//! The log is read once, in bounded memory. What is quoted from it is printable ASCII.
+
+// `scan` finds the `messages` in each line. `collect` joins them into the `evidence` of incidents,
+// and keeps the latest `launches`. `explain` draws the conclusions.
+mod address;
+mod advice;
+mod code;
+mod collect;
+mod evidence;
+mod explain;
+mod launches;
+mod messages;
+mod packet;
+mod scan;
+mod source;
+mod text;
+
+use std::io::{self, Read};
+
+use aql_core::{DeviceAddress, GfxTarget, Status};
+use hsa_backend::code_object::CodeObjectError;
+
+use self::code::Code;
+use self::collect::{Case, Collector};
+use crate::dump::lines::Lines;
+use crate::dump::{Encoding, Format, format};
+
+/// What a log cannot be relied on to say about itself.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The GPU, in place of any that the log names.
+    pub gfx: Option<GfxTarget>,
+    /// The encoding, if it is not UTF-8 and there is no byte-order mark.
+    pub encoding: Option<Encoding>,
+}
+
+/// Why a log could not be read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Reading failed.
+    #[error(transparent)]
+    Input(#[from] io::Error),
+    /// There was nothing to read.
+    #[error("it is empty")]
+    Empty,
+    /// It is not text.
+    #[error("this is {kind}")]
+    Foreign {
+        /// What it is instead.
+        kind: &'static str,
+    },
+}
+
+/// What is at fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Blame {
+    /// The launch: its sizes or its addresses.
+    Packet,
+    /// The code that was running.
+    Kernel,
+    /// The GPU's packet processor, which could not reach the queue or what a packet names.
+    Fetcher,
+    /// The log does not show.
+    Unknown,
+}
+
+/// One thing that went wrong.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Incident {
+    /// Where the log first speaks of it, counted from 1.
+    pub line: u64,
+    /// What is at fault.
+    pub blame: Blame,
+    /// The status that the queue stopped with.
+    pub status: Option<Status>,
+    /// The demangled name of the kernel.
+    pub kernel: Option<String>,
+    /// The address that faulted. A GPU gives only its page.
+    pub address: Option<DeviceAddress>,
+    /// What stopped, why, and what to try next, a sentence or two in each item.
+    pub explanation: Vec<String>,
+}
+
+/// What a log says about crashes.
+#[derive(Debug)]
+pub struct Log {
+    cases: Vec<Case>,
+    gfx: Option<GfxTarget>,
+    code: Code,
+    warnings: Vec<String>,
+}
+
+impl Log {
+    /// Reads a log to its end.
+    pub fn read(input: impl Read, options: Options) -> Result<Self, Error> {
+        let (sample, rest) = format::sample(input)?;
+        if sample.is_empty() {
+            return Err(Error::Empty);
+        }
+        if let Some(kind) = format::foreign_kind(&sample) {
+            return Err(Error::Foreign { kind });
+        }
+        let encoding = options.encoding.unwrap_or(Encoding::UTF_8);
+        let mut collector = Collector::new(options.gfx);
+        scan::scan(Lines::new(sample.as_slice().chain(rest), encoding), &mut collector)?;
+        let log = collector.finish();
+        // A crash can leave zero bytes in a log, so they count only if nothing else was found.
+        if log.cases.is_empty()
+            && options.encoding.is_none()
+            && Format::of(&sample) == Format::Binary
+        {
+            return Err(Error::Foreign {
+                kind: "binary, not a log; for a ring dump, try aql decode",
+            });
+        }
+        Ok(log)
+    }
+
+    /// Checks the launches against the kernels of a program, a library or a code object too.
+    pub fn add_code(&mut self, file: &[u8]) -> Result<(), CodeObjectError> {
+        let wanted = self.cases.iter().filter_map(|case| case.suspects(self.gfx).kernel);
+        self.code.add(file, &wanted.collect::<Vec<_>>())
+    }
+
+    /// What went wrong, in the order of the log. A healthy log has no incident.
+    pub fn incidents(&self) -> Vec<Incident> {
+        self.cases.iter().map(|case| explain::explain(case, self.gfx, &self.code)).collect()
+    }
+
+    /// What was left out because it passed a limit.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}

@@ -1,0 +1,113 @@
+//! `aql diagnose`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use aql_core::GfxTarget;
+use aql_diagnose::crash::{Blame, Incident, Log, Options};
+use aql_diagnose::dump::Encoding;
+use serde::Serialize;
+
+use crate::cli::{self, Error, Exit, Format};
+use crate::kernels;
+
+/// Say why a GPU program died, from its log or from dmesg
+///
+/// Reads the errors of ROCr, HIP and the amdgpu driver among other text, and ties them to the
+/// launches that HIP logs with AMD_LOG_LEVEL=5. Exits with 1 if there is any incident.
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The GPU, such as gfx90a; by default the one that the log names
+    #[arg(long, value_name = "NAME")]
+    gfx: Option<GfxTarget>,
+    /// Check launches against the kernels of this program, library or code object; may be repeated
+    #[arg(long, value_name = "FILE")]
+    code: Vec<PathBuf>,
+    /// How to print
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Read the log in this encoding, such as utf-16le, unless it has a byte-order mark; by default utf-8
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
+    /// The log; standard input if absent or "-"
+    file: Option<PathBuf>,
+}
+
+pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
+    if let Some(gfx) = args.gfx {
+        cli::warn_of_unknown_gpu(&gfx.to_string(), "its limits are guessed from its number");
+    }
+    let mut options = Options::default();
+    options.gfx = args.gfx;
+    options.encoding = args.encoding;
+
+    let input = cli::Input::open(args.file.as_deref())?;
+    let mut log =
+        Log::read(input.file, options).map_err(|cause| Error::unreadable(&input.name, cause))?;
+    for warning in log.warnings() {
+        cli::report("warning", format_args!("{}: {warning}", input.name));
+    }
+    for path in &args.code {
+        let name = kernels::input::name(path);
+        let bytes = kernels::input::read(path).map_err(|cause| Error::unreadable(&name, cause))?;
+        log.add_code(&bytes).map_err(|cause| Error::unreadable(&name, cause))?;
+    }
+
+    let incidents = log.incidents();
+    let mut out = cli::stdout();
+    match args.format {
+        Format::Text => write_text(&mut out, &incidents)?,
+        Format::Json => {
+            let incidents = incidents.iter().map(JsonIncident::new).collect();
+            cli::write_json_line(&mut out, &JsonReport { incidents })?;
+        }
+    }
+    out.flush()?;
+    Ok(if incidents.is_empty() { Exit::Success } else { Exit::Failed })
+}
+
+fn write_text(out: &mut impl Write, incidents: &[Incident]) -> io::Result<()> {
+    for (number, incident) in (1..).zip(incidents) {
+        writeln!(out, "incident {number}, line {}:", incident.line)?;
+        for sentence in &incident.explanation {
+            writeln!(out, "  {}", cli::escape(sentence))?;
+        }
+        writeln!(out)?;
+    }
+    match incidents.len() {
+        0 => writeln!(
+            out,
+            "no incident: the log has no error of ROCr, HIP or the driver that aql knows"
+        ),
+        1 => writeln!(out, "1 incident"),
+        count => writeln!(out, "{count} incidents"),
+    }
+}
+
+#[derive(Serialize)]
+struct JsonReport<'a> {
+    incidents: Vec<JsonIncident<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonIncident<'a> {
+    blame: Blame,
+    status: Option<u32>,
+    kernel: Option<&'a str>,
+    address: Option<String>,
+    explanation: String,
+    line: u64,
+}
+
+impl<'a> JsonIncident<'a> {
+    fn new(incident: &'a Incident) -> Self {
+        Self {
+            blame: incident.blame,
+            status: incident.status.map(|status| status.get()),
+            kernel: incident.kernel.as_deref(),
+            address: incident.address.map(|address| format!("{:#x}", address.get())),
+            explanation: incident.explanation.join(" "),
+            line: incident.line,
+        }
+    }
+}

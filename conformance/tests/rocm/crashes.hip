@@ -1,0 +1,34 @@
+// Crashes in the way that its argument names, between launches that are sound.
+#include <hip/hip_runtime.h>
+
+#include <string>
+
+// Large enough that the runtime gives a buffer pages of its own.
+constexpr size_t COUNT = 1 << 20;
+
+__global__ void sound(int* cells) { cells[threadIdx.x] = 1; }
+
+__global__ void overrun(const int* from, int* to, size_t start) { to[start + threadIdx.x] = from[threadIdx.x]; }
+
+template <int Limit> __global__ void trap(const int* cells) {
+  if (cells[threadIdx.x] < Limit) __builtin_trap();
+}
+
+__global__ void greedy(int* cells) {
+  extern __shared__ int tile[];
+  tile[threadIdx.x] = cells[threadIdx.x];
+  __syncthreads();
+  cells[threadIdx.x] = tile[63 - threadIdx.x];
+}
+
+int main(int, char** arguments) {
+  std::string crash = arguments[1];
+  int *from, *to;
+  if (hipMalloc(&from, COUNT * sizeof(int)) || hipMalloc(&to, COUNT * sizeof(int))) return 2;
+  sound<<<1, 64>>>(from);
+  if (crash == "overrun") overrun<<<1, 64>>>(from, to, COUNT - 32);
+  if (crash == "trap") trap<7><<<1, 64>>>(from);
+  if (crash == "group") greedy<<<1, 64, 65540>>>(from);
+  sound<<<1, 64>>>(to);
+  return hipGetLastError() || hipDeviceSynchronize();
+}
