@@ -15,10 +15,11 @@ template <int Limit> __global__ void trap(const int* cells) {
 }
 
 __global__ void greedy(int* cells) {
-  extern __shared__ int tile[];
-  tile[threadIdx.x] = cells[threadIdx.x];
+  __shared__ int fixed[8192];
+  extern __shared__ int dynamic[];
+  fixed[cells[threadIdx.x]] = dynamic[threadIdx.x] = threadIdx.x;
   __syncthreads();
-  cells[threadIdx.x] = tile[63 - threadIdx.x];
+  cells[threadIdx.x] = fixed[threadIdx.x] + dynamic[63 - threadIdx.x];
 }
 
 int main(int, char** arguments) {
@@ -29,6 +30,7 @@ int main(int, char** arguments) {
   if (crash == "overrun") overrun<<<1, 64>>>(from, to, COUNT - 32);
   if (crash == "trap") trap<7><<<1, 64>>>(from);
   if (crash == "group") greedy<<<1, 64, 65540>>>(from);
+  if (crash == "group-sum") greedy<<<1, 64, 49152>>>(from);
   sound<<<1, 64>>>(to);
   return hipGetLastError() || hipDeviceSynchronize();
 }

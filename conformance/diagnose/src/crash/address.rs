@@ -103,9 +103,6 @@ impl fmt::Display for Placement<&Argument> {
                 self.relation(),
                 end.saturating_sub(*start)
             ),
-            None if !self.is_near() => {
-                write!(f, "far from argument {index}, which is {pointer:#x}")
-            }
             None if *pointer == 0 => {
                 write!(f, "just above argument {index}, which is a null pointer")
             }

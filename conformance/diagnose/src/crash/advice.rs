@@ -3,8 +3,9 @@
 use aql_core::Status;
 
 use super::Blame;
-use super::evidence::{Client, Evidence, Symptom};
+use super::evidence::{Client, Evidence};
 use super::launches::Suspects;
+use super::symptom::Symptom;
 
 pub(super) fn next_steps(
     evidence: &Evidence,

@@ -12,10 +12,11 @@ use aql_core::GfxTarget;
 
 use super::Log;
 use super::code::Code;
-use super::evidence::{Evidence, Symptom};
+use super::evidence::Evidence;
 use super::launches::{History, Launch, Submission, Suspects};
 use super::messages::Message;
 use super::source::{Source, Thread};
+use super::symptom::Symptom;
 use crate::dump::MAX_LINE;
 
 const MAX_INCIDENTS: usize = 100;
@@ -191,9 +192,7 @@ impl Collector {
         match self.open_report(origin) {
             Some(index) => self.open_reports[index].evidence.absorb(evidence),
             // The report's first lines have been trimmed away.
-            None if !evidence.symptoms.is_empty() || evidence.core_dump.is_some() => {
-                self.add_report(origin, evidence)
-            }
+            None if !evidence.symptoms.is_empty() => self.add_report(origin, evidence),
             None => {}
         }
     }

@@ -7,37 +7,12 @@ use aql_core::Status;
 use super::address::Block;
 use super::launches::Call;
 use super::packet::LoggedPacket;
+use super::symptom::Symptom;
 
 /// A GPU reports the page of a fault, and not the byte.
 pub(super) const PAGE_SIZE: u64 = 4096;
 /// ROCr lists three blocks around a fault.
 const MAX_BLOCKS: usize = 16;
-
-/// Something that shows that all is not well.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Symptom {
-    QueueStopped,
-    MemoryFault,
-    /// The emulator saw a kernel go wrong.
-    KernelFault,
-    /// A framework passed on HIP's error, which has no details.
-    IllegalAccess,
-    MemoryInUse,
-    Ecc,
-    HardwareException,
-    Stalled,
-    /// HIP printed a queue's state, as it does only after an error.
-    Dumped,
-    InvalidPacket,
-    LaunchRefused,
-    NoCodeForGpu,
-    DriverPageFault,
-    RingTimeout,
-    SchedulerHang,
-    PreemptionFailed,
-    Reset,
-    Recovered,
-}
 
 /// What HIP found at a queue's read index, in place of a dispatch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

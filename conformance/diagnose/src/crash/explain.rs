@@ -5,10 +5,11 @@ use aql_core::{AgentLimits, DeviceAddress, GfxTarget, Status};
 use super::address::{self, Side};
 use super::code::{self, Code};
 use super::collect::Case;
-use super::evidence::{Access, Client, Evidence, Indices, PAGE_SIZE, Slot, Symptom};
+use super::evidence::{Access, Client, Evidence, Indices, PAGE_SIZE, Slot};
 use super::launches::{Call, Suspects};
 use super::packet::LoggedPacket;
 use super::source::Source;
+use super::symptom::Symptom;
 use super::{Blame, Incident, advice};
 use crate::demangle::demangle;
 use crate::dump::log::Field;
@@ -99,7 +100,7 @@ impl Account<'_> {
     fn symptoms(&mut self, source: Source) {
         let evidence = self.evidence;
         self.sentences
-            .extend(evidence.symptoms.iter().filter_map(|&symptom| describe(symptom, evidence)));
+            .extend(evidence.symptoms.iter().filter_map(|&symptom| symptom.describe(evidence)));
         if let Source::Driver(Some(device)) = source {
             self.say(format!("The GPU is the one at PCI address {device}."));
         }
@@ -143,7 +144,7 @@ impl Account<'_> {
                 self.say(format!("The kernel was {name}."));
             }
             Some(name) => {
-                self.say(format!("Of the launches in the log, only that of {name} fits."))
+                self.say(format!("Of the launches in the log, that of {name} fits best."))
             }
             None if names.is_empty() => {}
             None => {
@@ -200,13 +201,14 @@ impl Account<'_> {
     fn address_among_arguments(&mut self, address: u64) -> Option<Blame> {
         let launch = self.suspects.launches.first()?;
         let placement = address::nearest_argument(address, &launch.arguments)?;
-        let whose = if self.suspects.kernel.is_some() { "" } else { "For the latest of them, " };
-        let subject = if whose.is_empty() { "The" } else { "the" };
         if !placement.is_near() {
             self.say("The address is not near any pointer argument that the log shows.");
             return None;
         }
-        self.say(format!("{whose}{subject} address is {placement}."));
+        self.say(match self.suspects.kernels().len() {
+            0 | 1 => format!("The address is {placement}."),
+            _ => format!("For the latest of them, the address is {placement}."),
+        });
         if placement.side == Side::Inside && placement.target.buffer.is_some() {
             self.say("So that buffer was freed early, is read-only, or is not mapped to this GPU.");
         }
@@ -256,8 +258,11 @@ impl Account<'_> {
             (false, true) => return None,
         });
         let errors = packet.errors(self.gfx, self.evidence.status);
+        let is_refused = self.evidence.status.and_then(|status| blame_for(status, Some(packet)))
+            == Some(Blame::Packet);
         if errors.is_empty() {
             self.say(match (packet.is_whole(), self.gfx) {
+                _ if is_refused => "None of those fields breaks a limit by itself.".into(),
                 (true, Some(gfx)) => format!("The packet itself is valid for {gfx}."),
                 (true, None) => {
                     "The packet itself is valid, as far as can be told without knowing the GPU."
@@ -349,58 +354,4 @@ impl Account<'_> {
         self.say(cause);
         Some(Blame::Packet)
     }
-}
-
-/// What happened, unless a more telling symptom says it.
-fn describe(symptom: Symptom, evidence: &Evidence) -> Option<String> {
-    let queue = evidence
-        .ring
-        .or(evidence.queue)
-        .map_or("a queue".into(), |address| format!("queue {address:#x}"));
-    let at =
-        evidence.fault_address().map(|address| format!(" at {address:#x}")).unwrap_or_default();
-    let reason = evidence.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-    let is_first = evidence.symptoms.first() == Some(&symptom);
-    Some(match symptom {
-        Symptom::QueueStopped => match evidence.status {
-            Some(status) => format!("The GPU stopped {queue} with {status}."),
-            None => format!("The GPU stopped {queue}, with a status that the log does not show."),
-        },
-        Symptom::MemoryFault => format!("There was a memory fault{at}{reason}."),
-        Symptom::KernelFault if is_first => "A kernel stopped its queue.".into(),
-        Symptom::IllegalAccess if is_first => {
-            "HIP reported an illegal memory access, with no details.".into()
-        }
-        Symptom::MemoryInUse => format!("Memory{at} was freed while the GPU still used it."),
-        Symptom::Ecc => {
-            format!("The GPU's memory had an ECC error{at}, which is a fault of the hardware.")
-        }
-        Symptom::HardwareException => {
-            "The GPU hung or was reset, which ends the work of every process on it.".into()
-        }
-        Symptom::Stalled => "HIP saw that a queue had stalled.".into(),
-        Symptom::Dumped if is_first => format!(
-            "HIP dumped {queue} after an error or a hang, but the log has no status for it."
-        ),
-        Symptom::InvalidPacket if is_first => format!("An invalid packet went to {queue}."),
-        Symptom::LaunchRefused => format!("HIP refused a launch{reason}, so its kernel never ran."),
-        Symptom::NoCodeForGpu => "HIP found no code of that kernel for this GPU.".into(),
-        Symptom::DriverPageFault => format!("The driver logged a page fault{at}."),
-        Symptom::RingTimeout => {
-            "Work on one of the driver's own rings did not finish in time.".into()
-        }
-        Symptom::SchedulerHang => {
-            "The GPU's scheduler firmware (MES) stopped answering the driver.".into()
-        }
-        Symptom::PreemptionFailed => "The driver could not preempt a queue.".into(),
-        Symptom::Reset if !evidence.has(Symptom::Recovered) => {
-            "The driver began to reset the GPU.".into()
-        }
-        Symptom::Recovered => "The driver reset the GPU.".into(),
-        Symptom::KernelFault
-        | Symptom::IllegalAccess
-        | Symptom::Dumped
-        | Symptom::InvalidPacket
-        | Symptom::Reset => return None,
-    })
 }

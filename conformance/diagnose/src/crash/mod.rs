@@ -24,6 +24,7 @@ mod messages;
 mod packet;
 mod scan;
 mod source;
+mod symptom;
 mod text;
 
 use std::io::{self, Read};

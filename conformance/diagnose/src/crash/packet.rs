@@ -42,7 +42,7 @@ impl LoggedPacket {
         self.number(Field::Kernel)
     }
 
-    /// Whether both are the same launch, or at least not known to be different ones.
+    /// Whether both have the same kernel object and, as far as they show, the same kernargs.
     pub(super) fn is_same_launch(&self, other: &Self) -> bool {
         self.kernel_object().is_some()
             && [Field::Kernel, Field::Kernarg].iter().all(|&field| {
@@ -63,6 +63,10 @@ impl LoggedPacket {
             // The limits of the segments differ between GPUs.
             Some(Status::INVALID_ALLOCATION | Status::OUT_OF_RESOURCES) => {
                 gfx.is_some() || remark.status == status
+            }
+            // HIP sets `setup` itself, and some of its logs show it before that.
+            Some(Status::INCOMPATIBLE_ARGUMENTS) if self.number(Field::Setup) == Some(0) => {
+                remark.status == status
             }
             Some(_) => true,
             // A trimmed address looks misaligned.

@@ -1,6 +1,7 @@
 //! Finds the messages and the packets in the lines of a log.
 
 use std::io;
+use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
 
@@ -28,57 +29,135 @@ enum Start {
     Fields,
 }
 
-pub(super) fn scan(mut lines: Lines<'_>, collector: &mut Collector) -> io::Result<()> {
+pub(super) fn scan<'a>(lines: Lines<'a>, collector: &'a mut Collector) -> io::Result<()> {
     let messages =
         messages::forms().map(|(printer, form)| (form.phrase, Start::Message(printer, form)));
     let packets =
         [("header", Start::Packet), ("grid=[", Start::Fields), ("cluster_count=[", Start::Fields)];
     let (phrases, starts): (Vec<_>, Vec<_>) = messages.chain(packets).unzip();
     let phrases = AhoCorasick::new(phrases).map_err(io::Error::other)?;
+    let mut scanner = Scanner { lines, collector, phrases, starts, previous: None };
+    while let Some(used_lines) = scanner.line() {
+        scanner.lines.advance(used_lines);
+    }
+    scanner.lines.finish().map(drop)
+}
 
-    let mut previous: Option<Origin> = None;
-    while let Some(line) = lines.get(0) {
+struct Scanner<'a> {
+    lines: Lines<'a>,
+    collector: &'a mut Collector,
+    phrases: AhoCorasick,
+    /// What each of the phrases starts.
+    starts: Vec<Start>,
+    /// The origin of a process's last message.
+    previous: Option<Origin>,
+}
+
+impl Scanner<'_> {
+    /// Reads the current line if there is one, and says how many lines that has used.
+    fn line(&mut self) -> Option<usize> {
+        let line = self.lines.get(0)?;
+        let number = line.number;
         if line.is_too_long {
-            collector.skip_long_line();
+            self.collector.skip_long_line();
         }
-        let found =
-            phrases.find_iter(&line.text).map(|found| (starts[found.pattern()], found.range()));
-        let found: Vec<_> = found.collect();
+        let found = self.phrases.find_iter(&line.text);
+        let found: Vec<_> =
+            found.map(|found| (self.starts[found.pattern()], found.range())).collect();
+
+        let mut process = None;
         let mut used_lines = 1;
-        for (start, range) in found.iter().cloned() {
-            let printer = match start {
-                Start::Message(printer, _) => printer,
-                Start::Packet | Start::Fields => Printer::Process,
+        for (start, phrase) in found {
+            let origin = if let Start::Message(Printer::Driver, _) = start {
+                let source = Source::driver(tail(&self.lines.text(0)[..phrase.start]));
+                Origin { line: number, thread: Thread::new(source, "") }
+            } else {
+                // Only the text before the first phrase is a prefix.
+                *process.get_or_insert_with(|| self.process(number, phrase.start))
             };
-            let origin = origin(&mut lines, found[0].1.start, printer, previous);
             match start {
                 Start::Message(_, form) => {
-                    let (after, joined) = unwrap(&mut lines, form, range.end);
-                    let before = lines.get(0).map_or("", |line| tail(&line.cased[..range.start]));
-                    let Some(message) =
-                        (form.parse)(Match { before: Text(before), after: Text(&after) })
-                    else {
-                        continue;
-                    };
-                    collector.add_message(origin, message);
-                    used_lines = used_lines.max(1 + joined);
+                    used_lines = used_lines.max(self.message(origin, form, phrase))
                 }
-                Start::Packet => packet(&mut lines, range.start, origin, collector),
-                Start::Fields if collector.awaits_packet(origin) => {
-                    if let Some(entry) = log::trimmed_entry_at(&mut lines, range.start) {
-                        collector.add_dump(
-                            origin,
-                            Submission { packet: entry.into(), ring: None, indices: None },
-                        );
-                    }
-                }
-                Start::Fields => {}
+                Start::Packet => self.packet(origin, phrase.start),
+                Start::Fields => self.fields(origin, phrase.start),
             }
-            previous = Some(origin);
         }
-        lines.advance(used_lines);
+        Some(used_lines)
     }
-    lines.finish().map(drop)
+
+    /// The process whose message starts at `column`.
+    fn process(&mut self, line: u64, column: usize) -> Origin {
+        let before = &self.lines.text(0)[..column.min(MAX_BEFORE)];
+        let source = match (Source::process(before), self.previous) {
+            // Of the lines that escaped newlines separate, only the first has the label.
+            (Source::Unlabelled, Some(previous)) if previous.line == line => previous.thread.source,
+            (source, _) => source,
+        };
+        *self.previous.insert(Origin { line, thread: Thread::new(source, before) })
+    }
+
+    /// Reads a message, and says how many lines it takes.
+    fn message(&mut self, origin: Origin, form: &Form, phrase: Range<usize>) -> usize {
+        let own = head(&self.lines.cased(0)[phrase.end..]).to_owned();
+        let (after, lines) = self.unwrap(form, &own).unwrap_or((own, 1));
+        let before = tail(&self.lines.cased(0)[..phrase.start]);
+        let Some(message) = (form.parse)(Match { before: Text(before), after: Text(&after) })
+        else {
+            return 1;
+        };
+        self.collector.add_message(origin, message);
+        lines
+    }
+
+    /// If a terminal has wrapped the message that starts with `own`, its whole text and its lines.
+    fn unwrap(&mut self, form: &Form, own: &str) -> Option<(String, usize)> {
+        let last_word = form.last_word.filter(|word| !Text(own).has(word))?;
+        let mut joined = own.to_owned();
+        for index in 1..=MAX_WRAPPED_LINES {
+            let line = self.lines.get(index).filter(|line| line.text.len() <= MAX_BEFORE)?;
+            let starts_another = self.phrases.find_iter(&line.text).any(|found| {
+                !matches!(self.starts[found.pattern()], Start::Message(_, other) if other.is_inner)
+            });
+            if starts_another || prefix::rocclr_start(&line.text).is_some() {
+                return None;
+            }
+            joined += &line.cased;
+            if Text(&joined).has(last_word) {
+                return Some((joined, index + 1));
+            }
+        }
+        None
+    }
+
+    fn packet(&mut self, origin: Origin, column: usize) {
+        let Some(entry) = log::entry_at(&mut self.lines, column) else { return };
+        let before = Text(tail(&self.lines.text(0)[..column]));
+        let is_logged = before.has(" us:") || before.has("***rocr***");
+        // ROCclr of 2026 dumps a packet in the form of its log, but without the log's prefix.
+        let is_dumped = entry.is_fault_dump || !is_logged && self.collector.awaits_packet(origin);
+        let submission = Submission {
+            packet: entry.into(),
+            ring: before.number_after("hwq="),
+            indices: messages::indices(Text(head(&self.lines.text(0)[column..]))),
+        };
+        if is_dumped {
+            self.collector.add_dump(origin, submission);
+        } else {
+            self.collector.add_submission(origin, submission);
+        }
+    }
+
+    fn fields(&mut self, origin: Origin, column: usize) {
+        let is_logged = prefix::rocclr_start(tail(&self.lines.text(0)[..column])).is_some();
+        if !is_logged
+            && self.collector.awaits_packet(origin)
+            && let Some(entry) = log::trimmed_entry_at(&mut self.lines, column)
+        {
+            self.collector
+                .add_dump(origin, Submission { packet: entry.into(), ring: None, indices: None });
+        }
+    }
 }
 
 fn tail(text: &str) -> &str {
@@ -87,63 +166,4 @@ fn tail(text: &str) -> &str {
 
 fn head(text: &str) -> &str {
     &text[..text.len().min(MAX_AFTER)]
-}
-
-/// Who printed the current line, whose first phrase is at `column`.
-fn origin(
-    lines: &mut Lines<'_>,
-    column: usize,
-    printer: Printer,
-    previous: Option<Origin>,
-) -> Origin {
-    let line = lines.get(0).map_or(0, |line| line.number);
-    let before = &lines.text(0)[..column.min(MAX_BEFORE)];
-    let source = match (printer, Source::process(before), previous) {
-        (Printer::Driver, ..) => Source::driver(before),
-        // Of the lines that escaped newlines separate, only the first has the label.
-        (_, Source::Unlabelled, Some(previous)) if previous.line == line => previous.thread.source,
-        (_, source, _) => source,
-    };
-    Origin { line, thread: Thread::new(source, before) }
-}
-
-/// The text from `column` on, joined with the lines that it was wrapped over, and how many those are.
-fn unwrap(lines: &mut Lines<'_>, form: &Form, column: usize) -> (String, usize) {
-    let own = lines.get(0).map_or("", |line| head(&line.cased[column..])).to_owned();
-    let Some(last_word) = form.last_word.filter(|word| !Text(&own).has(word)) else {
-        return (own, 0);
-    };
-    let mut joined = own.clone();
-    for index in 1..=MAX_WRAPPED_LINES {
-        let is_rest =
-            |text: &str| !text.contains(form.phrase) && prefix::rocclr_start(text).is_none();
-        let Some(line) =
-            lines.get(index).filter(|line| line.text.len() <= MAX_BEFORE && is_rest(&line.text))
-        else {
-            break;
-        };
-        joined += &line.cased;
-        if Text(&joined).has(last_word) {
-            return (joined, index);
-        }
-    }
-    (own, 0)
-}
-
-fn packet(lines: &mut Lines<'_>, column: usize, origin: Origin, collector: &mut Collector) {
-    let Some(entry) = log::entry_at(lines, column) else { return };
-    let (before, after) = lines.text(0).split_at(column);
-    let (before, after) = (Text(tail(before)), Text(head(after)));
-    let is_logged = before.has(" us:") || before.has("***rocr***");
-    let is_dumped = entry.is_fault_dump || !is_logged && collector.awaits_packet(origin);
-    let submission = Submission {
-        packet: entry.into(),
-        ring: before.number_after("hwq="),
-        indices: messages::indices(after),
-    };
-    if is_dumped {
-        collector.add_dump(origin, submission);
-    } else {
-        collector.add_submission(origin, submission);
-    }
 }

@@ -71,6 +71,11 @@ impl<'a> Lines<'a> {
         self.get(index).map_or("", |line| &line.text)
     }
 
+    /// The same, in its own case.
+    pub(crate) fn cased(&mut self, index: usize) -> &str {
+        self.get(index).map_or("", |line| &line.cased)
+    }
+
     /// Moves on by lines that have been looked at.
     pub(crate) fn advance(&mut self, lines: usize) {
         self.ahead.drain(..lines.min(self.ahead.len()));

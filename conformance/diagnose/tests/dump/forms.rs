@@ -140,7 +140,70 @@ pub(crate) fn log_forms() -> Vec<Form> {
         .with_completion_signal(DONE)
         .build();
     let dumped = patched(dispatch(), 2, &[0]);
+    let members = format!(
+        "workgroup_size_x = 256, workgroup_size_y = 2, workgroup_size_z = 1, reserved0 = 0, grid_size_x = 40960, \
+         grid_size_y = 12, grid_size_z = 1, private_segment_size = 144, group_segment_size = 1638, \
+         kernel_object = {}, kernarg_address = {KERNARG}, reserved2 = 0, completion_signal = {{handle = {}}}}}\n",
+        KERNEL.get(),
+        DONE.get()
+    );
+    let (ready, done) = (READY.get(), DONE.get());
+    let gdb_barrier = format!(
+        "$2 = {{header = 5379, reserved0 = 0, reserved1 = 9, dep_signal = {{{{handle = {ready}}}, {{handle = {done}}}, \
+         {{handle = 0}}, {{handle = 0}}, {{handle = 0}}}}, reserved2 = 0, completion_signal = {{handle = {done}}}}}\n"
+    );
     let forms = [
+        ("gdb dispatch", format!("$1 = {{header = 2818, setup = 3, {members}"), dispatch()),
+        (
+            "gdb dispatch with a union",
+            format!("$1 = {{{{{{header = 0xb02, setup = 0x3}}, full_header = 0x30b02}}, {members}"),
+            dispatch(),
+        ),
+        ("gdb barrier", gdb_barrier.clone(), patched(barrier(), 4, &[9])),
+        (
+            "pretty gdb barrier",
+            gdb_barrier.replace(", ", ",\n  ").replace("{h", "{\n  h").replace('}', "\n}"),
+            patched(barrier(), 4, &[9]),
+        ),
+        (
+            "gdb barrier-value",
+            format!(
+                "$3 = {{header = {{header = 5376, AmdFormat = 2 '\\002', reserved = 0 '\\000'}}, reserved0 = 0, \
+                 signal = {{handle = {ready}}}, value = 28, mask = -1, cond = 2, reserved1 = 0, reserved2 = 0, \
+                 reserved3 = 0, completion_signal = {{handle = {done}}}}}\n"
+            ),
+            patched(barrier_value(), 31, &[0xff]),
+        ),
+        (
+            "gdb agent dispatch",
+            "$4 = {header = 4, type = 7, reserved0 = 0, return_address = 0x0, arg = {1, 2, 0, 0}, reserved2 = 0, \
+             completion_signal = {handle = 0}}\n"
+                .into(),
+            Packet::from_dwords([0x7_0004, 0, 0, 0, 1, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0]),
+        ),
+        (
+            "rocprofiler dispatch",
+            format!(
+                "I20310405 10:11:12.000001 4242 queue.cpp:77] QueueID 2: [KERNEL_DISPATCH, header=2818, dim=3, \
+                 workgroup_size=[256, 2, 1], grid_size=[40960, 12, 1], private_size=144, group_size=1638, \
+                 kernel_object={:x}, kern_arg={KERNARG}, completion_signal={done}]\n",
+                KERNEL.get()
+            ),
+            dispatch(),
+        ),
+        (
+            "rocprofiler barrier",
+            format!("[BARRIER_AND, header=5379, dep_signals=[{ready},{done},0,0,0], completion_signal={done}]\n"),
+            barrier(),
+        ),
+        (
+            "extended dispatch with a carve-out",
+            format!(
+                "{prefix} Dispatch Header = {vendor}, setup=3, {}, rptr=1, wptr=1\n",
+                clusters.replace("kernel_obj", "group_mem_carveout=100, kernel_obj")
+            ),
+            patched(extended(), 23, &[100]),
+        ),
         ("dispatch of 5.x", dispatch_line(), dispatch()),
         (
             "profiled dispatch",

@@ -2,9 +2,10 @@
 //! never gives other ones in silence.
 
 use aql_core::Packet;
+use aql_diagnose::dump::Cause;
 
 use crate::forms::{self, Form, all_forms, hex_forms, log_forms};
-use crate::packets::{dispatch, ring};
+use crate::packets::{dispatch, patched, ring};
 use crate::{Outcome, assert_reads};
 
 fn each_line(text: &str, change: impl Fn(&str) -> String) -> String {
@@ -93,17 +94,80 @@ fn other_output_is_not_taken_for_a_packet_or_the_end_of_one() {
 #[test]
 fn a_launchers_prefix_on_each_line_is_passed_over() {
     let clean = Outcome::of(forms::fault_dump()).packets();
-    for prefix in ["[rank3]: ", "0: ", "(Worker pid=77) ", "2031-04-05T10:11:12.1234567Z ", "  17 "]
-    {
-        assert_reads(
-            prefix,
-            each_line(&forms::fault_dump(), |line| format!("{prefix}{line}")),
-            &clean,
-        );
+    let prefixes = [
+        "[rank3]: ",
+        "0: ",
+        "(Worker pid=77) ",
+        "2031-04-05T10:11:12.1234567Z ",
+        "  17 ",
+        "Apr 05 10:11:12 gpu7 whisper.cpp[77]: ",
+        "main.cpp:12 type=stdout ",
+    ];
+    for prefix in prefixes {
+        let outcome =
+            Outcome::of(each_line(&forms::fault_dump(), |line| format!("{prefix}{line}")));
+        assert_eq!(outcome.packets(), clean, "{prefix}");
+        assert_eq!((outcome.found[0].doubt, outcome.problems), (None, Vec::new()), "{prefix}");
     }
     let remarked = forms::fault_dump().replace("size=1638\n", "size=1638   ← not aligned?\n");
     assert_reads("a remark", remarked, &clean);
     assert_reads("in JSON", serde_json::to_string(&forms::fault_dump()).unwrap(), &clean);
+}
+
+#[test]
+fn escaped_tabs_and_newlines_are_read_as_what_they_stand_for() {
+    let dump = forms::fault_dump();
+    let clean = Outcome::of(&dump).packets();
+    for (tab, newline) in
+        [("#011", "\n"), ("#011", "#012"), (r"\\t", r"\\n"), (r"\x09", r"\x0a"), ("^I", "^M\n")]
+    {
+        assert_reads(tab, dump.replace('\t', tab).replace('\n', newline), &clean);
+    }
+    let docker = |line: &str| {
+        serde_json::json!({"log": format!("{line}\n"), "stream": "stdout"}).to_string()
+    };
+    assert_reads("Docker", each_line(&dump, docker), &clean);
+}
+
+/// The fault dumps of `ranks` processes, which differ in their private segment, line by line in turn.
+fn interleaved(ranks: u8, prefix: impl Fn(u8, usize) -> String) -> String {
+    let dump = forms::fault_dump();
+    let lines = dump
+        .lines()
+        .enumerate()
+        .flat_map(|(number, line)| (0..ranks).map(move |rank| (rank, number, line)));
+    lines
+        .map(|(rank, number, line)| {
+            prefix(rank, number) + &line.replace("=144", &format!("={rank}")) + "\n"
+        })
+        .collect()
+}
+
+#[test]
+fn the_lines_of_several_ranks_may_alternate() {
+    let clean = Outcome::of(forms::fault_dump()).packets()[0];
+    let expected: Vec<_> = (0..12).map(|rank| patched(clean, 24, &[rank])).collect();
+    let prefixes: [fn(u8, usize) -> String; _] = [
+        |rank, _| format!("{rank:2}: "),
+        |rank, _| format!("[1,{rank}]<stdout>:"),
+        |rank, line| {
+            format!("2031-04-05 10:11:12,{line:03} (Worker pid={}) ", 4200 + u32::from(rank))
+        },
+        |rank, line| format!("Apr 05 10:11:{line:02} node-{} app: ", char::from(b'a' + rank)),
+    ];
+    for prefix in prefixes {
+        assert_reads(&prefix(0, 0), interleaved(12, prefix), &expected);
+    }
+}
+
+#[test]
+fn a_rank_does_not_borrow_the_lines_that_it_has_lost() {
+    let text = interleaved(2, |rank, _| format!("[rank{rank}]: "));
+    let outcome =
+        Outcome::of(text.replace("[rank0]: \tprivate_seg_size=0, group_seg_size=1638\n", ""));
+    assert_eq!(outcome.found.len(), 1);
+    assert_eq!(outcome.packets()[0].as_bytes()[24], 1);
+    assert_eq!(outcome.problems[0].cause, Cause::MissingField { field: "private_seg_size" });
 }
 
 #[test]

@@ -2,9 +2,9 @@
 
 use aql_core::{Header, Packet};
 
-use crate::assert_reads;
-use crate::forms::{all_forms, hex_forms, words};
+use crate::forms::{all_forms, dispatch_line, fault_dump, hex_forms, words};
 use crate::packets::{bytes_of, dispatch, patched, ring};
+use crate::{Outcome, assert_reads};
 
 #[test]
 fn every_form_gives_its_packets() {
@@ -60,4 +60,46 @@ fn a_packet_may_stand_behind_a_label() {
         format!("[  12.5] ring: {} (stuck)", words(&bytes, 4, "", " ")),
         &[dispatch()],
     );
+}
+
+#[test]
+fn a_field_that_has_no_place_in_the_packet_is_named() {
+    let line = dispatch_line();
+    let cases = [
+        (line.replace("kernel_obj", "wave_limit=3, kernel_obj"), "wave_limit,"),
+        (line.replace("grid=", "a=[1, 2], b = 0x5, grid="), "a, b,"),
+        (line.replace('\n', ", rptr=1, wptr=1, tile=2\n"), "tile,"),
+        (line.replace("kernel_obj", "mask=0x1, kernel_obj"), "mask,"),
+        (fault_dump().replace("\tkernel_obj", "\ttile=2\n\tkernel_obj"), "tile,"),
+    ];
+    for (text, names) in cases {
+        let doubt = Outcome::of(&text).found[0].doubt.expect(&text).to_string();
+        assert!(doubt.contains(&format!("gives {names} which")), "{doubt}");
+    }
+    for form in all_forms() {
+        assert!(
+            Outcome::of(&form.text).found.iter().all(|found| found.doubt.is_none()),
+            "{}",
+            form.name
+        );
+    }
+}
+
+#[test]
+fn only_the_newest_logs_excuse_a_setup_of_zero() {
+    let is_excused = |ending: &str| {
+        let line = dispatch_line().replace("setup=3", "setup=0").replace('\n', ending);
+        Outcome::of(line).found[0].is_setup_unreliable
+    };
+    assert!(is_excused(", rptr=1, wptr=1"));
+    assert!(!is_excused(", correlation_id=0, rptr=1, wptr=1"));
+}
+
+#[test]
+fn preloaded_arguments_are_no_packet() {
+    let dwords = words(dispatch().as_bytes(), 4, "0x", " ");
+    let metadata = format!(
+        "Metadata Packet [wptr=1]: kernarg_preload=[length=16, offset=0, dwords=[{dwords}]]"
+    );
+    assert_reads("metadata", dispatch_line() + &metadata, &[dispatch()]);
 }

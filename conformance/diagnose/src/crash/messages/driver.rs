@@ -1,7 +1,8 @@
 //! What the kernel's amdgpu driver prints, as `dmesg` and `journalctl -k` show it.
 
 use super::{Form, Match, Message, detail, report};
-use crate::crash::evidence::{Access, Client, Evidence, PAGE_SIZE, Symptom};
+use crate::crash::evidence::{Access, Client, Evidence, PAGE_SIZE};
+use crate::crash::symptom::Symptom;
 use crate::crash::text::Text;
 
 pub(super) const FORMS: &[Form] = &[
@@ -102,6 +103,6 @@ fn old_page_fault(Match { after, .. }: Match<'_>) -> Option<Message> {
 /// `for process python3 pid 1796 thread python3 pid 1796`.
 fn process(Match { after, .. }: Match<'_>) -> Option<Message> {
     let pid = after.number_after(" pid ").filter(|&pid| pid != 0 && after.has(" thread "))?;
-    let name = after.until(" pid ").quote()?;
+    let name = after.until(" pid ").quote().filter(|name| !name.starts_with("information:"))?;
     detail(Evidence { process: Some(format!("{name:.32} (pid {pid})")), ..Evidence::default() })
 }

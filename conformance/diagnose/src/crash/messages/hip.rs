@@ -4,8 +4,9 @@ use aql_core::GfxTarget;
 
 use super::{Form, Match, Message};
 use crate::crash::address::Argument;
-use crate::crash::evidence::{Evidence, Symptom};
+use crate::crash::evidence::Evidence;
 use crate::crash::launches::Call;
+use crate::crash::symptom::Symptom;
 use crate::crash::text::Text;
 
 pub(super) const FORMS: &[Form] = &[
@@ -15,7 +16,7 @@ pub(super) const FORMS: &[Form] = &[
     Form::new(", gfx", llama_device),
     Form::new("launchkernel (", call),
     Form::new("launchkernel: returned hiperror", refusal),
-    Form::new("= ptr:", argument).wrapped_until("]"),
+    Form::new("= ptr:", argument),
     Form::new("shadername :", |line| line.after.until(", device id").quote().map(Message::Kernel)),
     Form::new("hipdevicesynchronize: returned hipsuccess", |_| Some(Message::Synchronized)),
 ];

@@ -46,12 +46,18 @@ pub(super) struct Form {
     pub(super) phrase: &'static str,
     /// A word near the message's end. If its line lacks that, the message may be wrapped.
     pub(super) last_word: Option<&'static str>,
+    /// Whether the phrase also occurs in the middle of another message.
+    pub(super) is_inner: bool,
     pub(super) parse: fn(Match<'_>) -> Option<Message>,
 }
 
 impl Form {
     const fn new(phrase: &'static str, parse: fn(Match<'_>) -> Option<Message>) -> Self {
-        Self { phrase, last_word: None, parse }
+        Self { phrase, last_word: None, is_inner: false, parse }
+    }
+
+    const fn inner(self) -> Self {
+        Self { is_inner: true, ..self }
     }
 
     const fn wrapped_until(self, last_word: &'static str) -> Self {

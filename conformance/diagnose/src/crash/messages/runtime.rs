@@ -4,13 +4,14 @@ use aql_core::Status;
 
 use super::{Form, Match, Message, detail, indices, report};
 use crate::crash::address::Block;
-use crate::crash::evidence::{Evidence, Slot, Symptom};
+use crate::crash::evidence::{Evidence, Slot};
+use crate::crash::symptom::Symptom;
 use crate::crash::text::Text;
 
 pub(super) const FORMS: &[Form] = &[
     // ROCclr.
     Form::new("callback: queue", callback).wrapped_until("code:"),
-    Form::new("aborting with", aborting).wrapped_until("code:"),
+    Form::new("aborting with", aborting).inner().wrapped_until("code:"),
     Form::new("memory fault error", memory_fault_error),
     Form::new("hw exception error", |_| report(Symptom::HardwareException)),
     Form::new("gpu index:", |line| {
@@ -34,7 +35,7 @@ pub(super) const FORMS: &[Form] = &[
     Form::new("inactivated due to async error", inactivated).wrapped_until("hsa_status_"),
     Form::new("queue error", |line| stopped(status_name(line.after)?, Evidence::default())),
     Form::new("gpu core dump created:", |line| {
-        detail(Evidence { core_dump: line.after.quote(), ..Evidence::default() })
+        detail(Evidence { core_dump: line.after.quote(), ..Symptom::CoreDumped.into() })
     }),
     Form::new(", system", |line| block(line, "system")),
     Form::new(", vram", |line| block(line, "VRAM")),

@@ -43,10 +43,9 @@ impl Rank {
     }
 
     fn find_next_line(&self, cursor: &mut Cursor<'_, '_>) -> Option<Mark> {
-        let label: Vec<_> = prefix::words(self.first_line(cursor))
-            .map(|(_, word)| word.to_owned())
-            .take_while(|word| !is_start_of_record(word))
-            .collect();
+        let words = prefix::words(self.first_line(cursor)).map(|(_, word)| word.to_owned());
+        let mut label: Vec<_> = words.take_while(|word| word != "swq").collect();
+        while label.pop_if(|word| is_start_of_record(word)).is_some() {}
         if label.is_empty() {
             return None;
         }
@@ -81,5 +80,5 @@ impl Rank {
 }
 
 fn is_start_of_record(word: &str) -> bool {
-    matches!(word, "vgpu" | "swq" | "ext" | "dispatch" | "header" | "type")
+    matches!(word, "vgpu" | "swq" | "ext" | "dispatch" | "header" | "type") || word.starts_with("hsa_packet_type_")
 }
