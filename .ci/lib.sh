@@ -132,6 +132,26 @@ need_newest_hip() (
     done
 )
 
+need_hip_compiler() {
+    need_clang
+    need_debs g++
+    need_newest_hip
+    need_newest_debs libamdhip64-dev "rocm-device-libs-$LLVM"
+}
+
+# compile_hip SOURCE PROGRAM GPU...: builds a program for the newest HIP, after `use_rocr newest`.
+compile_hip() (
+    local source=$1 program=$2 headers
+    shift 2
+    headers=$(mktemp -d)
+    trap 'rm -rf "$headers"' EXIT
+    # The headers beside HIP's belong to a newer glibc.
+    ln -s "$NEWEST/usr/include/hip" "$headers"
+    "clang-$LLVM" -O2 -I"$headers" "${@/#/--offload-arch=}" --rocm-path="$headers" --hip-version="$ROCR_VERSION" \
+        --rocm-device-lib-path="$NEWEST/usr/lib/llvm-$LLVM/lib/clang/$LLVM/amdgcn/bitcode" -no-hip-rt "$source" \
+        -o "$program" -Wl,--allow-shlib-undefined,"$(dirname "$ROCR_LIBRARY")/libamdhip64.so.7" -lstdc++ -lm
+)
+
 # AMD's tests of the newest ROCr. Their package asks for a version of AMD SMI that Debian no longer has.
 need_rocrtst() {
     need_newest_debs libhwloc15 libamd-smi27

@@ -1,9 +1,7 @@
 # HIP and OpenCL programs that check their data, on each model that the emulator interprets. Then the
 # decoder against llvm-mc, on HIP's built-in kernels and on rocRAND's.
-need_clang
-need_debs g++
-need_newest_hip
-need_newest_debs libamdhip64-dev "rocm-device-libs-$LLVM" opencl-c-headers librocrand1
+need_hip_compiler
+need_newest_debs opencl-c-headers librocrand1
 need_emulator
 use_rocr newest
 work=$(mktemp -d)
@@ -13,12 +11,10 @@ models=(gfx906 gfx90a gfx942)
 
 # The rest of those headers belong to a newer glibc.
 mkdir "$work/headers"
-ln -s "$NEWEST"/usr/include/{hip,CL} "$work/headers"
-compile=("clang-$LLVM" -O2 -I"$work/headers" -Wl,--allow-shlib-undefined)
-"${compile[@]}" conformance/tests/rocm/opencl.c -o "$work/opencl" "$libraries/libOpenCL.so.1"
-"${compile[@]}" "${models[@]/#/--offload-arch=}" --rocm-path="$work" --hip-version="$ROCR_VERSION" -no-hip-rt \
-    --rocm-device-lib-path="$NEWEST/usr/lib/llvm-$LLVM/lib/clang/$LLVM/amdgcn/bitcode" \
-    conformance/tests/rocm/program.hip -o "$work/hip" -Wl,"$libraries/libamdhip64.so.7" -lstdc++ -lm
+ln -s "$NEWEST/usr/include/CL" "$work/headers"
+"clang-$LLVM" -O2 -I"$work/headers" -Wl,--allow-shlib-undefined conformance/tests/rocm/opencl.c -o "$work/opencl" \
+    "$libraries/libOpenCL.so.1"
+compile_hip conformance/tests/rocm/program.hip "$work/hip" "${models[@]}"
 
 export KFD_EMULATOR_GFX KFD_EMULATOR_ON_SKIP=error
 device_code=$libraries/librocrand.so.1

@@ -79,7 +79,8 @@ pub(super) fn nearest_argument(
     placements.min_by_key(|placement| (placement.distance, placement.side))
 }
 
-/// The block that holds the address, or else the nearest on each side of it, the lower first.
+/// The block that holds the address, or else the nearest on each side of it, the lower first. One
+/// that is far away is left out if the other is near.
 pub(super) fn neighbours(address: u64, blocks: &[Block]) -> Vec<Placement<&Block>> {
     let nearest = |side| {
         let placements = blocks.iter().map(|block| Placement::new(address, &block.range, block));
@@ -87,10 +88,12 @@ pub(super) fn neighbours(address: u64, blocks: &[Block]) -> Vec<Placement<&Block
             .filter(|placement| placement.side == side)
             .min_by_key(|placement| placement.distance)
     };
-    match nearest(Side::Inside) {
-        Some(inside) => vec![inside],
-        None => [Side::After, Side::Before].into_iter().filter_map(nearest).collect(),
+    if let Some(inside) = nearest(Side::Inside) {
+        return vec![inside];
     }
+    let sides = [Side::After, Side::Before].into_iter().filter_map(nearest);
+    let (near, far): (Vec<_>, _) = sides.partition(Placement::is_near);
+    if near.is_empty() { far } else { near }
 }
 
 impl fmt::Display for Placement<&Argument> {

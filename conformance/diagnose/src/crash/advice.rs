@@ -33,6 +33,11 @@ pub(super) fn next_steps(
                 .into(),
         );
     }
+    let is_fault =
+        evidence.status == Some(Status::MEMORY_FAULT) || evidence.has(Symptom::MemoryFault);
+    if is_fault && evidence.fault_address().is_none() {
+        steps.push("To get the address, run again with HIP_SKIP_ABORT_ON_GPU_ERROR=0.".into());
+    }
     if let Some(file) = &evidence.core_dump {
         steps.push(format!("rocgdb can open the GPU core dump, {file}."));
     }

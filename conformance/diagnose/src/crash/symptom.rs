@@ -48,6 +48,7 @@ impl Symptom {
                     format!("The GPU stopped {queue}, with a status that the log does not show.")
                 }
             },
+            Self::MemoryFault if !is_first && at.is_empty() => return None,
             Self::MemoryFault => format!("There was a memory fault{at}{reason}."),
             Self::KernelFault if is_first => "A kernel stopped its queue.".into(),
             Self::IllegalAccess if is_first => {

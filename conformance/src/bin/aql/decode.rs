@@ -200,6 +200,12 @@ impl Printer<'_> {
         if let Some(dispatch) = former_dispatch(&decoded) {
             writeln!(self.out, "  its body reads as that of a {dispatch}")?;
         }
+        if found.is_fault_dump {
+            writeln!(
+                self.out,
+                "  HIP dumps a packet only after a crash; aql diagnose explains it"
+            )?;
+        }
         for Remark { severity, message, status } in &remarks {
             writeln!(self.out, "  {severity}: {message}")?;
             if let Some(status) = status {

@@ -80,5 +80,6 @@ impl Rank {
 }
 
 fn is_start_of_record(word: &str) -> bool {
-    matches!(word, "vgpu" | "swq" | "ext" | "dispatch" | "header" | "type") || word.starts_with("hsa_packet_type_")
+    matches!(word, "vgpu" | "swq" | "ext" | "dispatch" | "header" | "type")
+        || word.starts_with("hsa_packet_type_")
 }
