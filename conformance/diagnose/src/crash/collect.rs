@@ -46,11 +46,11 @@ impl Case {
     }
 
     fn is_open_to(&self, report: &Self) -> bool {
-        let is_labelled = |case: &Self| matches!(case.source, Source::Labelled(_));
-        let is_linked = self.evidence.is_linked_to(&report.evidence);
-        // Two ranks can have the same addresses, so those link only the others.
-        let is_related = self.source.matches(report.source)
-            || is_linked && !(is_labelled(self) && is_labelled(report));
+        let is_related = if self.source.is_driver() == report.source.is_driver() {
+            self.source.matches(report.source)
+        } else {
+            self.evidence.is_linked_to(&report.evidence)
+        };
         is_related && !self.evidence.contradicts(&report.evidence)
     }
 }

@@ -109,7 +109,7 @@ impl History {
             launch.kernel.is_some() || launch.submission.is_some() || !launch.arguments.is_empty()
         });
         launched
-            .filter(|launch| launch.thread.source == source)
+            .filter(|launch| launch.thread.source.matches(source))
             .take(MAX_SUSPECTS)
             .cloned()
             .collect()

@@ -67,7 +67,7 @@ impl Scanner<'_> {
 
         let mut process = None;
         let mut used_lines = 1;
-        for (start, phrase) in found {
+        for (index, (start, phrase)) in found.iter().cloned().enumerate() {
             let origin = if let Start::Message(Printer::Driver, _) = start {
                 let source = Source::driver(tail(&self.lines.text(0)[..phrase.start]));
                 Origin { line: number, thread: Thread::new(source, "") }
@@ -77,7 +77,8 @@ impl Scanner<'_> {
             };
             match start {
                 Start::Message(_, form) => {
-                    used_lines = used_lines.max(self.message(origin, form, phrase))
+                    let end = end_of_message(form, phrase.end, &found[index + 1..]);
+                    used_lines = used_lines.max(self.message(origin, form, phrase, end));
                 }
                 Start::Packet => self.packet(origin, phrase.start),
                 Start::Fields => self.fields(origin, phrase.start),
@@ -98,8 +99,9 @@ impl Scanner<'_> {
     }
 
     /// Reads a message, and says how many lines it takes.
-    fn message(&mut self, origin: Origin, form: &Form, phrase: Range<usize>) -> usize {
-        let own = head(&self.lines.cased(0)[phrase.end..]).to_owned();
+    fn message(&mut self, origin: Origin, form: &Form, phrase: Range<usize>, end: usize) -> usize {
+        let line = self.lines.cased(0);
+        let own = line[phrase.end..end.min(line.len())].to_owned();
         let (after, lines) = self.unwrap(form, &own).unwrap_or((own, 1));
         let before = tail(&self.lines.cased(0)[..phrase.start]);
         let Some(message) = (form.parse)(Match { before: Text(before), after: Text(&after) })
@@ -158,6 +160,16 @@ impl Scanner<'_> {
                 .add_dump(origin, Submission { packet: entry.into(), ring: None, indices: None });
         }
     }
+}
+
+/// A message whose phrase ends at `column` goes on at most until the next of its form.
+fn end_of_message(form: &Form, column: usize, later: &[(Start, Range<usize>)]) -> usize {
+    let limit = column + MAX_AFTER;
+    let mut within = later.iter().take_while(|(_, phrase)| phrase.start < limit);
+    let next = within.find(
+        |(start, _)| matches!(start, Start::Message(_, other) if other.phrase == form.phrase),
+    );
+    next.map_or(limit, |(_, phrase)| phrase.start)
 }
 
 fn tail(text: &str) -> &str {

@@ -45,12 +45,18 @@ impl Source {
         Self::Driver(address.filter(is_pci).and_then(|text| text.parse().ok()))
     }
 
-    /// Whether both may be the same. Some of the driver's messages name no GPU.
+    /// Whether both may be the same. Some of the driver's messages name no GPU, and what looks like
+    /// a label may be a progress bar that a message broke into.
     pub(super) fn matches(self, other: Self) -> bool {
         match (self, other) {
-            (Self::Driver(None), Self::Driver(_)) | (Self::Driver(_), Self::Driver(None)) => true,
-            _ => self == other,
+            (Self::Labelled(a), Self::Labelled(b)) => a == b,
+            (Self::Driver(Some(a)), Self::Driver(Some(b))) => a == b,
+            _ => self.is_driver() == other.is_driver(),
         }
+    }
+
+    pub(super) fn is_driver(self) -> bool {
+        matches!(self, Self::Driver(_))
     }
 }
 

@@ -165,8 +165,10 @@ fn to_ascii(raw: &[u8]) -> String {
     let is_plain =
         |byte| matches!(byte, b' '..=b'~') & (byte != b'\\') & (byte != b'#') & (byte != b'^');
     // Without an early exit this vectorises, and nearly every line passes it.
-    if raw.iter().fold(true, |plain, &byte| plain & is_plain(byte)) {
-        return String::from_utf8_lossy(raw).into_owned();
+    if raw.iter().fold(true, |plain, &byte| plain & is_plain(byte))
+        && let Ok(plain) = str::from_utf8(raw)
+    {
+        return plain.to_owned();
     }
     let unescaped = unescape(&String::from_utf8_lossy(raw));
     let chars = anstream::adapter::strip_str(&unescaped).flat_map(str::chars);

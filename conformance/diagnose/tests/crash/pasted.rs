@@ -78,6 +78,19 @@ fn ranks_with_the_same_addresses_stay_apart() {
 }
 
 #[test]
+fn text_before_one_line_is_not_taken_for_another_process() {
+    let launched = launch("step", &[BUFFER], 0, 0);
+    let fault = memory_fault(BUFFER.end) + "0x7f3000000000, 0x400000, VRAM\n";
+    let bar = " 45%|####5     | 9/20 [00:03<00:04,  2.5it/s]";
+    let passed_on = "[rank0]: RuntimeError: HIP error: an illegal memory access was encountered\n";
+    assert_eq!(
+        conclusions(format!("{launched}{bar}{fault}")),
+        conclusions(format!("{launched}{fault}"))
+    );
+    assert_eq!(conclusions(fault.clone() + passed_on), conclusions(fault));
+}
+
+#[test]
 fn a_name_is_quoted_as_plain_text() {
     let incident = only_incident(dump("a\x1b]0;title\x07b\u{202e}c", RING));
     assert_eq!(incident.kernel.as_deref(), Some("ab?c"));

@@ -67,8 +67,8 @@ fn fault_status(Match { before, after }: Match<'_>) -> Option<Message> {
 
 /// `SQC (data) (0xa)`.
 fn client(Match { after, .. }: Match<'_>) -> Option<Message> {
-    // A register that says nothing is printed as one of these.
-    let is_unknown = after.has("(0x0)") || after.has("0x1ff");
+    // A cleared register gives client 0, and some releases print the number alone.
+    let is_unknown = after.has("(0x0)") || after.has("unknown") || after.number().is_some();
     let client = (!is_unknown).then(|| client_named(after));
     detail(Evidence { client, ..Symptom::DriverPageFault.into() })
 }
@@ -103,6 +103,6 @@ fn old_page_fault(Match { after, .. }: Match<'_>) -> Option<Message> {
 /// `for process python3 pid 1796 thread python3 pid 1796`.
 fn process(Match { after, .. }: Match<'_>) -> Option<Message> {
     let pid = after.number_after(" pid ").filter(|&pid| pid != 0 && after.has(" thread "))?;
-    let name = after.until(" pid ").quote().filter(|name| !name.starts_with("information:"))?;
+    let name = after.until(" pid ").quote()?;
     detail(Evidence { process: Some(format!("{name:.32} (pid {pid})")), ..Evidence::default() })
 }

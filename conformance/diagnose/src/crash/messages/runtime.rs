@@ -41,6 +41,13 @@ pub(super) const FORMS: &[Form] = &[
     Form::new(", vram", |line| block(line, "VRAM")),
     Form::new(", scratch", |line| block(line, "scratch")),
     Form::new(", non-hsa", |line| block(line, "non-HSA")),
+    // LLVM's OpenMP runtime, and the emulator.
+    Form::new("received error in queue", |line| {
+        stopped(
+            status_name(line.after)?,
+            Evidence { queue: line.after.number(), ..Evidence::default() },
+        )
+    }),
     Form::new("kfd-emulator: ", emulator),
 ];
 
@@ -188,7 +195,8 @@ fn hardware_exception(Match { after, .. }: Match<'_>) -> Option<Message> {
 
 /// `0x7f3a20000000, 0x19000, VRAM`.
 fn block(Match { before, .. }: Match<'_>, kind: &'static str) -> Option<Message> {
-    let mut words = before.0.rsplit([' ', '"']).map(Text);
+    let words = before.0.rsplit(|c: char| !c.is_ascii_alphanumeric());
+    let mut words = words.filter(|word| !word.is_empty()).map(Text);
     let mut hex = || words.next().filter(|word| word.has("0x"))?.number();
     let size = hex()?;
     let start = hex()?;
