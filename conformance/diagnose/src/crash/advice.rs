@@ -4,7 +4,7 @@ use aql_core::Status;
 
 use super::Blame;
 use super::evidence::{Client, Evidence};
-use super::launches::Suspects;
+use super::suspects::Suspects;
 use super::symptom::Symptom;
 
 pub(super) fn next_steps(

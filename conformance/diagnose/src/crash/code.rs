@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use aql_core::GfxTarget;
 use hsa_backend::code_object::{Bundles, CodeObjectError, KernelInfo, Target};
 
-use super::launches::name_key;
 use super::packet::LoggedPacket;
+use super::suspects::name_key;
 use crate::dump::log::Field;
 
 /// The kernels that incidents name, in each form that the files have them in.

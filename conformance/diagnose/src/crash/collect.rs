@@ -13,9 +13,10 @@ use aql_core::GfxTarget;
 use super::Log;
 use super::code::Code;
 use super::evidence::Evidence;
-use super::launches::{History, Launch, Submission, Suspects};
+use super::launches::{History, Launch, Submission};
 use super::messages::Message;
 use super::source::{Source, Thread};
+use super::suspects::Suspects;
 use super::symptom::Symptom;
 use crate::dump::MAX_LINE;
 

@@ -6,9 +6,10 @@ use super::address::{self, Side};
 use super::code::{self, Code};
 use super::collect::Case;
 use super::evidence::{Access, Client, Evidence, Indices, PAGE_SIZE, Slot};
-use super::launches::{Call, Suspects};
+use super::launches::Call;
 use super::packet::LoggedPacket;
 use super::source::Source;
+use super::suspects::Suspects;
 use super::symptom::Symptom;
 use super::{Blame, Incident, advice};
 use crate::demangle::demangle;
@@ -144,7 +145,7 @@ impl Account<'_> {
                 self.say(format!("The kernel was {name}."));
             }
             Some(name) => {
-                self.say(format!("Of the launches in the log, that of {name} fits best."))
+                self.say(format!("Of the launches in the log, that of {name} fits best."));
             }
             None if names.is_empty() => {}
             None => {

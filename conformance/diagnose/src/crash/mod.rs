@@ -12,7 +12,7 @@
 //! The log is read once, in bounded memory. What is quoted from it is printable ASCII.
 
 // `scan` finds the `messages` in each line. `collect` joins them into the `evidence` of incidents,
-// and keeps the latest `launches`. `explain` draws the conclusions.
+// and keeps the latest `launches`. `explain` draws the conclusions, with the `suspects` among those.
 mod address;
 mod advice;
 mod code;
@@ -24,6 +24,7 @@ mod messages;
 mod packet;
 mod scan;
 mod source;
+mod suspects;
 mod symptom;
 mod text;
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 
@@ -29,14 +30,28 @@ enum Start {
     Fields,
 }
 
-pub(super) fn scan<'a>(lines: Lines<'a>, collector: &'a mut Collector) -> io::Result<()> {
+static PHRASES: LazyLock<Phrases> = LazyLock::new(|| {
     let messages =
         messages::forms().map(|(printer, form)| (form.phrase, Start::Message(printer, form)));
     let packets =
         [("header", Start::Packet), ("grid=[", Start::Fields), ("cluster_count=[", Start::Fields)];
-    let (phrases, starts): (Vec<_>, Vec<_>) = messages.chain(packets).unzip();
-    let phrases = AhoCorasick::new(phrases).map_err(io::Error::other)?;
-    let mut scanner = Scanner { lines, collector, phrases, starts, previous: None };
+    let (phrases, starts): (Vec<_>, _) = messages.chain(packets).unzip();
+    Phrases { searcher: AhoCorasick::new(phrases).expect("the phrases are few and short"), starts }
+});
+
+struct Phrases {
+    searcher: AhoCorasick,
+    starts: Vec<Start>,
+}
+
+impl Phrases {
+    fn find(&self, text: &str) -> impl Iterator<Item = (Start, Range<usize>)> {
+        self.searcher.find_iter(text).map(|found| (self.starts[found.pattern()], found.range()))
+    }
+}
+
+pub(super) fn scan<'a>(lines: Lines<'a>, collector: &'a mut Collector) -> io::Result<()> {
+    let mut scanner = Scanner { lines, collector, previous: None };
     while let Some(used_lines) = scanner.line() {
         scanner.lines.advance(used_lines);
     }
@@ -46,9 +61,6 @@ pub(super) fn scan<'a>(lines: Lines<'a>, collector: &'a mut Collector) -> io::Re
 struct Scanner<'a> {
     lines: Lines<'a>,
     collector: &'a mut Collector,
-    phrases: AhoCorasick,
-    /// What each of the phrases starts.
-    starts: Vec<Start>,
     /// The origin of a process's last message.
     previous: Option<Origin>,
 }
@@ -61,9 +73,7 @@ impl Scanner<'_> {
         if line.is_too_long {
             self.collector.skip_long_line();
         }
-        let found = self.phrases.find_iter(&line.text);
-        let found: Vec<_> =
-            found.map(|found| (self.starts[found.pattern()], found.range())).collect();
+        let found: Vec<_> = PHRASES.find(&line.text).collect();
 
         let mut process = None;
         let mut used_lines = 1;
@@ -118,9 +128,8 @@ impl Scanner<'_> {
         let mut joined = own.to_owned();
         for index in 1..=MAX_WRAPPED_LINES {
             let line = self.lines.get(index).filter(|line| line.text.len() <= MAX_BEFORE)?;
-            let starts_another = self.phrases.find_iter(&line.text).any(|found| {
-                !matches!(self.starts[found.pattern()], Start::Message(_, other) if other.is_inner)
-            });
+            let is_inner = |start| matches!(start, Start::Message(_, other) if other.is_inner);
+            let starts_another = PHRASES.find(&line.text).any(|(start, _)| !is_inner(start));
             if starts_another || prefix::rocclr_start(&line.text).is_some() {
                 return None;
             }

@@ -89,6 +89,7 @@ fn a_kernel_is_named_only_if_something_singles_it_out() {
         ([&first, &second(BUFFER, 1), &overrun], Some("second")),
         ([&(first.clone() + &waited), &second(BUFFER, 0), &overrun], Some("second")),
         ([&first, &second(BUFFER, 0), &overrun], None),
+        ([&first, &launch("later", &[OTHER_BUFFER], 9, 9), &overrun], Some("later")),
         ([&first, &second(BUFFER, 0), &trap], None),
         ([&first, &elsewhere, &trap], Some("first")),
         ([&first, &second(BUFFER, 0), &nameless_dump], Some("second")),

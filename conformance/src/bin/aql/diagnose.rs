@@ -14,7 +14,7 @@ use crate::kernels;
 /// Say why a GPU program died, from its log or from dmesg
 ///
 /// Reads the errors of ROCr, HIP and the amdgpu driver among other text, and ties them to the
-/// launches that HIP logs with AMD_LOG_LEVEL=5. Exits with 1 if there is any incident.
+/// launches that HIP has logged. Exits with 1 if there is any incident.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// The GPU, such as gfx90a; by default the one that the log names

@@ -57,7 +57,7 @@ fn refusal(Match { after, .. }: Match<'_>) -> Option<Message> {
     match error.to_ascii_lowercase().as_str() {
         "invalidvalue" | "invalidconfiguration" | "launchoutofresources" => {}
         "invaliddevicefunction" | "nobinaryforgpu" => {
-            _ = evidence.symptoms.insert(Symptom::NoCodeForGpu)
+            evidence.symptoms.insert(Symptom::NoCodeForGpu);
         }
         _ => return None,
     }

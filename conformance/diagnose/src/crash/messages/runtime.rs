@@ -110,7 +110,7 @@ fn memory_fault_error(Match { after, .. }: Match<'_>) -> Option<Message> {
     report(Evidence { address: after.number_after("addr:"), ..Symptom::MemoryFault.into() })
 }
 
-/// PyTorch and llama.cpp use the same words for CUDA's error.
+/// Frameworks use the same words for CUDA's error.
 fn illegal_access(Match { before, .. }: Match<'_>) -> Option<Message> {
     (before.has("hip") || before.has("rocm")).then_some(())?;
     report(Symptom::IllegalAccess)
