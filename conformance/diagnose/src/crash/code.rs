@@ -112,3 +112,32 @@ pub(super) fn mismatches(packet: &LoggedPacket, kernel: &KernelInfo) -> Vec<Stri
     }
     found
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dump::lines::Lines;
+    use crate::dump::{Encoding, log};
+
+    #[test]
+    fn each_demand_of_a_kernel_is_checked() {
+        let fields =
+            "grid=[100, 1, 1], workgroup=[64, 1, 1], private_seg_size=16, group_seg_size=32";
+        let mut lines = Lines::new(fields.as_bytes(), Encoding::UTF_8);
+        let packet = log::trimmed_entry_at(&mut lines, 0).unwrap().into();
+        let check = |change: fn(&mut KernelInfo)| {
+            let mut kernel = KernelInfo::new("step");
+            change(&mut kernel);
+            mismatches(&packet, &kernel).join("; ")
+        };
+        assert_eq!(check(|kernel| kernel.group_size = 32), "");
+        assert_eq!(check(|kernel| kernel.max_workgroup_size = 64), "");
+        assert!(check(|kernel| kernel.group_size = 33).contains("32 bytes of group"));
+        assert!(check(|kernel| kernel.private_size = 17).contains("16 bytes of private"));
+        assert!(check(|kernel| kernel.max_workgroup_size = 63).contains("at most 63"));
+        assert!(
+            check(|kernel| kernel.required_workgroup_size = Some([8, 8, 1])).contains("[8, 8, 1]")
+        );
+        assert!(check(|kernel| kernel.uniform_workgroups = true).contains("partial workgroup"));
+    }
+}

@@ -50,6 +50,14 @@ fn prefixes_escapes_and_encodings_change_nothing() {
 }
 
 #[test]
+fn a_dump_may_have_lost_its_line_breaks() {
+    let log = dump("_Z4stepPf", RING);
+    let incident = only_incident(log.replace('\n', " "));
+    assert_eq!(incident.kernel.as_deref(), Some("step(float*)"));
+    assert_eq!(incident.explanation, only_incident(log).explanation);
+}
+
+#[test]
 fn a_wrapped_error_keeps_its_addresses() {
     for log in [memory_fault(BUFFER.end), callback(RING, TRAP)] {
         for width in 70..log.len() {

@@ -67,7 +67,7 @@ fn a_field_that_has_no_place_in_the_packet_is_named() {
     let line = dispatch_line();
     let cases = [
         (line.replace("kernel_obj", "wave_limit=3, kernel_obj"), "wave_limit,"),
-        (line.replace("grid=", "a=[1, 2], b = 0x5, grid="), "a, b,"),
+        (line.replace("grid=", "a=[1, 2], b = fast, grid="), "a, b,"),
         (line.replace('\n', ", rptr=1, wptr=1, tile=2\n"), "tile,"),
         (line.replace("kernel_obj", "mask=0x1, kernel_obj"), "mask,"),
         (fault_dump().replace("\tkernel_obj", "\ttile=2\n\tkernel_obj"), "tile,"),

@@ -21,7 +21,7 @@ pub(super) const FORMS: &[Form] = &[
     Form::new("illegal memory access was encountered", illegal_access),
     // ROCclr's dump of a queue.
     Form::new("kernel name: ", |line| {
-        report(Evidence { kernel: line.after.quote(), ..Evidence::default() })
+        report(Evidence { kernel: line.after.until(" vgpu=").quote(), ..Evidence::default() })
     }),
     Form::new("vgpu=0x", dump_heading),
     Form::new("vgpu(0x", dump_remark),

@@ -77,7 +77,7 @@ impl Parser<'_, '_, '_> {
             }
             if byte == b'=' {
                 let column = cursor.at.column;
-                let name = numeric_field(cursor.lines.text(line), column).map(str::to_owned);
+                let name = field_name(cursor.lines.text(line), column).map(str::to_owned);
                 if let Some(name) = name.filter(|name| !self.rank.has_word(cursor, name)) {
                     unknown.push(&name);
                 }
@@ -97,7 +97,7 @@ impl Parser<'_, '_, '_> {
             self.cursor.rest().and_then(|rest| str::from_utf8(rest.strip_prefix(b",")?).ok());
         let names = rest.unwrap_or_default().split(',').map_while(|item| {
             let item = item.trim_start();
-            numeric_field(item, item.find('=')?).filter(|name| item.starts_with(name))
+            field_name(item, item.find('=')?).filter(|name| item.starts_with(name))
         });
         for name in names.take_while(|&name| name != "header") {
             if !matches!(name, "rptr" | "wptr") {
@@ -111,10 +111,11 @@ fn is_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }
 
-/// The name before the `=` at `equals`, if a number or a list comes after it.
-fn numeric_field(text: &str, equals: usize) -> Option<&str> {
+/// The name before the `=` at `equals`, if a value comes after it.
+fn field_name(text: &str, equals: usize) -> Option<&str> {
     let name = text[..equals].trim_end().rsplit(|c| !is_word(c)).next()?;
     let value = text[equals + 1..].trim_start();
-    let is_numeric = value.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '[' | '-'));
-    (is_numeric && !name.is_empty()).then_some(name)
+    let has_value =
+        value.starts_with(|c: char| c.is_ascii_alphanumeric() || matches!(c, '[' | '-'));
+    (has_value && !name.is_empty()).then_some(name)
 }
