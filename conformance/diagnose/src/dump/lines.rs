@@ -170,7 +170,8 @@ fn to_ascii(raw: &[u8]) -> String {
     {
         return plain.to_owned();
     }
-    let unescaped = unescape(&String::from_utf8_lossy(raw));
+    let text = String::from_utf8_lossy(raw);
+    let unescaped = if ends_in_character_column(raw) { text } else { unescape(&text).into() };
     let chars = anstream::adapter::strip_str(&unescaped).flat_map(str::chars);
     let ascii = chars.filter_map(|c| match c {
         ' '..='~' | '\n' => Some(c),
@@ -180,6 +181,14 @@ fn to_ascii(raw: &[u8]) -> String {
         _ => Some('?'),
     });
     ascii.collect()
+}
+
+/// Whether the line may be a row of xxd or hexdump, whose bytes can spell an escape by chance.
+fn ends_in_character_column(raw: &[u8]) -> bool {
+    const COLUMN_WIDTH: usize = "|0123456789abcdef|".len();
+    let (digits, column) = raw.split_at(raw.len().saturating_sub(COLUMN_WIDTH));
+    !column.contains(&b'=')
+        && digits.iter().all(|byte| byte.is_ascii_hexdigit() || b" :>".contains(byte))
 }
 
 /// Restores the control characters that JSON, Python, rsyslog, journald and `cat -v` write out.

@@ -103,3 +103,13 @@ fn preloaded_arguments_are_no_packet() {
     );
     assert_reads("metadata", dispatch_line() + &metadata, &[dispatch()]);
 }
+
+#[test]
+fn bytes_that_spell_an_escape_are_only_bytes() {
+    let packets =
+        [patched(Packet::INVALID, 16, b"#01200000000: 00"), patched(Packet::INVALID, 29, b"\\n*")];
+    for form in hex_forms(&packets).iter().filter(|form| ["xxd", "hexdump -C"].contains(&form.name))
+    {
+        assert_reads(form.name, &form.text, &packets);
+    }
+}
