@@ -21,3 +21,4 @@
 pub mod crash;
 mod demangle;
 pub mod dump;
+pub mod inspect;

@@ -6,6 +6,7 @@ mod completions;
 mod conform;
 mod decode;
 mod diagnose;
+mod inspect;
 mod kernels;
 mod rules;
 
@@ -29,6 +30,7 @@ enum Command {
     Agents(agents::Args),
     Decode(decode::Args),
     Diagnose(diagnose::Args),
+    Inspect(inspect::Args),
     Kernels(kernels::Args),
     Completions(completions::Args),
 }
@@ -48,6 +50,7 @@ fn main() -> ExitCode {
         Command::Agents(args) => agents::run(&args),
         Command::Decode(args) => decode::run(&args),
         Command::Diagnose(args) => diagnose::run(&args),
+        Command::Inspect(args) => inspect::run(&args),
         Command::Kernels(args) => kernels::run(&args),
         Command::Completions(args) => completions::run(&args, Aql::command()),
     })

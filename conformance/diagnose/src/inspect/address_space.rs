@@ -1,0 +1,66 @@
+//! Checked reads of another process's memory. Every read of this module's siblings goes through here.
+
+use std::io;
+
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::mapping::{Backing, Mapping};
+
+/// The smallest page of any host.
+pub(super) const PAGE_BYTES: u64 = 4096;
+
+/// The memory of a process. It may hold anything, and may change between reads.
+pub trait Memory {
+    /// Fills `bytes` from `address`. The range is within listed mappings, and none is a device's.
+    ///
+    /// # Errors
+    /// If any of the range cannot be read.
+    fn read(&self, address: u64, bytes: &mut [u8]) -> io::Result<()>;
+}
+
+pub(super) struct AddressSpace<'a> {
+    memory: &'a dyn Memory,
+    mappings: Vec<Mapping>,
+}
+
+impl<'a> AddressSpace<'a> {
+    /// `mappings` must be in order of address.
+    pub(super) fn new(memory: &'a dyn Memory, mappings: Vec<Mapping>) -> Self {
+        Self { memory, mappings }
+    }
+
+    pub(super) fn mappings(&self) -> &[Mapping] {
+        &self.mappings
+    }
+
+    pub(super) fn mapping_at(&self, address: u64) -> Option<&Mapping> {
+        let index = self.mappings.partition_point(|mapping| mapping.range.end <= address);
+        self.mappings.get(index).filter(|mapping| mapping.range.contains(&address))
+    }
+
+    pub(super) fn read<T: FromBytes + IntoBytes>(&self, address: u64) -> Option<T> {
+        let mut value = T::new_zeroed();
+        self.fill(address, value.as_mut_bytes())?;
+        Some(value)
+    }
+
+    /// The caller bounds `len`.
+    pub(super) fn read_bytes(&self, address: u64, len: u64) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; usize::try_from(len).ok()?];
+        self.fill(address, &mut bytes)?;
+        Some(bytes)
+    }
+
+    fn fill(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        let end = address.checked_add(bytes.len() as u64)?;
+        let mut checked = address;
+        while checked < end {
+            let mapping = self.mapping_at(checked)?;
+            if mapping.backing == Backing::Device {
+                return None;
+            }
+            checked = mapping.range.end;
+        }
+        self.memory.read(address, bytes).ok()
+    }
+}

@@ -1,0 +1,69 @@
+//! A Linux process, through `/proc`.
+
+use std::fs::File;
+use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom};
+use std::time::Duration;
+
+use super::{Memory, Report};
+
+/// `ESRCH`, which has no [`ErrorKind`].
+const NO_SUCH_PROCESS: i32 = 3;
+
+/// Why a process cannot be inspected.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No process has this id.
+    #[error("there is no such process")]
+    NotFound,
+    /// The process has no memory.
+    #[error("it has exited, or is a kernel thread")]
+    Exited,
+    /// The caller may not trace the process.
+    #[error("permission to read its memory is denied")]
+    PermissionDenied,
+    /// `/proc` failed in another way.
+    #[error(transparent)]
+    Io(io::Error),
+}
+
+impl Error {
+    fn from_io(error: io::Error) -> Self {
+        match error.kind() {
+            ErrorKind::NotFound => Self::NotFound,
+            ErrorKind::PermissionDenied => Self::PermissionDenied,
+            _ if error.raw_os_error() == Some(NO_SUCH_PROCESS) => Self::Exited,
+            _ => Self::Io(error),
+        }
+    }
+}
+
+/// Inspects the process `pid`, as [`memory`](super::memory) describes.
+///
+/// # Errors
+/// If the process cannot be read, or exits before the watch ends.
+pub fn process(pid: u32, watch: Duration) -> Result<Report, Error> {
+    let open = |name| File::open(format!("/proc/{pid}/{name}")).map_err(Error::from_io);
+    let memory = ProcMem(open("mem")?);
+    let smaps = BufReader::new(open("smaps")?);
+    let report = super::memory(&memory, smaps, watch).map_err(Error::from_io)?;
+    if memory.is_gone() { Err(Error::Exited) } else { Ok(report) }
+}
+
+/// `/proc/PID/mem`. Unlike `process_vm_readv`, it reaches the memory that the GPU's driver maps.
+struct ProcMem(File);
+
+impl ProcMem {
+    /// Address 0 gives an I/O error while the process lives, and the end of the file afterwards.
+    fn is_gone(&self) -> bool {
+        self.read(0, &mut [0]).is_err_and(|error| error.kind() == ErrorKind::UnexpectedEof)
+    }
+}
+
+impl Memory for ProcMem {
+    fn read(&self, address: u64, bytes: &mut [u8]) -> io::Result<()> {
+        let mut file = &self.0;
+        file.seek(SeekFrom::Start(address))?;
+        file.read_exact(bytes)
+    }
+}
