@@ -1,4 +1,4 @@
-//! Checked reads of another process's memory. Every read of this module's siblings goes through here.
+//! Checked reads of another process's memory. An inspection makes no other reads.
 
 use std::io;
 

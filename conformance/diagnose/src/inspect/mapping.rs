@@ -22,8 +22,6 @@ pub(super) struct Mapping {
     pub(super) range: Range<u64>,
     pub(super) backing: Backing,
     pub(super) is_writable: bool,
-    /// Whether it has `MADV_DONTFORK`, as all that ROCr shares with a GPU does.
-    pub(super) is_dont_fork: bool,
 }
 
 impl Mapping {
@@ -47,8 +45,7 @@ impl Mapping {
         } else {
             Backing::File
         };
-        let (is_writable, is_dont_fork) = (has_flag("wr"), has_flag("dc"));
-        (!range.is_empty()).then_some(Self { range, backing, is_writable, is_dont_fork })
+        (!range.is_empty()).then_some(Self { range, backing, is_writable: has_flag("wr") })
     }
 }
 

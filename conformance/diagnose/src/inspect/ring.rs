@@ -2,7 +2,7 @@
 
 use aql_core::{
     AmdQueue, AmdSignal, Decoded, DeviceAddress, Dialect, Packet, PacketId, QueueFeatures,
-    QueueSize, SignalKind,
+    QueueSize, SignalHandle, SignalKind,
 };
 
 use super::address_space::AddressSpace;
@@ -12,6 +12,7 @@ use super::mapping::Backing;
 #[derive(Clone, Debug)]
 pub(super) struct Ring {
     pub(super) descriptor: DeviceAddress,
+    pub(super) doorbell: SignalHandle,
     pub(super) id: u64,
     pub(super) size: QueueSize,
     /// Whether its doorbell is a device's register. An emulator's is plain memory.
@@ -48,6 +49,7 @@ impl Ring {
         let register = space.mapping_at(doorbell.value.get().cast_unsigned());
         Some(Self {
             descriptor: DeviceAddress::new(address),
+            doorbell: SignalHandle::new(queue.doorbell_signal.get()),
             id: queue.id.get(),
             size: queue.size().ok()?,
             is_hardware: register.is_some_and(|mapping| {
