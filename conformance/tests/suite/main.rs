@@ -7,6 +7,8 @@ mod commands;
 #[cfg(target_os = "linux")]
 mod files;
 #[cfg(target_os = "linux")]
+mod inspect;
+#[cfg(target_os = "linux")]
 mod interpreted;
 mod isolation;
 mod output;

@@ -63,6 +63,7 @@ fn an_argument_stays_text_in_an_error() {
         ("decode", ""),
         ("decode", "--"),
         ("decode --gfx", ""),
+        ("inspect", ""),
         ("kernels", ""),
         ("rules", ""),
         ("completions", ""),

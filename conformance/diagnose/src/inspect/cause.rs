@@ -3,7 +3,7 @@
 //! A stuck queue either is a cause itself, or waits for pending packets. Those are held up by the
 //! heads of their own queues. So the queues form a graph, in which only the ends and the cycles count.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use aql_core::{Decoded, DeviceAddress};
 
@@ -71,46 +71,53 @@ fn own_cause(Observation { queue, head }: &Observation) -> Option<Cause<'_>> {
     }
 }
 
+/// What a queue would change if it went on.
+struct Effects<'a> {
+    queue: &'a Queue,
+    /// The first packet that changes each address.
+    changes: HashMap<DeviceAddress, &'a PendingPacket>,
+}
+
+impl<'a> Effects<'a> {
+    fn new(space: &AddressSpace<'_>, Observation { queue, head }: &'a Observation) -> Self {
+        let is_finished = |pending: &&PendingPacket| {
+            head.as_ref().is_some_and(|head| head.pending.id.is_after(pending.id))
+        };
+        let mut changes = HashMap::new();
+        for pending in queue.packets.iter().skip_while(is_finished) {
+            for address in dependency::changed_addresses(space, pending) {
+                changes.entry(address).or_insert(pending);
+            }
+        }
+        Self { queue, changes }
+    }
+
+    /// The edge from `waiter` to this queue, if one of its packets would end `wait`.
+    fn edge(&self, waiter: Stuck<'a>, wait: &'a Wait) -> Option<Edge<'a>> {
+        wait.any_of.iter().find_map(|dependency| {
+            let pending = self.changes.get(&dependency.address()?)?;
+            Some(Edge { waiter, dependency, completer: Completer { queue: self.queue, pending } })
+        })
+    }
+}
+
 struct WaitGraph<'a> {
     stuck: Vec<Stuck<'a>>,
-    /// For each address that a stuck queue waits on, the first packet of each queue that changes it.
-    completers: HashMap<DeviceAddress, Vec<Completer<'a>>>,
+    effects: Vec<Effects<'a>>,
 }
 
 impl<'a> WaitGraph<'a> {
     fn new(space: &AddressSpace<'_>, observations: &'a [Observation]) -> Self {
-        let stuck: Vec<_> = (observations.iter())
+        let stuck = (observations.iter())
             .filter_map(|Observation { queue, head }| Some(Stuck { queue, head: head.as_ref()? }))
             .collect();
-        let waits = stuck.iter().flat_map(|stuck| &stuck.head.waits);
-        let addresses = waits.flat_map(|wait| &wait.any_of).filter_map(Dependency::address);
-        let mut completers: HashMap<_, Vec<Completer<'_>>> =
-            addresses.map(|address| (address, Vec::new())).collect();
-
-        for Observation { queue, head } in observations {
-            let is_finished = |pending: &&PendingPacket| {
-                head.as_ref().is_some_and(|head| head.pending.id.is_after(pending.id))
-            };
-            for pending in queue.packets.iter().skip_while(is_finished) {
-                for address in dependency::changed_addresses(space, pending) {
-                    if let Some(found) = completers.get_mut(&address)
-                        && found.last().is_none_or(|last| last.queue.address != queue.address)
-                    {
-                        found.push(Completer { queue, pending });
-                    }
-                }
-            }
-        }
-        Self { stuck, completers }
+        let effects = observations.iter().map(|it| Effects::new(space, it)).collect();
+        Self { stuck, effects }
     }
 
-    /// Every way in which a pending packet could end `wait`.
-    fn edges(&self, waiter: Stuck<'a>, wait: &'a Wait) -> impl Iterator<Item = Edge<'a>> {
-        wait.any_of.iter().flat_map(move |dependency| {
-            let completers = dependency.address().and_then(|address| self.completers.get(&address));
-            let completers = completers.into_iter().flatten();
-            completers.map(move |&completer| Edge { waiter, dependency, completer })
-        })
+    /// An edge to any queue that would end `wait`.
+    fn edge(&self, waiter: Stuck<'a>, wait: &'a Wait) -> Option<Edge<'a>> {
+        self.effects.iter().find_map(|effects| effects.edge(waiter, wait))
     }
 
     fn orphans(&self) -> impl Iterator<Item = Cause<'a>> {
@@ -118,7 +125,7 @@ impl<'a> WaitGraph<'a> {
         for &waiter in &self.stuck {
             for (index, wait) in waiter.head.waits.iter().enumerate() {
                 let is_repeated = waiter.head.waits[..index].contains(wait);
-                if is_repeated || self.edges(waiter, wait).next().is_some() {
+                if is_repeated || self.edge(waiter, wait).is_some() {
                     continue;
                 }
                 match orphans.iter_mut().find(|(_, known)| *known == wait) {
@@ -133,22 +140,24 @@ impl<'a> WaitGraph<'a> {
     /// The queues that would stay stuck if every other cause were mended, each with an edge to
     /// another such queue.
     fn deadlocked(&self) -> HashMap<DeviceAddress, Edge<'a>> {
-        let mut remaining: HashSet<_> = self.stuck.iter().map(|it| it.queue.address).collect();
+        let mut waits: Vec<(Edge<'a>, &Wait)> = Vec::new();
+        for &waiter in &self.stuck {
+            let edges = waiter.head.waits.iter().map(|wait| Some((self.edge(waiter, wait)?, wait)));
+            waits.extend(edges.flatten());
+        }
+        // A queue that waits for no other would go on, and end every wait for its packets.
+        let mut remaining: Vec<_> = self.effects.iter().collect();
         loop {
-            let is_held = |edge: Edge<'_>| remaining.contains(&edge.completer.queue.address);
-            let holding_edge = |waiter: Stuck<'a>| {
-                let waits = waiter.head.waits.iter();
-                let mut held = waits.filter(|wait| self.edges(waiter, wait).all(is_held));
-                held.find_map(|wait| self.edges(waiter, wait).next())
-            };
-            let edges: HashMap<_, _> = (self.stuck.iter())
-                .filter(|waiter| remaining.contains(&waiter.queue.address))
-                .filter_map(|&waiter| Some((waiter.queue.address, holding_edge(waiter)?)))
-                .collect();
-            if edges.len() == remaining.len() {
-                return edges;
+            let waiting: HashMap<_, _> =
+                waits.iter().map(|&(edge, _)| (edge.waiter.queue.address, edge)).collect();
+            let released: Vec<_> =
+                remaining.extract_if(.., |it| !waiting.contains_key(&it.queue.address)).collect();
+            if released.is_empty() {
+                return waiting;
             }
-            remaining = edges.into_keys().collect();
+            for effects in released {
+                waits.retain(|(edge, wait)| effects.edge(edge.waiter, wait).is_none());
+            }
         }
     }
 

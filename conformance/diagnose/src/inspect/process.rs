@@ -1,13 +1,10 @@
 //! A Linux process, through `/proc`.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::time::Duration;
 
 use super::{Memory, Report};
-
-/// `ESRCH`, which has no [`ErrorKind`].
-const NO_SUCH_PROCESS: i32 = 3;
 
 /// Why a process cannot be inspected.
 #[derive(Debug, thiserror::Error)]
@@ -32,7 +29,6 @@ impl Error {
         match error.kind() {
             ErrorKind::NotFound => Self::NotFound,
             ErrorKind::PermissionDenied => Self::PermissionDenied,
-            _ if error.raw_os_error() == Some(NO_SUCH_PROCESS) => Self::Exited,
             _ => Self::Io(error),
         }
     }
@@ -43,22 +39,23 @@ impl Error {
 /// # Errors
 /// If the process cannot be read, or exits before the watch ends.
 pub fn process(pid: u32, watch: Duration) -> Result<Report, Error> {
+    check_has_memory(pid)?;
     let open = |name| File::open(format!("/proc/{pid}/{name}")).map_err(Error::from_io);
     let memory = ProcMem(open("mem")?);
     let smaps = BufReader::new(open("smaps")?);
     let report = super::memory(&memory, smaps, watch).map_err(Error::from_io)?;
-    if memory.is_gone() { Err(Error::Exited) } else { Ok(report) }
+    check_has_memory(pid)?;
+    Ok(report)
+}
+
+/// Anyone may read `statm`, whereas the other files of a zombie belong to root.
+fn check_has_memory(pid: u32) -> Result<(), Error> {
+    let page_counts = fs::read(format!("/proc/{pid}/statm")).map_err(Error::from_io)?;
+    if page_counts.starts_with(b"0 ") { Err(Error::Exited) } else { Ok(()) }
 }
 
 /// `/proc/PID/mem`. Unlike `process_vm_readv`, it reaches the memory that the GPU's driver maps.
 struct ProcMem(File);
-
-impl ProcMem {
-    /// Address 0 gives an I/O error while the process lives, and the end of the file afterwards.
-    fn is_gone(&self) -> bool {
-        self.read(0, &mut [0]).is_err_and(|error| error.kind() == ErrorKind::UnexpectedEof)
-    }
-}
 
 impl Memory for ProcMem {
     fn read(&self, address: u64, bytes: &mut [u8]) -> io::Result<()> {

@@ -21,8 +21,8 @@ const MAX_QUEUES: usize = 1024;
 const MAX_PAGES: usize = 1 << 16;
 /// How far a mapping is searched from each end.
 const MAX_DEPTH_BYTES: u64 = 1 << 20;
-/// A larger mapping of a file or of the driver holds data, and may be device memory, which is slow.
-const MAX_SHARED_BYTES: u64 = 64 << 10;
+/// A larger buffer of the driver holds data, and may be device memory, which is slow to read.
+const MAX_GPU_BUFFER_BYTES: u64 = 64 << 10;
 /// The size and alignment of the first block of ROCr 7's pool of signals.
 const SIGNAL_BLOCK_BYTES: u64 = 2 << 20;
 
@@ -68,7 +68,9 @@ fn is_searched(mapping: &Mapping) -> bool {
     mapping.is_writable
         && match mapping.backing {
             Backing::Anonymous => true,
-            Backing::File | Backing::GpuBuffer => mapping.len() <= MAX_SHARED_BYTES,
+            Backing::GpuBuffer => mapping.len() <= MAX_GPU_BUFFER_BYTES,
+            // The emulator maps a file for the driver. A descriptor takes a page, and doorbells more.
+            Backing::File => mapping.len() == PAGE_BYTES,
             Backing::Device => false,
         }
 }
