@@ -29,7 +29,7 @@ struct Process<'a> {
 impl Memory for Process<'_> {
     fn read(&self, address: u64, out: &mut [u8]) -> io::Result<()> {
         if address < READABLE.start || address + out.len() as u64 > READABLE.end {
-            self.has_strayed.update(|has_strayed| has_strayed || !out.is_empty());
+            self.has_strayed.set(true);
             return Err(io::ErrorKind::InvalidInput.into());
         }
         let offset = (address - READABLE.start) as usize;

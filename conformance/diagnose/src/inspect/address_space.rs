@@ -53,14 +53,16 @@ impl<'a> AddressSpace<'a> {
 
     fn fill(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
         let end = address.checked_add(bytes.len() as u64)?;
-        let mut checked = address;
+        let mut checked = self.readable_end(address)?;
         while checked < end {
-            let mapping = self.mapping_at(checked)?;
-            if mapping.backing == Backing::Device {
-                return None;
-            }
-            checked = mapping.range.end;
+            checked = self.readable_end(checked)?;
         }
         self.memory.read(address, bytes).ok()
+    }
+
+    /// The end of the mapping at `address`, unless that is a device's.
+    fn readable_end(&self, address: u64) -> Option<u64> {
+        let mapping = self.mapping_at(address)?;
+        (mapping.backing != Backing::Device).then_some(mapping.range.end)
     }
 }

@@ -66,7 +66,8 @@ fn previous_kernel(
     ring: &Ring,
     id: PacketId,
 ) -> Option<Arc<str>> {
-    let previous = PacketId::new(id.get().checked_sub(1)?);
-    let packet = ring.slot(space, previous)?.with_header(Header::new(PacketType::KernelDispatch));
+    let (previous, slot) =
+        ring.packets(space, PacketId::new(id.get().checked_sub(1)?), 1).next()?;
+    let packet = slot.encode().with_header(Header::new(PacketType::KernelDispatch));
     names.label((previous, packet.decode(Dialect::default()))).kernel
 }

@@ -1,5 +1,7 @@
 //! Reads a queue's descriptor and slots.
 
+use std::iter;
+
 use aql_core::{
     AmdQueue, AmdSignal, Decoded, DeviceAddress, Dialect, Packet, PacketId, QueueFeatures,
     QueueSize, SignalHandle, SignalKind,
@@ -7,6 +9,9 @@ use aql_core::{
 
 use super::address_space::AddressSpace;
 use super::mapping::Backing;
+
+/// A ring can be in device memory, where each read is slow.
+const SLOTS_PER_READ: u32 = 64;
 
 /// What never changes about a queue.
 #[derive(Clone, Debug)]
@@ -75,19 +80,28 @@ impl Ring {
         reserved.min(self.size.get().into()) as u32
     }
 
-    /// The packets from `first` on, up to `count` of them or to one that cannot be read.
+    /// The packets from `first` on, up to `count` of them or to the first read that fails.
     pub(super) fn packets(
         &self,
         space: &AddressSpace<'_>,
         first: PacketId,
         count: u32,
     ) -> impl Iterator<Item = (PacketId, Decoded)> {
-        let ids = (0..count).map(move |index| first.wrapping_add(index.into()));
-        ids.map_while(|id| Some((id, self.slot(space, id)?.decode(self.dialect))))
+        let mut done = 0;
+        let runs = iter::from_fn(move || {
+            let slot = self.size.slot(first.wrapping_add(done.into())).get();
+            let len = (count - done).min(self.size.get() - slot).min(SLOTS_PER_READ);
+            done += len;
+            self.slots(space, slot, len).filter(|run| !run.is_empty())
+        });
+        let ids = (0..).map(move |index| first.wrapping_add(index));
+        ids.zip(runs.flatten())
     }
 
-    pub(super) fn slot(&self, space: &AddressSpace<'_>, id: PacketId) -> Option<Packet> {
-        let offset = u64::from(self.size.slot(id).get()) * Packet::SIZE as u64;
-        space.read(self.base.checked_add(offset)?).map(Packet::from_bytes)
+    fn slots(&self, space: &AddressSpace<'_>, first: u32, count: u32) -> Option<Vec<Decoded>> {
+        let bytes_of = |slots: u32| u64::from(slots) * Packet::SIZE as u64;
+        let bytes = space.read_bytes(self.base.checked_add(bytes_of(first))?, bytes_of(count))?;
+        let packets = bytes.as_chunks().0.iter().copied().map(Packet::from_bytes);
+        Some(packets.map(|packet| packet.decode(self.dialect)).collect())
     }
 }

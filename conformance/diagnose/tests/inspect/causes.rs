@@ -132,10 +132,10 @@ fn a_write_index_that_changes_is_no_progress() {
 fn a_signal_that_is_completed_while_the_rings_are_read_is_no_orphan() {
     let mut process = Process::emulated();
     let done = process.signal(1);
-    let mut packets = [barrier(NONE, NONE); 3];
-    packets[0] = barrier(done, NONE);
-    let last_slot = process.queue(&packets).ring + 64;
-    process.change(done.get() + 8, move |reads| u64::from(!reads.contains(&last_slot)));
+    let head = process.queue(&[barrier(done, NONE)]).ring + 63 * 64;
+    // The first sample reads that slot once, and the list of pending packets reads it again.
+    let is_listed = move |reads: &[u64]| reads.iter().filter(|&&read| read == head).count() > 1;
+    process.change(done.get() + 8, move |reads| u64::from(!is_listed(reads)));
     assert_findings(&process, &[]);
 }
 

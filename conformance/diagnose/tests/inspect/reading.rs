@@ -66,6 +66,17 @@ fn pending_packets_are_listed_across_the_wrap_with_their_kernels() {
 }
 
 #[test]
+fn a_ring_that_claims_to_be_huge_is_read_as_far_as_it_goes() {
+    let mut process = Process::emulated();
+    let descriptor = process.queue(&[]).descriptor;
+    process.store(descriptor + offset_of!(HsaQueue, size) as u64, 1 << 31);
+    process.store(descriptor + READ_INDEX, 0);
+    process.store(descriptor + WRITE_INDEX, 1 << 62);
+    let queue = &process.inspect().queues[0];
+    assert_eq!((queue.packets.len(), queue.unread_packets), (64, (1 << 31) - 64));
+}
+
+#[test]
 fn indices_may_be_anything() {
     for (read, write, state, pending) in [
         (9, 5, QueueState::Idle, 0),
