@@ -80,8 +80,8 @@ fn unpublished_slot(Stuck { queue, head }: Stuck<'_>) -> Vec<String> {
     let id = head.pending.id;
     vec![format!(
         "Packet {id} of queue {} was reserved and never published: the header of slot {} is still \
-         invalid, which holds up all later packets. Look for a producer that raised the write \
-         index, and then blocked, failed or returned before it stored the header.",
+         invalid, which holds up all later packets. Look for a producer that reserved it, \
+         and then blocked, failed or returned before it stored the header.",
         queue.address,
         queue.size.slot(id),
     )]

@@ -12,7 +12,7 @@ use super::PendingPacket;
 use super::address_space::AddressSpace;
 use super::dependency::{self, Wait};
 use super::kernel_names::KernelNames;
-use super::ring::{Indices, Ring};
+use super::ring::{Position, Ring, is_invalid};
 
 /// How many slots are searched for a packet. HIP searches 32.
 const MAX_READ_LAG: u32 = 64;
@@ -31,18 +31,19 @@ impl Head {
         space: &AddressSpace<'_>,
         names: &mut KernelNames<'_>,
         ring: &Ring,
-        indices: Indices,
+        Position { read, write, pending }: Position,
     ) -> Option<Self> {
         let mut head_at = |(id, packet): (PacketId, Decoded)| {
-            let may_follow_kernel = ring.is_hardware && id == indices.read;
+            let may_follow_kernel = ring.is_hardware && id == read;
             let previous_kernel =
                 may_follow_kernel.then(|| previous_kernel(space, names, ring, id)).flatten();
             let pending = names.label((id, packet));
             Self { waits: dependency::unmet_waits(space, &pending), pending, previous_kernel }
         };
-        let mut slots = ring.packets(space, indices.read, ring.pending(indices).min(MAX_READ_LAG));
+        let mut slots = ring.packets(space, read, pending.min(MAX_READ_LAG));
         let first = head_at(slots.next()?);
-        if !ring.is_hardware || !is_invalid(&first.pending.packet) {
+        let may_be_finished = ring.is_hardware && read != write;
+        if !(may_be_finished && is_invalid(&first.pending.packet)) {
             return Some(first);
         }
         // If the first valid packet would not hold the GPU up, then the invalid slot does.
@@ -53,10 +54,6 @@ impl Head {
     pub(super) fn is_dispatch(&self) -> bool {
         matches!(self.pending.packet, Decoded::KernelDispatch(_) | Decoded::ExtendedDispatch(_))
     }
-}
-
-fn is_invalid(packet: &Decoded) -> bool {
-    matches!(packet, Decoded::Invalid(_))
 }
 
 /// A released slot loses its header and keeps its body.

@@ -28,7 +28,8 @@ pub struct Queue {
     pub write_index: PacketId,
     /// What it did while it was watched.
     pub state: QueueState,
-    /// The slots from the read index to the write index.
+    /// The slots in use, from the read index on. They end at the write index, unless that has
+    /// stopped at an unpublished slot.
     pub packets: Vec<PendingPacket>,
     /// How many more such slots the ring has, which could not be read or are over the limit.
     pub unread_packets: u32,

@@ -26,10 +26,13 @@ pub(super) struct Ring {
     dialect: Dialect,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Indices {
+/// Where a queue is at one moment.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Position {
     pub(super) read: PacketId,
     pub(super) write: PacketId,
+    /// How many slots are in use, from the read index on.
+    pub(super) pending: u32,
 }
 
 impl Ring {
@@ -65,19 +68,32 @@ impl Ring {
         })
     }
 
-    /// The indices now, or `None` if the queue has been destroyed.
-    pub(super) fn indices(&self, space: &AddressSpace<'_>) -> Option<Indices> {
+    /// Returns `None` if the queue has been destroyed.
+    pub(super) fn position(&self, space: &AddressSpace<'_>) -> Option<Position> {
         let queue: AmdQueue = space.read(self.descriptor.get())?;
-        (queue.hsa_queue.id.get() == self.id).then(|| Indices {
-            read: PacketId::new(queue.read_dispatch_id.get()),
-            write: PacketId::new(queue.write_dispatch_id.get()),
-        })
+        if queue.hsa_queue.id.get() != self.id {
+            return None;
+        }
+        let read = PacketId::new(queue.read_dispatch_id.get());
+        let write = PacketId::new(queue.write_dispatch_id.get());
+        let pending = match write.get().wrapping_sub(read.get()).cast_signed() {
+            ..0 => 0,
+            0 => self.held_back(space, write),
+            // Producers that wait for room take the write index past the end of the ring.
+            ahead => ahead.min(self.size.get().into()) as u32,
+        };
+        Some(Position { read, write, pending })
     }
 
-    /// How many slots are in use. Producers that wait for room take the write index further.
-    pub(super) fn pending(&self, Indices { read, write }: Indices) -> u32 {
-        let reserved = if write.is_after(read) { write.get().wrapping_sub(read.get()) } else { 0 };
-        reserved.min(self.size.get().into()) as u32
+    /// How many slots from the write index on are in use. Under ordered publication that index
+    /// stops at an unpublished slot, while later producers go on publishing behind it.
+    fn held_back(&self, space: &AddressSpace<'_>, write: PacketId) -> u32 {
+        let mut slots = self.packets(space, write, self.size.get().min(SLOTS_PER_READ));
+        if !slots.next().is_some_and(|(_, packet)| is_invalid(&packet)) {
+            return 0;
+        }
+        let last = slots.filter(|(_, packet)| !is_invalid(packet)).last();
+        last.map_or(0, |(id, _)| id.get().wrapping_sub(write.get()) as u32 + 1)
     }
 
     /// The packets from `first` on, up to `count` of them or to the first read that fails.
@@ -104,4 +120,8 @@ impl Ring {
         let packets = bytes.as_chunks().0.iter().copied().map(Packet::from_bytes);
         Some(packets.map(|packet| packet.decode(self.dialect)).collect())
     }
+}
+
+pub(super) fn is_invalid(packet: &Decoded) -> bool {
+    matches!(packet, Decoded::Invalid(_))
 }

@@ -8,7 +8,7 @@ use aql_core::PacketId;
 use super::address_space::AddressSpace;
 use super::head::Head;
 use super::kernel_names::KernelNames;
-use super::ring::Ring;
+use super::ring::{Position, Ring};
 use super::{Queue, QueueState};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(50);
@@ -32,11 +32,11 @@ struct Sample {
 
 impl Sample {
     fn take(space: &AddressSpace<'_>, names: &mut KernelNames<'_>, ring: &Ring) -> Option<Self> {
-        let indices = ring.indices(space)?;
+        let position = ring.position(space)?;
         Some(Self {
-            read_index: indices.read,
-            has_work: ring.pending(indices) > 0,
-            head: Head::read(space, names, ring, indices),
+            read_index: position.read,
+            has_work: position.pending > 0,
+            head: Head::read(space, names, ring, position),
         })
     }
 }
@@ -69,15 +69,14 @@ impl<'a> Watched<'a> {
         names: &mut KernelNames<'_>,
         max_packets: u32,
     ) -> Option<Queue> {
-        let indices = self.ring.indices(space)?;
-        let pending = self.ring.pending(indices);
-        let slots = self.ring.packets(space, indices.read, pending.min(max_packets));
+        let Position { read, write, pending } = self.ring.position(space)?;
+        let slots = self.ring.packets(space, read, pending.min(max_packets));
         let packets: Vec<_> = slots.map(|slot| names.label(slot)).collect();
         Some(Queue {
             address: self.ring.descriptor,
             size: self.ring.size,
-            read_index: indices.read,
-            write_index: indices.write,
+            read_index: read,
+            write_index: write,
             state: self.state,
             unread_packets: pending - packets.len() as u32,
             packets,

@@ -98,6 +98,18 @@ fn the_signal_of_an_unpublished_packet_is_no_orphan() {
 }
 
 #[test]
+fn an_unpublished_slot_is_found_where_the_write_index_has_stopped_at_it() {
+    for mut process in [Process::emulated(), Process::on_hardware()] {
+        let done = process.signal(1);
+        let kernel = process.launch("nop").with_completion_signal(done).build();
+        let ordered = process.queue(&[Packet::INVALID, Packet::INVALID, kernel]);
+        process.store(ordered.descriptor + WRITE_INDEX, 63);
+        process.queue(&[barrier(done, NONE)]);
+        assert_findings(&process, &[(UnpublishedSlot, "Packet 63")]);
+    }
+}
+
+#[test]
 fn waiting_for_a_moving_queue_is_no_hang() {
     let mut process = Process::emulated();
     let done = process.signal(1);
