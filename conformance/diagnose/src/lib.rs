@@ -1,5 +1,5 @@
 //! Finds AQL packets in memory dumps and ROCm logs, and says what is wrong with them. [`crash`]
-//! explains the log of a program that died. It needs no GPU.
+//! explains the log of a program that died, and [`inspect`] a program that hangs.
 //!
 //! ```
 //! use aql_diagnose::dump::{self, Event};

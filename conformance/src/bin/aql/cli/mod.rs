@@ -43,7 +43,7 @@ impl Exit {
             (Self::Success, "success"),
             (Self::Failed, "a rule failed, or something is wrong in the input"),
             (Self::BadInput, "bad usage or unreadable input"),
-            (Self::Unavailable, "the agent is unavailable"),
+            (Self::Unavailable, "the agent or the process is unavailable"),
         ];
         let lines = meanings.map(|(exit, meaning)| format!("\n  {}  {meaning}", exit as u8));
         format!("Exit status:{}", lines.concat())
