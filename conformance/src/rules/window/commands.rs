@@ -89,7 +89,7 @@ pub(super) fn answers_every_command(f: &Fixture) -> Checked {
             ensure(status != Status::SUCCESS, "the command is refused", "it succeeded")?;
             queue.finish()?;
             // The next commands carry `asked` over the edge, and need a status of their own.
-            (f.info().max_queues > 1).then(|| f.queue()?.finish_and_close()).unwrap_or(Ok(()))
+            if f.info().max_queues > 1 { f.queue()?.finish_and_close() } else { Ok(()) }
         };
         in_case(format_args!("operation {operation:#x} as command {asked:#x}"), check())
     })

@@ -49,6 +49,8 @@ pub(super) struct Context {
     pub(super) bus: Bus,
     /// Whether the device runs barrier-value packets, as a format of its own.
     pub(super) compares_values: bool,
+    /// Whether the turn has a budget of 0, during which nothing can launch.
+    pub(super) is_paused: bool,
     /// The value that each dependency had when it was last loaded.
     pub(super) loaded: HashMap<SignalHandle, i64>,
     sum: u64,
@@ -88,8 +90,11 @@ impl Device for Turn<'_, '_> {
     fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<LaunchOutcome<Job>, Status> {
         self.context.bus.check_free()?;
         match packet {
+            _ if self.context.is_paused => Err(Status::ERROR),
             _ if fastrand::u8(..8) == 0 => Ok(LaunchOutcome::Busy),
-            Decoded::UnknownVendor(vendor) => self.compare(vendor.build()),
+            Decoded::UnknownVendor(vendor) if self.context.compares_values => {
+                self.compare(vendor.build())
+            }
             Decoded::AgentDispatch(call) if call.function() == CHECKSUM_FUNCTION => {
                 if !call.return_address().is_null() {
                     self.chip.memory.words(call.return_address(), 8)?;
@@ -124,8 +129,7 @@ impl Device for Turn<'_, '_> {
     }
 
     fn recognize(&self, packet: &UnknownVendor) -> Option<SignalHandle> {
-        let is_own = self.context.compares_values && packet.format() == VendorFormat::BARRIER_VALUE;
-        is_own.then(|| packet.build().completion_signal())
+        (packet.format() == VendorFormat::BARRIER_VALUE).then(|| packet.build().completion_signal())
     }
 
     fn poll(&mut self, job: &mut Job) -> Result<Poll<()>, Status> {

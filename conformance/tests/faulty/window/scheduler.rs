@@ -79,6 +79,7 @@ impl<'w> Served<'w> {
             self.shared.read_index.store(PacketId::new(0xFFFF_FFFF));
         }
         let budget = fastrand::usize(..8);
+        self.context.is_paused = budget == 0;
         let mut turn = &mut Turn { chip, context: &mut self.context };
         let activity = match processor.poll_with_budget(&mut turn, budget) {
             Ok(activity) => activity,
