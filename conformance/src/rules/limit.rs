@@ -1,5 +1,7 @@
 //! The limits that an agent states, at their value and past it.
 
+use std::collections::BTreeSet;
+
 use aql_core::{Geometry, Status};
 use aql_kernels::Kernel;
 use aql_kernels::args::Lds;
@@ -33,7 +35,10 @@ fn past(limit: u32, within: u32, bits: u32) -> impl Iterator<Item = u32> {
     let greatest = u32::MAX >> (32 - bits);
     let high = (0..bits).map(move |bit| 1 << bit | within);
     let values = [limit.saturating_add(1)].into_iter().chain(high).chain([greatest]);
-    values.filter(move |&value| limit < value && value <= greatest)
+    values
+        .filter(move |&value| limit < value && value <= greatest)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
 }
 
 fn group_memory_at_the_limit(f: &Fixture) -> Checked {
@@ -100,7 +105,9 @@ fn private_memory_past_the_limit(f: &Fixture) -> Checked {
     // Hardware may overlook the size if the kernel has no private memory.
     let kernel = Kernel::ScratchSmall;
     let needed = f.kernel(kernel)?.info().private_size;
-    past(f.info().limits.private_segment_max_size, needed, 32).try_for_each(|size| {
+    let sizes = past(f.info().limits.private_segment_max_size, needed, 32);
+    // ROCr 6 and 7 neither serve nor refuse the greatest size, so the queue would hang.
+    sizes.filter(|&size| size < u32::MAX || f.is_controllable()).try_for_each(|size| {
         // SAFETY: if it runs at all, the kernel gets more than it needs.
         let step = unsafe { f.scratch(kernel, &f.cells(1)?, 1)?.with(Field::PRIVATE_SIZE, size) };
         let status = in_case(format_args!("a private size of {size}"), f.refuses(&step))?;
