@@ -7,9 +7,8 @@ use std::time::Duration;
 use aql_core::{
     DeviceAddress, FenceScope, Geometry, KernelDescriptor, KernelDispatch, KernelObject,
 };
-use aql_shader::{
-    AtomicWidth, Execution, Image, Instruction, Launch, Machine, MachineError, Model,
-};
+use aql_shader::internals::{Image, Instruction};
+use aql_shader::{AtomicWidth, Execution, Launch, Machine, MachineError, Model};
 
 /// The input, at address 0.
 struct Memory(Vec<u8>, Duration);
@@ -93,6 +92,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         |mut execution| (0..4).try_for_each(|_| execution.run(&mut memory, 50).map(drop)),
     );
     if let Err(fault) = outcome {
-        assert!(fault.cause.status().is_error() && fault.to_string().starts_with("work-item"));
+        assert!(fault.status().is_error() && fault.to_string().starts_with("work-item"));
     }
 });

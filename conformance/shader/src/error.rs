@@ -8,8 +8,6 @@ use crate::{MachineError, Model};
 
 /// Why some bytes are not an instruction that runs here.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the messages say it all")]
 pub enum DecodeError {
     #[error("the code ends within an instruction")]
     Truncated,
@@ -27,7 +25,7 @@ pub enum DecodeError {
 
 /// Memory that the interpreter itself holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Segment {
+pub(crate) enum Segment {
     /// A workgroup's memory.
     Group,
     /// A work-item's memory.
@@ -45,13 +43,11 @@ impl fmt::Display for Segment {
 
 /// What went wrong in a kernel.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the messages say it all")]
-pub enum Cause {
+pub(crate) enum Cause {
     #[error(transparent)]
     Decode(#[from] DecodeError),
-    #[error("{error}")]
-    Memory { address: DeviceAddress, error: MachineError },
+    #[error("{0}")]
+    Memory(MachineError),
     #[error("{address} is not aligned to {alignment} bytes")]
     Misaligned { address: DeviceAddress, alignment: usize },
     #[error("{len} bytes at {offset:#x} are outside the {size} bytes of {segment} memory")]
@@ -65,20 +61,6 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// The status with which to stop the queue.
-    pub fn status(&self) -> Status {
-        match self {
-            Self::Memory { .. } => Status::MEMORY_FAULT,
-            Self::Misaligned { .. } | Self::OutOfBounds { .. } => Status::MEMORY_APERTURE_VIOLATION,
-            Self::Trap => Status::EXCEPTION,
-            Self::Decode(_) | Self::Register | Self::Unsupported(_) => Status::ILLEGAL_INSTRUCTION,
-        }
-    }
-
-    pub(crate) fn refused(address: u64) -> impl FnOnce(MachineError) -> Self {
-        move |error| Self::Memory { address: DeviceAddress::new(address), error }
-    }
-
     pub(crate) fn check_alignment(address: u64, alignment: usize) -> Result<(), Self> {
         if address.is_multiple_of(alignment as u64) {
             return Ok(());
@@ -87,23 +69,44 @@ impl Cause {
     }
 }
 
-/// Where and why a kernel stopped.
+/// Where and why a kernel stopped. Its message gives both.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}", self.place())]
-#[non_exhaustive]
 pub struct Fault {
     /// The work-item's id in the grid. If a whole wave is at fault, it is the first active one.
-    pub work_item: [u32; 3],
+    pub(crate) work_item: [u32; 3],
     /// The distance from the kernel's entry to the instruction. A function may lie before it.
-    pub offset: i64,
+    pub(crate) offset: i64,
     /// The instruction in LLVM's syntax, if it could be decoded.
-    pub instruction: Option<String>,
-    /// What went wrong.
-    pub cause: Cause,
+    pub(crate) instruction: Option<String>,
+    pub(crate) cause: Cause,
 }
 
 impl Fault {
-    /// Its work-item, offset and instruction, as its message gives them.
+    /// The status with which to stop the queue.
+    pub fn status(&self) -> Status {
+        match self.cause {
+            Cause::Memory(_) => Status::MEMORY_FAULT,
+            Cause::Misaligned { .. } | Cause::OutOfBounds { .. } => {
+                Status::MEMORY_APERTURE_VIOLATION
+            }
+            Cause::Trap => Status::EXCEPTION,
+            Cause::Decode(_) | Cause::Register | Cause::Unsupported(_) => {
+                Status::ILLEGAL_INSTRUCTION
+            }
+        }
+    }
+
+    /// The error of the [`Machine`](crate::Machine), if the cause is an access that it refused.
+    pub fn machine_error(&self) -> Option<&MachineError> {
+        match &self.cause {
+            Cause::Memory(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// The first part of its message: the work-item, the instruction, and that instruction's offset
+    /// from the kernel's entry.
     pub fn place(&self) -> String {
         let sign = if self.offset < 0 { "-" } else { "" };
         let instruction =

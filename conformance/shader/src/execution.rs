@@ -28,8 +28,8 @@ pub enum Progress {
 
 /// One dispatch of a kernel. Dropping it stops the kernel.
 ///
-/// Workgroups run one after another. One that has not ended when its turn does is joined by the
-/// next, so that they can wait for each other.
+/// Workgroups start one after another. If one is still running at the end of its turn, the next
+/// starts beside it, so that they can wait for each other.
 pub struct Execution {
     program: Program,
     unstarted: Workgroups,
@@ -79,8 +79,7 @@ impl Execution {
         Ok(Progress::Running)
     }
 
-    /// Each instruction that has been reached so far, once and in no order.
-    pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
+    pub(crate) fn instructions(&self) -> impl Iterator<Item = &Instruction> {
         self.program.code.values()
     }
 

@@ -14,8 +14,6 @@ const R_AMDGPU_RELATIVE64: u32 = 13;
 
 /// Why a code object cannot be loaded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the messages say it all")]
 pub enum ImageError {
     #[error("the code object is malformed: {0}")]
     Malformed(String),
@@ -81,6 +79,10 @@ impl Image {
         for section in sections.iter().filter(|section| is_loaded(section.sh_flags(LE))) {
             let relocations = section.rela(LE, file).map_err(malformed)?;
             for relocation in relocations.map_or(&[][..], |(relocations, _)| relocations) {
+                // Sections that share their bytes would otherwise take quadratic time and memory.
+                if pointers.len() == file.len() / size_of_val(relocation) {
+                    return Err(malformed("its sections of relocations overlap"));
+                }
                 let start = match relocation.r_type(LE, false) {
                     R_AMDGPU_RELATIVE64 => 0,
                     R_AMDGPU_ABS64 => {

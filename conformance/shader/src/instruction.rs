@@ -9,11 +9,11 @@ use crate::{DecodeError, Model};
 /// One instruction. It displays in LLVM's syntax.
 ///
 /// ```
-/// use aql_shader::{Instruction, Model};
+/// use aql_shader::{Model, internals::Instruction};
 ///
 /// let instruction = Instruction::decode(Model::Gfx942, &[0x06, 0x0f, 0x04, 0x02])?;
 /// assert_eq!(instruction.to_string(), "v_add_f32_e32 v2, v6, v7");
-/// # Ok::<(), aql_shader::DecodeError>(())
+/// # Ok::<(), aql_shader::internals::DecodeError>(())
 /// ```
 #[derive(Clone, Copy)]
 pub struct Instruction {

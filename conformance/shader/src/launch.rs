@@ -119,7 +119,7 @@ impl Setup {
             let from = packet.kernarg_address().get().wrapping_add(4 * u64::from(preload.offset()));
             let mut bytes = vec![0; 4 * usize::from(preload.length())];
             (machine.read(DeviceAddress::new(from), &mut bytes, FenceScope::None))
-                .map_err(Cause::refused(from))?;
+                .map_err(Cause::Memory)?;
             user_sgprs.extend(bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)));
             start = start.wrapping_add(PRELOAD_PROLOGUE_BYTES);
         }

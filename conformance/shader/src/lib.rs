@@ -1,10 +1,12 @@
 //! An interpreter of AMDGPU machine code for gfx906, gfx90a and gfx942.
 //!
-//! It runs real kernels without a GPU, and checks every address. An [`Execution`] is one dispatch.
-//! It owns the registers, group memory and private memory, and reaches all else through a
-//! [`Machine`]. It knows no timing, and no hazards between instructions.
+//! It runs real kernels without a GPU, and checks every address. It models neither timing nor
+//! hazards between instructions.
 //!
-//! `Interpreter` has the mock of `hsa-backend` run its kernels this way.
+//! To test kernels, give `Interpreter` to the mock of `hsa-backend`. To run them in a simulator of
+//! your own, make an [`Execution`] for each dispatch. That owns the registers, group memory and
+//! private memory, and reaches everything else through your [`Machine`].
+//!
 //! `docs/shader.md` says what runs, and where results may differ from a GPU's.
 
 #![forbid(unsafe_code)]
@@ -37,12 +39,30 @@ mod workgroup;
 #[cfg(feature = "mock")]
 mod mock;
 
-pub use error::{Cause, DecodeError, Fault, Segment};
-pub use execution::{Execution, Progress};
-pub use image::{Image, ImageError};
-pub use instruction::Instruction;
-pub use launch::Launch;
-pub use machine::{AtomicWidth, Machine, MachineError};
+pub use self::error::Fault;
+use self::error::{Cause, DecodeError, Segment};
+use self::instruction::Instruction;
+pub use self::execution::{Execution, Progress};
+pub use self::launch::Launch;
+pub use self::machine::{AtomicWidth, Machine, MachineError};
 #[cfg(feature = "mock")]
-pub use mock::Interpreter;
-pub use model::Model;
+pub use self::mock::Interpreter;
+pub use self::model::Model;
+
+/// What this project's own tests and fuzz target need. It may change in any release.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::error::DecodeError;
+    pub use crate::image::{Image, ImageError};
+    pub use crate::instruction::Instruction;
+
+    /// The names of the opcodes that the interpreter runs for `model`, in no order.
+    pub fn opcodes(model: crate::Model) -> impl Iterator<Item = &'static str> {
+        crate::table::names(model)
+    }
+
+    /// Each instruction that `execution` has reached so far, once and in no order.
+    pub fn instructions(execution: &crate::Execution) -> impl Iterator<Item = &Instruction> {
+        execution.instructions()
+    }
+}

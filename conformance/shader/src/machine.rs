@@ -1,12 +1,11 @@
 //! What a kernel needs of the agent that runs it.
 
+use std::fmt;
 use std::time::Duration;
 
 use aql_core::{DeviceAddress, FenceScope};
 
-use crate::Cause;
-
-/// Why a [`Machine`] refused an access. It comes back in [`Cause::Memory`].
+/// Why a [`Machine`] refused an access. It comes back in [`Fault::machine_error`](crate::Fault::machine_error).
 pub type MachineError = Box<dyn std::error::Error + Send + Sync>;
 
 /// The size of an atomic access.
@@ -74,8 +73,8 @@ pub trait Machine {
     fn interrupt(&mut self, _event: u32) {}
 
     /// Whether a load or store beyond the group segment is to read zero or be dropped, as on a GPU.
-    /// By default it is a fault, with this cause.
-    fn allows_group_overrun(&mut self, _cause: &Cause) -> bool {
+    /// By default it is a fault. The argument describes the access, for a warning.
+    fn allows_group_overrun(&mut self, _access: &dyn fmt::Display) -> bool {
         false
     }
 

@@ -7,8 +7,9 @@ use hsa_backend::Error;
 use hsa_backend::code_object::{CodeObject, KernelInfo};
 use hsa_backend::mock::{self, Bus, KernelFault};
 
+use crate::image::Image;
 use crate::wave::JUNK;
-use crate::{AtomicWidth, Execution, Fault, Image, Launch, Machine, MachineError, Model, Progress};
+use crate::{AtomicWidth, Execution, Fault, Launch, Machine, MachineError, Model, Progress};
 
 /// A kernel yields after this many instructions, so that it holds up nobody else.
 const INSTRUCTIONS_PER_POLL: u32 = 8192;
@@ -82,7 +83,7 @@ impl mock::Program for Program {
             (packet.kernarg_address(), kernargs),
             (PACKET_ADDRESS, bus.packet().into_bytes().into()),
         ];
-        let execution = Execution::new(launch, &mut OnMock { bus, copies: &copies })?;
+        let execution = Execution::new(launch, &mut OnMock { bus, copies: &copies }).map_err(kernel_fault)?;
         Ok(Box::new(Running { execution, copies }))
     }
 }
@@ -98,7 +99,7 @@ struct Running {
 impl mock::Execution for Running {
     fn run(&mut self, bus: &Bus<'_>) -> Result<mock::Progress, KernelFault> {
         let mut machine = OnMock { bus, copies: &self.copies };
-        Ok(match self.execution.run(&mut machine, INSTRUCTIONS_PER_POLL)? {
+        Ok(match self.execution.run(&mut machine, INSTRUCTIONS_PER_POLL).map_err(kernel_fault)? {
             Progress::Done => mock::Progress::Done,
             Progress::Running => mock::Progress::Running,
             Progress::Sleeping => mock::Progress::Sleeping,
@@ -106,10 +107,8 @@ impl mock::Execution for Running {
     }
 }
 
-impl From<Fault> for KernelFault {
-    fn from(fault: Fault) -> Self {
-        Self::new(fault.cause.status(), fault.to_string())
-    }
+fn kernel_fault(fault: Fault) -> KernelFault {
+    KernelFault::new(fault.status(), fault.to_string())
 }
 
 /// It ignores interrupts, since the mock wakes a signal's waiters at every change.

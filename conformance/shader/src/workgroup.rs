@@ -129,7 +129,7 @@ fn fetch(model: Model, machine: &mut dyn Machine, pc: u64) -> Result<Instruction
     Cause::check_alignment(pc, 4)?;
     let mut read = |len| {
         let mut bytes = [0; 8];
-        machine.fetch(DeviceAddress::new(pc), &mut bytes[..len]).map_err(Cause::refused(pc))?;
+        machine.fetch(DeviceAddress::new(pc), &mut bytes[..len]).map_err(Cause::Memory)?;
         Ok::<_, Cause>(Instruction::decode(model, &bytes[..len])?)
     };
     match read(4) {

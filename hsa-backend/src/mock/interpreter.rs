@@ -68,6 +68,7 @@ impl KernelFault {
 
 /// How far an [`Execution`] got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Progress {
     /// The kernel has ended.
     Done,

@@ -1,12 +1,13 @@
 //! Runs a kernel's machine code in the interpreter.
 
+use std::fmt;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::task::Poll;
 use std::time::Duration;
 
 use aql_core::{DeviceAddress, FenceScope, Packet};
-use aql_shader::{AtomicWidth, Cause, Execution, Fault, Launch, Machine, MachineError, Progress};
+use aql_shader::{AtomicWidth, Execution, Fault, Launch, Machine, MachineError, Progress};
 
 use super::device::QueueDevice;
 use super::error::{DeviceError, PageFault};
@@ -39,12 +40,12 @@ impl Shader {
 
 fn explain(launch: &Launch, device: &QueueDevice<'_>, fault: Fault) -> DeviceError {
     let kernel = kernel_name(&device.memory.table, launch.packet.kernel_object());
-    match &fault.cause {
-        Cause::Memory { error, .. } if let Some(&page_fault) = error.downcast_ref() => {
+    match fault.machine_error().and_then(|error| error.downcast_ref()) {
+        Some(&page_fault) => {
             report!("kernel {kernel} faulted at {}", fault.place());
             DeviceError::Page(page_fault)
         }
-        cause => DeviceError::Refused(cause.status(), format!("kernel {kernel}, {fault}")),
+        None => DeviceError::Refused(fault.status(), format!("kernel {kernel}, {fault}")),
     }
 }
 
@@ -155,12 +156,12 @@ impl Machine for Running<'_, '_> {
     }
 
     /// One of AMD's own tests depends on this.
-    fn allows_group_overrun(&mut self, cause: &Cause) -> bool {
+    fn allows_group_overrun(&mut self, access: &dyn fmt::Display) -> bool {
         let kernel = self.launch.packet.kernel_object();
         if self.device.platform.reported.lock().unwrap().insert(kernel) {
             let kernel = kernel_name(&self.device.memory.table, kernel);
             report!(
-                "kernel {kernel}: {cause}; as on a GPU, loads give zero and stores are dropped"
+                "kernel {kernel}: {access}; as on a GPU, loads give zero and stores are dropped"
             );
         }
         true

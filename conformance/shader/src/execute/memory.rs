@@ -195,7 +195,7 @@ impl Executor<'_> {
             Direction::Load => self.machine.read(DeviceAddress::new(at), buffer, transfer.scope),
             Direction::Store => self.machine.write(DeviceAddress::new(at), buffer, transfer.scope),
         };
-        outcome.map_err(Cause::refused(at))
+        outcome.map_err(Cause::Memory)
     }
 
     /// Leaves the old values in the results.
@@ -240,7 +240,7 @@ impl Executor<'_> {
             Location::Global(address) => {
                 Cause::check_alignment(address, bytes)?;
                 let old = self.machine.update(DeviceAddress::new(address), width, scope, change);
-                old.map_err(Cause::refused(address))
+                old.map_err(Cause::Memory)
             }
             Location::Group(offset) => {
                 Cause::check_alignment(offset.into(), bytes)?;

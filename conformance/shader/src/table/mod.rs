@@ -207,12 +207,9 @@ pub(crate) fn find(model: Model, format: Format, number: u32) -> Option<&'static
     TABLE.0.get(&(format, number))?.iter().find(|opcode| opcode.models.contains(&model))
 }
 
-impl Model {
-    /// The names of the opcodes that the interpreter runs for this model, in no order.
-    pub fn opcodes(self) -> impl Iterator<Item = &'static str> {
-        let opcodes = TABLE.0.values().flatten();
-        opcodes.filter(move |opcode| opcode.models.contains(&self)).map(|opcode| &*opcode.name)
-    }
+pub(crate) fn names(model: Model) -> impl Iterator<Item = &'static str> {
+    let opcodes = TABLE.0.values().flatten();
+    opcodes.filter(move |opcode| opcode.models.contains(&model)).map(|opcode| &*opcode.name)
 }
 
 impl Table {

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use aql_core::Geometry;
 use aql_shader::Model;
+use aql_shader::internals::{instructions, opcodes};
 use fastrand::Rng;
 use half::f16;
 use hsa_backend::code_object::CodeObject;
@@ -136,7 +137,7 @@ impl Findings {
             let launch = machine.launch(model, find(name), geometry.unwrap(), &kernargs);
             let difference = match machine.run(launch) {
                 Ok(execution) => {
-                    self.opcodes.extend(execution.instructions().map(|each| each.name()));
+                    self.opcodes.extend(instructions(&execution).map(|each| each.name()));
                     first_difference(
                         machine.at(output, OUTPUT_BYTES).unwrap(),
                         &expected[name],
@@ -191,13 +192,13 @@ fn compiled_c_gives_what_it_gives_on_the_host_and_runs_every_opcode() {
             }
         }
     }
-    let Findings { differences, mut opcodes, runs } = findings;
+    let Findings { differences, opcodes: mut reached, runs } = findings;
     assert!(differences.is_empty(), "{} differ:\n{}", differences.len(), differences.join("\n"));
 
     // C on the host has no counterpart of these.
-    opcodes.extend(faults::check_clocks_interrupts_and_traps());
-    let table: BTreeSet<_> = Model::ALL.iter().flat_map(|model| model.opcodes()).collect();
-    let never_run: Vec<_> = table.difference(&opcodes).collect();
+    reached.extend(faults::check_clocks_interrupts_and_traps());
+    let table: BTreeSet<_> = Model::ALL.iter().copied().flat_map(opcodes).collect();
+    let never_run: Vec<_> = table.difference(&reached).collect();
     assert!(never_run.is_empty(), "no test runs {never_run:?}");
     println!("{runs} runs of kernels agree with the host, and use all {} opcodes", table.len());
 }

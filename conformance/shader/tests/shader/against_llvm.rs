@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
-use aql_shader::{DecodeError, Instruction, Model};
+use aql_shader::Model;
+use aql_shader::internals::{DecodeError, Instruction};
 use hsa_backend::code_object::CodeObject;
 
 use crate::tools::{output, run, tool, variable};

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use aql_core::{CodeProperties, DeviceAddress, Geometry, KernelDescriptor, KernelObject, Status};
-use aql_shader::{Execution, Image, ImageError, Launch, Model, Progress};
+use aql_shader::internals::{Image, ImageError, instructions};
+use aql_shader::{Execution, Launch, Model, Progress};
 
 use crate::machine::Flat;
 
@@ -40,7 +41,7 @@ fn word(machine: &mut Flat, launch: &Launch, index: u64) -> u32 {
 fn fault_of(code: &[u32]) -> (Status, String) {
     let (mut machine, launch) = prepare(code, 1, 128);
     let fault = machine.run(launch).unwrap_err();
-    (fault.cause.status(), fault.to_string())
+    (fault.status(), fault.to_string())
 }
 
 #[test]
@@ -136,9 +137,10 @@ pub(crate) fn check_clocks_interrupts_and_traps() -> Vec<&'static str> {
     machine.time = Duration::from_micros(3);
     let mut execution = Execution::new(launch, &mut machine).unwrap();
     let fault = execution.run(&mut machine, 100).unwrap_err();
-    assert_eq!((fault.cause.status(), fault.offset), (Status::EXCEPTION, 36));
+    assert_eq!(fault.status(), Status::EXCEPTION);
+    assert_eq!(fault.place(), "work-item [0, 0, 0], offset 0x24 (s_trap 0x2)");
     assert_eq!(machine.interrupts, [300, 4500]);
-    execution.instructions().map(|instruction| instruction.name()).collect()
+    instructions(&execution).map(|instruction| instruction.name()).collect()
 }
 
 #[test]
@@ -161,7 +163,7 @@ fn random_words_give_a_result_or_a_fault() {
         if let Err(fault) = execution.run(&mut machine, 20) {
             assert!(fault.to_string().starts_with("work-item ["));
         }
-        opcodes.extend(execution.instructions().map(|instruction| instruction.name()));
+        opcodes.extend(instructions(&execution).map(|instruction| instruction.name()));
     }
     assert!(opcodes.len() > 500, "only {} opcodes were reached", opcodes.len());
 }
@@ -174,4 +176,25 @@ fn a_damaged_code_object_is_an_error() {
     // The size in memory of the first segment that is loaded.
     huge[64 + 56 + 40..][..8].copy_from_slice(&(1_u64 << 40).to_le_bytes());
     assert_eq!(Image::parse(&huge).unwrap_err(), ImageError::TooLarge(1 << 40));
+}
+
+#[test]
+fn relocations_that_many_sections_share_are_refused() {
+    const SECTION_HEADER: usize = 64;
+    // `R_AMDGPU_RELATIVE64` at offset 0.
+    let relocations = [0_u64, 13, 0].map(u64::to_le_bytes).as_flattened().repeat(100);
+    let with_sections = |count: u16| {
+        let mut file = aql_kernels::code_object("gfx942").unwrap().to_vec();
+        // The section headers end the file, so new ones can follow them.
+        let start = file.len() + SECTION_HEADER * usize::from(count);
+        // `SHT_RELA` and `SHF_ALLOC`.
+        let header = [4 << 32, 2, 0, start as u64, relocations.len() as u64, 0, 8, 24];
+        file.extend(header.map(u64::to_le_bytes).as_flattened().repeat(count.into()));
+        file.extend(&relocations);
+        let total = u16::from_le_bytes([file[60], file[61]]) + count;
+        file[60..62].copy_from_slice(&total.to_le_bytes());
+        Image::parse(&file)
+    };
+    with_sections(1).unwrap();
+    assert!(with_sections(100).unwrap_err().to_string().ends_with("relocations overlap"));
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 use aql_core::{
     DeviceAddress, FenceScope, Geometry, KernelDescriptor, KernelDispatch, KernelObject,
 };
+use aql_shader::internals::Image;
 use aql_shader::{
-    AtomicWidth, Execution, Fault, Image, Launch, Machine, MachineError, Model, Progress,
+    AtomicWidth, Execution, Fault, Launch, Machine, MachineError, Model, Progress,
 };
 
 /// Just below a multiple of 2^32, so that addresses carry into their high half.
