@@ -183,7 +183,7 @@ impl Text {
             self.operand(vector.condition, 2);
         }
 
-        // Only a fourth source is implied and also has a field's origin.
+        // A fourth source is always VCC, which the syntax leaves out.
         let written = (vector.sources.iter().zip(parameters).take(3))
             .filter(|(_, each)| matches!(each.origin, Origin::Field | Origin::Constant));
         let is_mixed = matches!(vector.form, Form::Mixed { .. });

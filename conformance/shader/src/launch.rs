@@ -34,14 +34,23 @@ pub struct Launch {
     pub packet_id: PacketId,
     /// Where the kernel can read its queue's `amd_queue_t`. Null at first.
     pub queue_address: DeviceAddress,
+    /// Whether the GPU's registers have error correction. A load into half of a register then clears
+    /// the other half. False at first.
+    pub sramecc: bool,
 }
 
 impl Launch {
     /// A launch of `packet`.
     pub fn new(model: Model, packet: KernelDispatch, descriptor: KernelDescriptor) -> Self {
-        let null = DeviceAddress::NULL;
-        let packet_id = PacketId::new(0);
-        Self { model, packet, descriptor, packet_address: null, packet_id, queue_address: null }
+        Self {
+            model,
+            packet,
+            descriptor,
+            packet_address: DeviceAddress::NULL,
+            packet_id: PacketId::new(0),
+            queue_address: DeviceAddress::NULL,
+            sramecc: false,
+        }
     }
 
     pub(crate) fn entry(&self) -> u64 {
@@ -62,7 +71,7 @@ struct Rsrc1 {
     ieee: bool,
     #[bits(2)]
     __: u32,
-    saturates_halves: bool,
+    fp16_overflow: bool,
     #[bits(5)]
     __: u32,
 }
@@ -109,7 +118,7 @@ impl Setup {
         let mode = Mode::from_bits(rsrc1.float_mode().into())
             .with_dx10_clamp(rsrc1.dx10_clamp())
             .with_ieee(rsrc1.ieee())
-            .with_saturates_halves(rsrc1.saturates_halves())
+            .with_fp16_overflow(rsrc1.fp16_overflow())
             .checked()?;
 
         let mut user_sgprs = requested_sgprs(&launch);
@@ -192,6 +201,7 @@ fn requested_sgprs(launch: &Launch) -> Vec<u32> {
     let wanted = launch.descriptor.properties();
     let private =
         Resource::new().with_is_swizzled(true).with_adds_lane_to_index(true).with_records(u32::MAX);
+    let private_size = launch.packet.private_segment_size().next_multiple_of(4);
     let values: [(bool, u128, usize); 7] = [
         (wanted.private_segment_buffer(), private.into_bits(), 4),
         (wanted.dispatch_ptr(), launch.packet_address.get().into(), 2),
@@ -199,7 +209,7 @@ fn requested_sgprs(launch: &Launch) -> Vec<u32> {
         (wanted.kernarg_segment_ptr(), launch.packet.kernarg_address().get().into(), 2),
         (wanted.dispatch_id(), launch.packet_id.get().into(), 2),
         (wanted.flat_scratch_init(), 0, 2),
-        (wanted.private_segment_size(), launch.packet.private_segment_size().into(), 1),
+        (wanted.private_segment_size(), private_size.into(), 1),
     ];
     (values.into_iter().filter(|&(is_wanted, ..)| is_wanted))
         .flat_map(|(_, value, dwords)| (0..dwords).map(move |n| (value >> (32 * n)) as u32))

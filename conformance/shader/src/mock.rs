@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use aql_core::{Decoded, DeviceAddress, Dialect, FenceScope, GfxTarget, KernelDescriptor, Status};
+use aql_core::{Decoded, DeviceAddress, Dialect, FenceScope, GfxTarget, KernelDescriptor, Status, TargetId};
 use hsa_backend::Error;
 use hsa_backend::code_object::{CodeObject, KernelInfo};
 use hsa_backend::mock::{self, Bus, KernelFault};
@@ -35,12 +35,15 @@ impl mock::Interpreter for Interpreter {
             Error::Unsupported(what.into())
         })?;
         let image = Image::parse(code.bytes()).map_err(|error| Error::Driver(error.into()))?;
-        Ok(Box::new(Program { model, image }))
+        // Code that leaves the setting open must work with it on, as it is on AMD's Instinct cards.
+        let sramecc = TargetId::new(code.target().as_str()).features().all(|it| it != "sramecc-");
+        Ok(Box::new(Program { model, sramecc, image }))
     }
 }
 
 struct Program {
     model: Model,
+    sramecc: bool,
     image: Image,
 }
 
@@ -77,6 +80,7 @@ impl mock::Program for Program {
         let mut launch = Launch::new(self.model, packet.with_kernel_object(object), descriptor);
         launch.packet_address = PACKET_ADDRESS;
         launch.packet_id = bus.packet_id();
+        launch.sramecc = self.sramecc;
 
         let kernargs = [bus.kernargs(), &[JUNK; KERNARG_SLACK]].concat();
         let copies = [

@@ -24,7 +24,7 @@ pub(crate) const PRIVATE_APERTURE: u64 = 2 << 48;
 pub(crate) struct Mode {
     #[bits(4)]
     pub(crate) rounding: u32,
-    /// These four keep denormals. Halves follow doubles.
+    /// Each of these four says whether denormals are kept. Those for doubles also apply to halves.
     pub(crate) single_inputs: bool,
     pub(crate) single_results: bool,
     pub(crate) double_inputs: bool,
@@ -34,21 +34,29 @@ pub(crate) struct Mode {
     pub(crate) ieee: bool,
     #[bits(13)]
     __: u32,
-    pub(crate) saturates_halves: bool,
+    /// Whether a half that overflows becomes the largest finite one.
+    pub(crate) fp16_overflow: bool,
     #[bits(3)]
     __: u32,
     /// Whether M0 is added to the numbers of vector registers.
     pub(crate) indexing: bool,
-    #[bits(4)]
+    /// Whether vector instructions are skipped.
+    vskip: bool,
+    #[bits(3)]
     __: u32,
 }
 
 impl Mode {
     pub(crate) fn checked(self) -> Result<Self, Cause> {
-        if self.rounding() != 0 || self.saturates_halves() {
-            return Err(Cause::Unsupported("any rounding mode but IEEE's nearest-even"));
+        if self.rounding() != 0 {
+            Err(Cause::Unsupported("any rounding mode but IEEE's nearest-even"))
+        } else if self.fp16_overflow() {
+            Err(Cause::Unsupported("the mode FP16_OVFL"))
+        } else if self.vskip() {
+            Err(Cause::Unsupported("the mode VSKIP"))
+        } else {
+            Ok(self)
         }
-        Ok(self)
     }
 
     pub(crate) fn flushes_inputs(self, ty: Type) -> bool {

@@ -92,6 +92,7 @@ impl Resident {
         let launch = &program.setup.launch;
         let mut executor = Executor {
             model: launch.model,
+            sramecc: launch.sramecc,
             wave: &mut self.waves[number],
             group: &mut self.memory,
             private_size: launch.packet.private_segment_size(),

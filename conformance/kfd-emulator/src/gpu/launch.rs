@@ -124,6 +124,7 @@ impl QueueDevice<'_> {
             launch.packet_address = DeviceAddress::new(self.registers.slot(id));
             launch.packet_id = id;
             launch.queue_address = DeviceAddress::new(self.registers.descriptor);
+            launch.sramecc = self.registers.model.sramecc;
             return Ok(running(Work::Shader(Shader::new(launch, self)?.into())));
         }
         if let Some(blit) = Blit::recognize(&dispatch, &descriptor, table) {

@@ -1,6 +1,7 @@
 //! Moves between the lanes of a wave.
 
 use super::Executor;
+use super::vector::{DESTINATION_POSITION, indexed};
 use crate::Cause;
 use crate::instruction::{Dpp, Memory, Operand, Pattern};
 use crate::signature::Type::B32;
@@ -56,6 +57,8 @@ impl Executor<'_> {
         lane: Operand,
     ) -> Result<(), Cause> {
         let wave = &mut *self.wave;
+        let source = indexed(wave, source, 0)?;
+        let destination = indexed(wave, destination, DESTINATION_POSITION)?;
         let lane = match kind {
             CrossLane::ReadFirst => lanes_in(wave.exec()).next().unwrap_or(0),
             _ => wave.scalar(lane, B32)? as usize % LANES,

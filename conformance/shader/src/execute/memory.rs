@@ -115,10 +115,11 @@ impl Executor<'_> {
                     (2, true) => i16::from_le_bytes([buffer[at], buffer[at + 1]]) as u32,
                     _ => u32::from_le_bytes(buffer.as_chunks().0[at / 4]),
                 };
+                let old = if self.sramecc { 0 } else { register[lane] };
                 register[lane] = match half {
                     None => value,
-                    Some(Half::Low) => register[lane] & !0xffff | value & 0xffff,
-                    Some(Half::High) => register[lane] & 0xffff | value << 16,
+                    Some(Half::Low) => old & !0xffff | value & 0xffff,
+                    Some(Half::High) => old & 0xffff | value << 16,
                 };
             }
         }

@@ -33,6 +33,7 @@ impl Buffers {
 /// All that an instruction can reach.
 pub(crate) struct Executor<'a> {
     pub(crate) model: Model,
+    pub(crate) sramecc: bool,
     pub(crate) wave: &'a mut Wave,
     pub(crate) group: &'a mut [u8],
     pub(crate) private_size: u32,

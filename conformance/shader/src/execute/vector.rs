@@ -11,7 +11,7 @@ use crate::table::{Form, Half, Lanes};
 use crate::wave::{Mode, Wave};
 
 /// Under register indexing, the bit of M0 for the destination. Those of the sources come before.
-const DESTINATION_POSITION: usize = 3;
+pub(super) const DESTINATION_POSITION: usize = 3;
 
 fn map(lanes: &mut Lanes, change: impl Fn(u64) -> u64) {
     lanes.iter_mut().for_each(|value| *value = change(*value));
@@ -39,7 +39,8 @@ fn extend(value: u64, width: u32, is_signed: bool) -> u64 {
     u64::from(if is_signed { (top as i32 >> (32 - width)) as u32 } else { top >> (32 - width) })
 }
 
-fn indexed(wave: &Wave, operand: Operand, position: usize) -> Result<Operand, Cause> {
+/// The register that `operand` stands for under register indexing.
+pub(super) fn indexed(wave: &Wave, operand: Operand, position: usize) -> Result<Operand, Cause> {
     if !wave.mode.indexing() || !matches!(operand, Operand::Vector(_)) {
         return Ok(operand);
     }
@@ -150,6 +151,10 @@ fn read(
 
 /// Applies a source's selections and signs.
 fn modify(form: Form, source: &Source, ty: Type, half: Half, lanes: &mut Lanes) {
+    if source.part != Part::Whole {
+        let (shift, width) = source.part.bits();
+        map(lanes, |value| extend(value >> shift, width, source.sext));
+    }
     if let Type::B16x2 | Type::F16x2 = ty {
         let element = |value: u64, is_high: bool, neg: bool| {
             value >> (16 * u32::from(is_high)) & 0xffff ^ u64::from(neg) << 15
@@ -167,10 +172,6 @@ fn modify(form: Form, source: &Source, ty: Type, half: Half, lanes: &mut Lanes) 
     if takes_high && has_elements {
         map(lanes, |value| value >> ty.bits());
     }
-    if source.part != Part::Whole {
-        let (shift, width) = source.part.bits();
-        map(lanes, |value| extend(value >> shift, width, source.sext));
-    }
     if source.abs || neg {
         let sign = |is_set| u64::from(is_set) << (ty.bits() - 1);
         map(lanes, |value| value & !sign(source.abs) ^ sign(neg));
@@ -186,6 +187,9 @@ fn finish_floats(vector: &Vector, mode: Mode, ty: Type, results: &mut Lanes) {
             Scale::Halve => 0.5,
         };
         map_floats(results, ty, |value| value * factor);
+        flush(results, ty);
+        // Scaling also turns -0 into +0.
+        map_floats(results, ty, |value| value + 0.0);
     }
     if vector.clamp {
         let is_zeroed = |value: f64| value <= 0.0 || (value.is_nan() && mode.dx10_clamp());

@@ -4,7 +4,7 @@ use half::f16;
 
 use super::Form::{Halves, Mixed, Packed, Unflushed};
 use super::Format::{Vop1, Vop2, Vop3, Vop3p};
-use super::{BEFORE_GFX942, GFX942, SINCE_GFX90A, Table};
+use super::{ALL_BUT_GFX90A, BEFORE_GFX942, GFX90A, GFX942, SINCE_GFX90A, Table};
 use crate::float::{
     Float, cos_turns, div_fixup, div_fmas, div_scale, fract, frexp, half_toward_zero, ldexp, mad,
     max, median, min, sin_turns, trig_preop,
@@ -58,6 +58,11 @@ fn dot2(a: [f16; 2], b: [f16; 2], c: f32) -> f32 {
     (a[0].wide() * b[0].wide() + a[1].wide() * b[1].wide() + c.wide()) as f32
 }
 
+/// gfx90a flushes the denormals of a dot product in every mode.
+fn flushed_dot2(a: [f16; 2], b: [f16; 2], c: f32) -> f32 {
+    dot2(a.map(f16::flushed), b.map(f16::flushed), c.flushed()).flushed()
+}
+
 #[rustfmt::skip]
 fn halves(t: &mut Table) {
     t.vector(Vop2, 31, "v_add_f16", |a: f16, b: f16| a + b);
@@ -92,8 +97,10 @@ fn halves(t: &mut Table) {
     t.vector(Vop3p, 32, "v_fma_mix_f32", f32::mul_add).form(Mixed { to_high: false });
     t.vector(Vop3p, 33, "v_fma_mixlo_f16", fma_to_half).form(Mixed { to_high: false });
     t.vector(Vop3p, 34, "v_fma_mixhi_f16", fma_to_half).form(Mixed { to_high: true });
-    t.vector(Vop3p, 35, "v_dot2_f32_f16", dot2);
-    t.vector(Vop2, 55, "v_dot2c_f32_f16", |a: [f16; 2], b: [f16; 2], Old(c): Old<f32>| dot2(a, b, c)).on(SINCE_GFX90A);
+    t.vector(Vop3p, 35, "v_dot2_f32_f16", dot2).on(ALL_BUT_GFX90A);
+    t.vector(Vop3p, 35, "v_dot2_f32_f16", flushed_dot2).on(GFX90A);
+    t.vector(Vop2, 55, "v_dot2c_f32_f16", |a: [f16; 2], b: [f16; 2], Old(c): Old<f32>| dot2(a, b, c)).on(GFX942);
+    t.vector(Vop2, 55, "v_dot2c_f32_f16", |a: [f16; 2], b: [f16; 2], Old(c): Old<f32>| flushed_dot2(a, b, c)).on(GFX90A);
 }
 
 #[rustfmt::skip]

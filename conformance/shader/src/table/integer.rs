@@ -60,6 +60,12 @@ fn funnel(high: u32, low: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 
+/// The GPU reads three bits of the shift, and takes any count above 4 to be 0.
+fn shift_and_add(value: u64, shift: u32, addend: u64) -> u64 {
+    let shift = if shift & 7 <= 4 { shift & 7 } else { 0 };
+    (value << shift).wrapping_add(addend)
+}
+
 /// Each byte of `selectors` picks a byte of the pair, a byte's sign, or a constant.
 fn permute(high: u32, low: u32, selectors: u32) -> u32 {
     let bytes = funnel(high, low).to_le_bytes();
@@ -113,7 +119,7 @@ fn arithmetic(t: &mut Table) {
     t.vector(Vop3, 499, "v_xad_u32", |a: u32, b: u32, c: u32| (a ^ b).wrapping_add(c));
     t.vector(Vop3, 509, "v_lshl_add_u32", |a: u32, b: u32, c: u32| a.wrapping_shl(b).wrapping_add(c));
     t.vector(Vop3, 510, "v_add_lshl_u32", |a: u32, b: u32, c: u32| a.wrapping_add(b).wrapping_shl(c));
-    t.vector(Vop3, 520, "v_lshl_add_u64", |a: u64, b: u32, c: u64| (a << (b & 7)).wrapping_add(c)).on(GFX942);
+    t.vector(Vop3, 520, "v_lshl_add_u64", shift_and_add).on(GFX942);
     t.vector(Vop3, 476, "v_sad_u32", |a: u32, b: u32, c: u32| add(a.abs_diff(b), c));
     t.vector(Vop3, 473, "v_sad_u8", |a: u32, b: u32, c: u32| {
         let bytes = a.to_le_bytes().into_iter().zip(b.to_le_bytes());

@@ -143,7 +143,7 @@ pub(crate) enum CrossLane {
 /// What each lane of a memory instruction does.
 #[derive(Clone, Copy)]
 pub(crate) enum Access {
-    /// With a `half`, the rest of the register stays as it was.
+    /// With a `half`, the rest of the register stays as it was, or is cleared under SRAM ECC.
     Load {
         bytes: usize,
         is_signed: bool,
@@ -188,6 +188,7 @@ pub(crate) enum Atomic {
 
 const BEFORE_GFX942: &[Model] = &[Model::Gfx906, Model::Gfx90a];
 const SINCE_GFX90A: &[Model] = &[Model::Gfx90a, Model::Gfx942];
+const ALL_BUT_GFX90A: &[Model] = &[Model::Gfx906, Model::Gfx942];
 const GFX90A: &[Model] = &[Model::Gfx90a];
 const GFX942: &[Model] = &[Model::Gfx942];
 

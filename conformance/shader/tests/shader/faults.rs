@@ -2,41 +2,11 @@
 
 use std::time::Duration;
 
-use aql_core::{CodeProperties, DeviceAddress, Geometry, KernelDescriptor, KernelObject, Status};
+use aql_core::Status;
 use aql_shader::internals::{Image, ImageError, instructions};
-use aql_shader::{Execution, Launch, Model, Progress};
+use aql_shader::{Execution, Model, Progress};
 
-use crate::machine::Flat;
-
-const END: u32 = 0xbf81_0000;
-/// `global_store_dword v3, v1, s[0:1]`, after `v_lshlrev_b32 v3, 2, v0`.
-const STORE_V1: [u32; 3] = [0x2406_0082, 0xdc70_8000, 0x0000_0103];
-const WORDS: usize = 100;
-
-/// A launch of `code`, with 16 bytes of group and of private memory. It finds the address of
-/// `WORDS` zeros in `s[0:1]`, after which nothing is mapped, and its workgroup's id in `s2`.
-fn prepare(code: &[u32], workgroups: u32, size: u32) -> (Flat, Launch) {
-    let mut descriptor = KernelDescriptor::default();
-    descriptor.kernel_code_entry_byte_offset.set(256);
-    descriptor.compute_pgm_rsrc2.set(2 << 1 | 1 << 7);
-    descriptor
-        .kernel_code_properties
-        .set(CodeProperties::new().with_kernarg_segment_ptr(true).into());
-    descriptor.group_segment_fixed_size.set(16);
-    descriptor.private_segment_fixed_size.set(16);
-    let mut machine = Flat::default();
-    let kernel = KernelObject::new(machine.add(&descriptor.into_bytes()).get());
-    machine.add(&code.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>());
-    let geometry = Geometry::from_workgroups([workgroups], [size]).unwrap();
-    let mut launch = machine.launch(Model::Gfx942, kernel, geometry, &[]);
-    launch.packet = launch.packet.with_kernarg_address(machine.add(&[0; 4 * WORDS]));
-    (machine, launch)
-}
-
-fn word(machine: &mut Flat, launch: &Launch, index: u64) -> u32 {
-    let address = DeviceAddress::new(launch.packet.kernarg_address().get() + 4 * index);
-    u32::from_le_bytes(machine.at(address, 4).unwrap().try_into().unwrap())
-}
+use crate::program::{END, STORE_V1, prepare, word};
 
 fn fault_of(code: &[u32]) -> (Status, String) {
     let (mut machine, launch) = prepare(code, 1, 128);
@@ -73,6 +43,8 @@ fn each_fault_says_its_cause() {
         (&[0xf000_0100, 0], illegal, "image_load is an image instruction"),
         (&[0xbf80_0000, 0xffff_ffff], illegal, "offset 0x4: 0xffffffff starts no instruction"),
         (&[0xba00_0801, 1], illegal, "does not support any rounding mode"),
+        (&[0xba00_05c1, 1], illegal, "does not support the mode FP16_OVFL"),
+        (&[0xba00_0701, 1], illegal, "does not support the mode VSKIP"),
         (&[0xbf82_8000], Status::MEMORY_FAULT, "offset -0x1fffc: "),
     ] {
         let (status, message) = fault_of(code);

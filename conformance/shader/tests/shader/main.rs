@@ -4,4 +4,6 @@ mod against_host;
 mod against_llvm;
 mod faults;
 mod machine;
+mod models;
+mod program;
 mod tools;

@@ -38,6 +38,10 @@ SOME(rank, ({ u64 mask = __builtin_amdgcn_ballot_w64(1); __builtin_amdgcn_mbcnt_
 VECTOR_CASE(push, (u32)ON(__builtin_amdgcn_ds_permute(4 * (lane + 5), i), OF((lane - 5) % 64)))
 VECTOR_CASE(read_lane, (u32)ON(__builtin_amdgcn_readlane(i, 41), OF(41)))
 VECTOR_CASE(write_lane, ON(({ __asm("v_writelane_b32 %0, 17, 50" : "+v"(i)); i; }), lane == 50 ? 17 : i))
+// Under indexing, `v40` stands for `v41`.
+VECTOR_CASE(indexed_lanes, ON(({ __asm("v_mov_b32 v41, %0\ns_set_gpr_idx_on 1, gpr_idx(SRC0,DST)\nv_readlane_b32 s40, v40, 41\n"
+                                       "v_writelane_b32 v40, s40, 50\ns_set_gpr_idx_off\nv_mov_b32 %0, v41"
+                                       : "+v"(i) :: "v40", "v41", "s40", "m0"); i; }), lane == 50 ? OF(41) : i))
 VECTOR_CASE(swap, ON(({ __asm("v_swap_b32 %0, %1" : "+v"(i), "+v"(j)); mix(i, j); }), mix(j, i)))
 
 #define FORM(name, text, meaning) VECTOR_CASE(name, ON(({ __asm(text : "+v"(l) : "v"(i), "v"(j) : "vcc"); l; }), (u32)(meaning)))
@@ -45,6 +49,7 @@ FORM(sdwa_pad, "v_add_u32_sdwa %0, sext(%1), %2 dst_sel:BYTE_2 dst_unused:UNUSED
 FORM(sdwa_extend, "v_sub_u32_sdwa %0, %1, sext(%2) dst_sel:BYTE_1 dst_unused:UNUSED_SEXT src0_sel:BYTE_3 src1_sel:WORD_0", (i8)((i >> 24) - (i16)j) * 256)
 FORM(sdwa_preserve, "v_xor_b32_sdwa %0, %1, %2 dst_sel:WORD_1 dst_unused:UNUSED_PRESERVE src0_sel:DWORD src1_sel:BYTE_0", (u16)l | (i ^ (u8)j) << 16)
 FORM(sdwa_compare, "v_cmp_lt_i32_sdwa vcc, sext(%1), sext(%2) src0_sel:BYTE_2 src1_sel:BYTE_0\nv_cndmask_b32 %0, %0, %1, vcc", (i8)(i >> 16) < (i8)j ? i : l)
+FORM(sdwa_pair, "v_sat_pk_u8_i16_sdwa %0, %1 dst_sel:DWORD dst_unused:UNUSED_PAD src0_sel:WORD_1", CLAMP((i32)i >> 16, 0, 255))
 FORM(high_halves, "v_mad_u16 %0, %1, %2, %1 op_sel:[1,0,0,1]", (u16)l | ((i >> 16) * j + i) << 16)
 FORM(dpp_sum, "v_add_u32_dpp %0, %1, %2 row_shr:1 row_mask:0xf bank_mask:0xf", COLUMN ? OF(lane - 1) + j : l)
 #ifndef __gfx906__

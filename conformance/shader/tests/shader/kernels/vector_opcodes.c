@@ -114,6 +114,8 @@ OP1(v_fract_f32, f32, x, FRACT(x, 0x1.fffffep-1f))
 OP1(v_fract_f64, f64, p, FRACT(p, 0x1.fffffffffffffp-1))
 TEXT(scale_outside_ieee_mode, "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 6), 0x1c\nv_add_f32 %0, %1, -|%2| div:2\n"
      "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 6), 0x3f", f32, 0, (f32)i, (f32)(i32)j, 0, ((f32)i - __builtin_fabsf((i32)j)) / 2)
+TEXT(scale_of_negative_zero, "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 6), 0x1c\nv_mul_f32 %0, %1, %2 mul:2\n"
+     "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 6), 0x3f", f32, 1, -1.0f, 0.0f, 0, 0.0f)
 
 // A GPU approximates these. The interpreter rounds the true value.
 OP1(v_rcp_f16, f16, h, 1.0 / h)
@@ -138,4 +140,7 @@ OP2(v_trig_preop_f64, f64, 1.0, i % 2, i % 2 ? 0x1.4a7f09d5f47d4p-54 : 0x1.45f30
 DOT_TO(2, 16) DOT_TO(4, 8) DOT_TO(8, 4)
 ADDS_TO(v_dot2c_f32_f16, f32, 0.5f, SMALL_PAIR(i), SMALL_PAIR(j), SMALL_DOT)
 TEXT(v_pk_mov_b32, "v_pk_mov_b32 %0, %1, %2 op_sel:[1,0]", u64, 0, a, b, 0, a >> 32 | b << 32)
+#endif
+#if !defined(__AMDGCN__) || defined(__gfx942__)
+OP3(v_lshl_add_u64, u64, a, j, c, (j % 8 > 4 ? a : a << j % 8) + c)
 #endif
