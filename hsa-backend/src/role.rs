@@ -1,8 +1,8 @@
-//! For whom a thread is touching signals and memory.
+//! Tells the race detector on whose behalf a thread touches signals and memory.
 //!
-//! The mock takes a load of a signal to tell the program what has finished. This crate also loads
-//! signals for itself, to free what work held and to start copies. If those loads counted, a race would
-//! be hidden whenever its first half happened to be over in time.
+//! When the program loads a signal, the mock assumes that it now knows which work has finished. This
+//! crate also loads signals for itself, to free what work held and to start copies. If those loads
+//! counted, a race would be hidden whenever its first access happened to finish early.
 
 use std::cell::Cell;
 
@@ -10,8 +10,9 @@ use aql_core::SignalHandle;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
+    /// The user's program.
     Program,
-    /// What the thread sees orders nothing.
+    /// This crate itself. What the thread sees does not order later work.
     Bookkeeping,
     /// The copy that completes this signal.
     Copy(SignalHandle),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use aql_core::{Decoded, DeviceAddress, Dialect, FenceScope, GfxTarget, KernelDescriptor, Status, TargetId};
+use aql_core::{Decoded, DeviceAddress, Dialect, FenceScope, GfxTarget, KernelDescriptor, Packet, Status, TargetId};
 use hsa_backend::Error;
 use hsa_backend::code_object::{CodeObject, KernelInfo};
 use hsa_backend::mock::{self, Bus, KernelFault};
@@ -82,27 +82,20 @@ impl mock::Program for Program {
         launch.packet_id = bus.packet_id();
         launch.sramecc = self.sramecc;
 
-        let kernargs = [bus.kernargs(), &[JUNK; KERNARG_SLACK]].concat();
-        let copies = [
-            (packet.kernarg_address(), kernargs),
-            (PACKET_ADDRESS, bus.packet().into_bytes().into()),
-        ];
-        let execution = Execution::new(launch, &mut OnMock { bus, copies: &copies }).map_err(kernel_fault)?;
-        Ok(Box::new(Running { execution, copies }))
+        let kernarg_address = packet.kernarg_address();
+        let execution = Execution::new(launch, &mut OnMock { bus, kernarg_address });
+        Ok(Box::new(Running { execution: execution.map_err(kernel_fault)?, kernarg_address }))
     }
 }
 
-/// The kernargs and the packet, each with its address.
-type Copies = [(DeviceAddress, Vec<u8>); 2];
-
 struct Running {
     execution: Execution,
-    copies: Copies,
+    kernarg_address: DeviceAddress,
 }
 
 impl mock::Execution for Running {
     fn run(&mut self, bus: &Bus<'_>) -> Result<mock::Progress, KernelFault> {
-        let mut machine = OnMock { bus, copies: &self.copies };
+        let mut machine = OnMock { bus, kernarg_address: self.kernarg_address };
         Ok(match self.execution.run(&mut machine, INSTRUCTIONS_PER_POLL).map_err(kernel_fault)? {
             Progress::Done => mock::Progress::Done,
             Progress::Running => mock::Progress::Running,
@@ -118,7 +111,7 @@ fn kernel_fault(fault: Fault) -> KernelFault {
 /// It ignores interrupts, since the mock wakes a signal's waiters at every change.
 struct OnMock<'a, 'bus> {
     bus: &'a Bus<'bus>,
-    copies: &'a Copies,
+    kernarg_address: DeviceAddress,
 }
 
 impl Machine for OnMock<'_, '_> {
@@ -132,14 +125,21 @@ impl Machine for OnMock<'_, '_> {
         bytes: &mut [u8],
         scope: FenceScope,
     ) -> Result<(), MachineError> {
-        for (start, copy) in self.copies.iter().filter(|(start, _)| !start.is_null()) {
-            let offset = usize::try_from(address.get().wrapping_sub(start.get())).ok();
-            if let Some(part) = offset.and_then(|offset| copy.get(offset..)?.get(..bytes.len())) {
-                bytes.copy_from_slice(part);
-                return Ok(());
-            }
+        let offset_from = |start: DeviceAddress| {
+            usize::try_from(address.get().wrapping_sub(start.get())).unwrap_or(usize::MAX)
+        };
+        let kernargs = self.bus.kernargs().get(offset_from(self.kernarg_address)..).unwrap_or(&[]);
+        let in_packet = offset_from(PACKET_ADDRESS);
+        if !kernargs.is_empty() && bytes.len() <= kernargs.len() + KERNARG_SLACK {
+            let (inside, beyond) = bytes.split_at_mut(bytes.len().min(kernargs.len()));
+            inside.copy_from_slice(&kernargs[..inside.len()]);
+            beyond.fill(JUNK);
+        } else if in_packet.saturating_add(bytes.len()) <= size_of::<Packet>() {
+            bytes.copy_from_slice(&self.bus.packet().as_bytes()[in_packet..][..bytes.len()]);
+        } else {
+            self.bus.read(address, bytes, scope)?;
         }
-        Ok(self.bus.read(address, bytes, scope)?)
+        Ok(())
     }
 
     fn write(

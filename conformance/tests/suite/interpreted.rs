@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aql_conformance::register_twins;
-use aql_core::{Geometry, Status};
+use aql_core::{Geometry, KernelDispatch, Status};
 use aql_kernels::args::{Echoed, WaitStatus};
 use aql_shader::{Interpreter, Model};
 use hsa_backend::mock::{Interrupt, Mock, MockBuilder};
-use hsa_backend::{Agent, Arg, Buffer, Error, Kernel, Launch, MemoryKind, QueueError, WaitError};
+use hsa_backend::{Agent, Arg, Buffer, Error, Kernel, Launch, MemoryKind, QueueError, Until, WaitError};
 use zerocopy::{FromBytes, IntoBytes};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -170,6 +170,25 @@ fn an_atomic_load_sees_what_another_kernel_released_to_device_memory() {
         );
         start(1, &fill, &[(&flag).into(), one, one, one], WaitStatus::Released);
     }
+}
+
+#[test]
+fn data_right_behind_the_kernargs_is_read_as_it_is() {
+    let agent = interpreting("gfx942").build().unwrap().agent();
+    let (copy, queue) = (kernel(&agent, "copy").unwrap(), agent.queue().build().unwrap());
+    let end = copy.info().kernarg_size as usize;
+    let block = agent.allocate(MemoryKind::Kernarg, end + 4).unwrap();
+    let to = agent.allocate(MemoryKind::FineGrained, 4).unwrap();
+    block.write(0, &[to.address().get(), block.address().get() + end as u64, 1]).unwrap();
+    block.write(end, &7_u32).unwrap();
+    let done = agent.signal(1).unwrap();
+    let packet = KernelDispatch::new(copy.object(), Geometry::SINGLE)
+        .with_kernarg_address(block.address())
+        .with_completion_signal(done.handle());
+    // SAFETY: the mock checks every address.
+    unsafe { queue.submit_packets(&[packet.build()], TIMEOUT) }.unwrap();
+    queue.wait(&done, Until::ZERO, TIMEOUT).unwrap();
+    assert_eq!(to.read::<u32>(0).unwrap(), 7);
 }
 
 #[test]

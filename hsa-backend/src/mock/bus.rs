@@ -13,7 +13,7 @@ use zerocopy::IntoBytes;
 use super::running::Port;
 use super::shared_queue::QueuePlace;
 use super::signal::SignalCell;
-use super::space::BadAddress;
+use super::space::{BadAddress, Found};
 use crate::Error;
 use crate::race::Use;
 
@@ -95,7 +95,8 @@ impl Bus<'_> {
         Ok(())
     }
 
-    /// Atomically replaces an aligned word with `change` of it, and gives what it held.
+    /// Atomically replaces an aligned word with `change` of it, and gives what it held. `change` may
+    /// run more than once, and must only compute.
     pub fn update_u32(
         &self,
         address: DeviceAddress,
@@ -140,7 +141,11 @@ impl Bus<'_> {
         len: usize,
         change: &dyn Fn(u64) -> u64,
     ) -> Result<u64, BadAddress> {
-        let (memory, offset) = self.port.find(address, address, len, "memory updated")?;
+        let wanted = "memory updated";
+        if !address.get().is_multiple_of(len as u64) {
+            return Err(BadAddress { address, wanted, found: Found::Misaligned });
+        }
+        let (memory, offset) = self.port.find(address, address, len, wanted)?;
         self.port.note(address, len, Use::Write, FenceScope::Agent);
         self.flush(FenceScope::Agent);
         if len == 4 && !memory.is_coarse() {

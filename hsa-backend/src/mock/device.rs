@@ -22,7 +22,7 @@ pub(super) struct MockDevice {
     machine: Arc<Machine>,
     ring: Arc<MockRing>,
     is_profiling: bool,
-    /// Those that the queue's dispatches take turns on.
+    /// The compute units that the queue's dispatches take turns on.
     units: Vec<u32>,
     /// The dispatch that finished last, and when it was launched.
     finished: Option<(PacketId, Duration)>,

@@ -4,7 +4,8 @@
 //! [interpreter](MockBuilder::interpreter) runs. The mock reaches memory only through
 //! its table of live allocations, so a bad address is a [`QueueError`](crate::QueueError), and it
 //! models a GPU's caches, so a missing fence gives stale data. What a producer does wrong is noted
-//! as a [`Mistake`], and a missing barrier, wait or fence as a [race](Mock::races). With [`Quirks`] it is as awkward as HSA allows.
+//! as a [`Mistake`], and a missing barrier, wait or fence as a [race](Mock::races). With [`Quirks`]
+//! it is as awkward as HSA allows.
 //!
 //! ```
 //! use std::time::Duration;

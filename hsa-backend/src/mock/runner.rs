@@ -48,36 +48,39 @@ impl fmt::Debug for Wiring {
 pub(super) type Interceptor = Arc<dyn Fn(Wiring) -> Wiring + Send + Sync>;
 
 /// It shows the race detector each packet as the processor gets it, after any interceptor.
-struct BoxedSource(Box<dyn PacketSource + Send>, Arc<MockRing>);
+struct ObservedSource {
+    source: Box<dyn PacketSource + Send>,
+    ring: Arc<MockRing>,
+}
 
-impl PacketSource for BoxedSource {
+impl PacketSource for ObservedSource {
     fn fetch(&mut self) -> Option<(PacketId, Packet)> {
-        self.0.fetch().inspect(|&(id, packet)| self.1.order.fetched(id, packet))
+        self.source.fetch().inspect(|&(id, packet)| self.ring.order.fetched(id, packet))
     }
 
     fn retire(&mut self, end: PacketId) {
-        self.0.retire(end);
+        self.source.retire(end);
     }
 
     fn poll_fetch(&mut self) -> Result<Poll<Option<(PacketId, Packet)>>, Fault> {
-        let fetched = self.0.poll_fetch()?;
+        let fetched = self.source.poll_fetch()?;
         if let Poll::Ready(Some((id, packet))) = fetched {
-            self.1.order.fetched(id, packet);
+            self.ring.order.fetched(id, packet);
         }
         Ok(fetched)
     }
 
     fn poll_retire(&mut self, end: PacketId) -> Result<Poll<()>, Fault> {
-        self.0.poll_retire(end)
+        self.source.poll_retire(end)
     }
 
     fn poll_write_back(&mut self, id: PacketId, packet: &Packet) -> Result<Poll<()>, Status> {
-        self.0.poll_write_back(id, packet)
+        self.source.poll_write_back(id, packet)
     }
 }
 
 struct Pipeline {
-    processor: Processor<BoxedSource, Job, IN_FLIGHT>,
+    processor: Processor<ObservedSource, Job, IN_FLIGHT>,
     device: Box<dyn Device<Job = Job> + Send>,
 }
 
@@ -115,9 +118,8 @@ impl Runner {
         if let Some(intercept) = interceptor {
             wiring = intercept(wiring);
         }
-        let processor =
-            Processor::new(BoxedSource(wiring.source, Arc::clone(&ring)), wiring.limits)
-                .with_retirement(wiring.retirement);
+        let source = ObservedSource { source: wiring.source, ring: Arc::clone(&ring) };
+        let processor = Processor::new(source, wiring.limits).with_retirement(wiring.retirement);
         let pipeline = ReentrantMutex::new(RefCell::new(Box::new(Pipeline {
             processor,
             device: wiring.device,

@@ -76,6 +76,7 @@ pub(super) enum Found {
     EndOfBuffer,
     SomethingElse,
     NotShared,
+    Misaligned,
     /// It is outside the launch's views of its allocation. This is the nearest of them.
     OutsideView {
         start: DeviceAddress,
@@ -91,6 +92,7 @@ impl fmt::Display for BadAddress {
             Found::EndOfBuffer => "runs past the end of its allocation",
             Found::SomethingElse => "is something else",
             Found::NotShared => "is another GPU's, and has not been shared with this one",
+            Found::Misaligned => "is not aligned for an atomic access",
             Found::OutsideView { start, len } => {
                 &format!("is outside its view, of {len} bytes at {start}")
             }

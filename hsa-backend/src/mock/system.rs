@@ -16,7 +16,7 @@ pub(super) struct MockSystem {
     pub(super) id: System,
     pub(super) races: RaceDetector,
     table: SharedTable,
-    /// That of each GPU.
+    /// One for each GPU.
     sleepers: RwLock<Vec<Arc<Sleeper>>>,
     epoch: Instant,
 }

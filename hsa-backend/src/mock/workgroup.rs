@@ -155,15 +155,12 @@ impl Workgroup<'_> {
     }
 
     /// Atomically replaces an aligned word with `change` of it, and gives what it held. It also
-    /// serves as an atomic load or store.
+    /// serves as an atomic load or store. `change` may run more than once.
     pub fn update_u32(
         &self,
         address: DeviceAddress,
         change: impl Fn(u32) -> u32,
     ) -> Result<u32, Interrupt> {
-        if !address.get().is_multiple_of(4) {
-            return Err(bad_argument(format!("its atomic access at {address} is not aligned")));
-        }
         let old = self.bus().update(address, 4, &|old| change(old as u32).into());
         old.map(|old| old as u32).map_err(bad_address)
     }

@@ -1,8 +1,8 @@
-//! Finds races by what HSA promises, and not by what happened to come first.
+//! Finds races from the order that HSA promises, whichever access happened to come first.
 //!
 //! Every dispatch, and every access of the host or of a copy, has a `Stamp`. A `Clock` says which
-//! stamps are sure to have finished, to be released and to be acquired at some point. Clocks travel as
-//! order does: along a queue (`queue`), through signals (`signal`), and from the host with each doorbell.
+//! stamps are sure to have finished, been released and been acquired at some point. Clocks are passed
+//! along a queue (`queue`), through signals (`signal`), and from the host with each doorbell.
 //!
 //! A dispatch logs its accesses as it runs (`trace`). At its end they are compared with the latest
 //! ones to the same bytes (`shadow`), each of which its clock must have acquired (`access`).

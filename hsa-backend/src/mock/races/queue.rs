@@ -19,7 +19,7 @@ use crate::mock::machine::Machine;
 pub(in crate::mock) struct QueueOrder {
     machine: Arc<Machine>,
     id: u64,
-    /// The oldest first. Each is for the packets before its end that an earlier one is not for.
+    /// The oldest first. A packet belongs to the first whose `end` is after it.
     doorbells: Mutex<VecDeque<Doorbell>>,
     state: Mutex<State>,
 }
@@ -33,9 +33,9 @@ struct Doorbell {
 
 struct State {
     next: Stamp,
-    /// As the latest packet started.
+    /// The clock when the latest packet started.
     started: Clock,
-    /// All that the ends of its dispatches knew.
+    /// The union of the clocks of the dispatches that have ended.
     ended: Clock,
     /// The dispatch that ended last, and its clock then.
     last_end: (Option<PacketId>, Clock),
