@@ -56,7 +56,6 @@ mod queue;
 mod serde_impls;
 mod signal;
 mod status;
-
 mod validate;
 
 pub use descriptor::{AmdKernelCode, CodeProperties, KernargPreload, KernelDescriptor};

@@ -132,8 +132,11 @@ impl FromStr for GfxTarget {
     type Err = ParseTargetError;
 
     /// Accepts a bare name, or a target id with its triple and features, which are dropped.
+    /// `gfx1250-strict` has the version of `gfx1250`, and gives that.
     fn from_str(text: &str) -> Result<Self, ParseTargetError> {
-        Self::from_name(TargetId::new(text).processor()).ok_or(ParseTargetError)
+        let name = TargetId::new(text).processor();
+        let listed = || GfxProcessor::from_name(name)?.target();
+        Self::from_name(name).or_else(listed).ok_or(ParseTargetError)
     }
 }
 

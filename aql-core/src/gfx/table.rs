@@ -109,6 +109,8 @@ const PROCESSORS: &[GfxProcessor] = &[
     gpu("gfx1200", 0x48, NONE,  &GFX12,   Some("gfx12-generic")),
     gpu("gfx1201", 0x4e, NONE,  &GFX12,   Some("gfx12-generic")),
     gpu("gfx1250", 0x49, BOTH,  &GFX12_5, Some("gfx12-5-generic")),
+    // The first silicon of gfx1250, which has code objects of its own.
+    gpu("gfx1250", 0xeb, BOTH,  &GFX12_5, Some("gfx12-5-generic")).renamed("gfx1250-strict"),
     gpu("gfx1251", 0x5a, BOTH,  &GFX12_5, Some("gfx12-5-generic")),
     gpu("gfx1310", 0x50, NONE,  &GFX13,   Some("gfx13-generic")),
     generic("gfx9-generic",    0x51, XNACK),
@@ -198,6 +200,15 @@ impl GfxProcessor {
     pub const fn generic(&self) -> Option<&'static str> {
         self.generic
     }
+
+    /// Its version, unless it is a generic processor.
+    pub(super) fn target(&self) -> Option<GfxTarget> {
+        self.gpu.map(|(target, _)| target)
+    }
+
+    const fn renamed(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
 }
 
 #[cfg(test)]
@@ -209,6 +220,7 @@ mod tests {
         for row in PROCESSORS {
             assert_eq!(GfxProcessor::from_name(row.name), Some(*row));
             assert_eq!(GfxProcessor::from_elf_machine(row.elf_machine), Some(*row));
+            assert_eq!(row.name.parse().ok(), row.target());
             assert!(row.generic.is_none_or(|name| GfxProcessor::from_name(name).is_some()));
             assert!(row.gpu.is_none_or(|(target, stated)| architecture(target) == stated));
         }

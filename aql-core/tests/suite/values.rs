@@ -32,6 +32,15 @@ fn targets_parse_and_print() {
 }
 
 #[test]
+fn gfx1250_strict_is_a_processor_of_its_own_with_the_version_of_gfx1250() {
+    assert_eq!(GfxProcessor::from_elf_machine(0xeb).unwrap().name(), "gfx1250-strict");
+    let isa = "amdgcn-amd-amdhsa--gfx1250-strict:sramecc+";
+    assert_eq!(TargetId::new(isa).processor(), "gfx1250-strict");
+    assert_eq!(isa.parse().ok(), GfxTarget::new(12, 5, 0));
+    assert!("gfx942-strict".parse::<GfxTarget>().is_err());
+}
+
+#[test]
 fn unknown_statuses_are_kept() {
     let status = Status::new(0x7777);
     assert_eq!((status.get(), status.name(), status.is_error()), (0x7777, None, true));
