@@ -90,7 +90,7 @@ impl GfxTarget {
     }
 
     /// Whether its kernels see the host's writes to fine-grained memory only after an acquire of
-    /// system scope, as on gfx1200 and gfx1201.
+    /// system scope, as on gfx1200, gfx1201 and gfx13.
     pub const fn caches_fine_grained_memory(self) -> bool {
         self.architecture().caches_fine_grained_memory
     }

@@ -48,7 +48,12 @@ const GFX12_5: Architecture = Architecture {
     caches_fine_grained_memory: false,
     ..GFX12
 };
-const GFX13: Architecture = Architecture { group_segment_max_size: 192 * KIB, ..GFX12_5 };
+const GFX13: Architecture = Architecture {
+    group_segment_max_size: 192 * KIB,
+    // AMD reports that a gfx1310 reads stale host memory after an acquire of agent scope.
+    caches_fine_grained_memory: true,
+    ..GFX12_5
+};
 
 const NONE: &[&str] = &[];
 const XNACK: &[&str] = &["xnack"];

@@ -41,6 +41,13 @@ fn gfx1250_strict_is_a_processor_of_its_own_with_the_version_of_gfx1250() {
 }
 
 #[test]
+fn gfx120x_and_gfx13_cache_fine_grained_memory() {
+    let caches = |name: &str| name.parse::<GfxTarget>().unwrap().caches_fine_grained_memory();
+    assert_eq!(["gfx1200", "gfx1201", "gfx1310"].map(caches), [true; 3]);
+    assert_eq!(["gfx942", "gfx1172", "gfx1250"].map(caches), [false; 3]);
+}
+
+#[test]
 fn unknown_statuses_are_kept() {
     let status = Status::new(0x7777);
     assert_eq!((status.get(), status.name(), status.is_error()), (0x7777, None, true));
