@@ -23,15 +23,41 @@ pub struct Dispatch {
     pub private_segment_size: u32,
 }
 
-/// What a kernel needs of a dispatch, in bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// What a kernel needs of a dispatch, for [`Dispatch::check`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct KernelNeeds {
-    /// Group memory for each workgroup.
-    pub group_segment_size: u32,
-    /// Private memory for each work-item.
-    pub private_segment_size: u32,
-    /// The alignment of its arguments. Less than 16 counts as 16.
-    pub kernarg_alignment: u32,
+    group_segment_size: u32,
+    private_segment_size: u32,
+    kernarg_alignment: u32,
+}
+
+impl KernelNeeds {
+    /// No group or private memory, and arguments on HSA's boundary of 16 bytes.
+    pub const fn new() -> Self {
+        Self { group_segment_size: 0, private_segment_size: 0, kernarg_alignment: MIN_ALIGNMENT }
+    }
+
+    /// Sets the bytes of group memory for each workgroup.
+    pub const fn with_group_segment_size(self, bytes: u32) -> Self {
+        Self { group_segment_size: bytes, ..self }
+    }
+
+    /// Sets the bytes of private memory for each work-item.
+    pub const fn with_private_segment_size(self, bytes: u32) -> Self {
+        Self { private_segment_size: bytes, ..self }
+    }
+
+    /// Sets the alignment of the arguments. Less than 16 bytes counts as 16.
+    pub const fn with_kernarg_alignment(self, bytes: u32) -> Self {
+        Self { kernarg_alignment: bytes, ..self }
+    }
+}
+
+impl Default for KernelNeeds {
+    fn default() -> Self {
+        Self::new()
+    }
 }
 
 /// Why a dispatch cannot run.
@@ -65,6 +91,9 @@ impl From<DispatchError> for Status {
 
 impl Dispatch {
     /// Reads a packet that the processor has handed to a device.
+    ///
+    /// # Errors
+    /// If it is another kind of packet, or its grid is malformed.
     pub fn new(decoded: &Decoded) -> Result<Self, DispatchError> {
         macro_rules! read {
             ($packet:ident) => {
@@ -85,7 +114,10 @@ impl Dispatch {
         }
     }
 
-    /// Checks that it gives its kernel what that needs.
+    /// Checks that the dispatch gives its kernel enough memory, and aligned arguments.
+    ///
+    /// # Errors
+    /// The first need that is not met.
     pub fn check(&self, needs: KernelNeeds) -> Result<(), DispatchError> {
         let alignment = needs.kernarg_alignment.max(MIN_ALIGNMENT);
         if self.group_segment_size < needs.group_segment_size {

@@ -25,11 +25,10 @@ impl Job {
     pub(crate) fn new(id: PacketId, dispatch: Dispatch, now: Duration) -> Result<Self, Status> {
         let number = u32::try_from(dispatch.kernel_object.get() / KERNEL_STRIDE).ok();
         let kernel = number.and_then(Kernel::from_number).ok_or(Status::INVALID_CODE_OBJECT)?;
-        dispatch.check(KernelNeeds {
-            group_segment_size: if kernel == Kernel::Lds { Lds::FIXED_WORDS * 4 } else { 0 },
-            private_segment_size: kernel.scratch_words() * 4,
-            ..KernelNeeds::default()
-        })?;
+        let needs = KernelNeeds::new()
+            .with_group_segment_size(if kernel == Kernel::Lds { Lds::FIXED_WORDS * 4 } else { 0 })
+            .with_private_segment_size(kernel.scratch_words() * 4);
+        dispatch.check(needs)?;
         Ok(Self { id, dispatch, kernel, groups: dispatch.geometry.workgroups(), launched: now })
     }
 

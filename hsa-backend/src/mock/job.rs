@@ -82,11 +82,10 @@ impl Job {
         let machine = &ring.machine;
         let kernel = MockKernel::find(machine, dispatch.kernel_object)?;
         let info = &kernel.info;
-        let needs = KernelNeeds {
-            group_segment_size: info.group_size,
-            private_segment_size: info.private_size,
-            kernarg_alignment: info.kernarg_align,
-        };
+        let needs = KernelNeeds::new()
+            .with_group_segment_size(info.group_size)
+            .with_private_segment_size(info.private_size)
+            .with_kernarg_alignment(info.kernarg_align);
         dispatch.check(needs).map_err(|error| {
             let detail = format!("kernel {}: {error}", info.name);
             DeviceError::new(error.into(), detail).blaming(Obligation::ValidPacket)

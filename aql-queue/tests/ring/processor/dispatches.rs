@@ -12,8 +12,10 @@ fn a_dispatch_must_give_all_that_its_kernel_needs() {
             .with_group_segment_size(group)
             .with_private_segment_size(private)
             .with_kernarg_address(DeviceAddress::new(kernargs));
-        let needs =
-            KernelNeeds { group_segment_size: 256, private_segment_size: 8, kernarg_alignment };
+        let needs = KernelNeeds::new()
+            .with_group_segment_size(256)
+            .with_private_segment_size(8)
+            .with_kernarg_alignment(kernarg_alignment);
         Dispatch::new(&Decoded::KernelDispatch(packet))
             .unwrap()
             .check(needs)

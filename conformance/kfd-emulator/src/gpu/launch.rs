@@ -100,12 +100,11 @@ impl QueueDevice<'_> {
             // These bits are other flags there.
             descriptor.kernarg_preload.set(0);
         } else {
-            dispatch.check(KernelNeeds {
-                group_segment_size: descriptor.group_segment_fixed_size.get(),
-                private_segment_size: descriptor.private_segment_fixed_size.get(),
-                // A descriptor does not state the alignment.
-                ..KernelNeeds::default()
-            })?;
+            // A descriptor does not state the alignment of the kernargs.
+            let needs = KernelNeeds::new()
+                .with_group_segment_size(descriptor.group_segment_fixed_size.get())
+                .with_private_segment_size(descriptor.private_segment_fixed_size.get());
+            dispatch.check(needs)?;
             let kernarg_bytes = descriptor.kernarg_size.get() as usize;
             if kernarg_bytes > 0 {
                 table.span(dispatch.kernarg_address.get(), kernarg_bytes, Access::Read)?;

@@ -25,11 +25,10 @@ impl Run {
     pub(super) fn new(id: PacketId, dispatch: Dispatch) -> Result<Self, Status> {
         let number = u32::try_from(dispatch.kernel_object.get() / KERNEL_STRIDE).ok();
         let kernel = number.and_then(Kernel::from_number).ok_or(Status::INVALID_CODE_OBJECT)?;
-        dispatch.check(KernelNeeds {
-            group_segment_size: u32::from(kernel == Kernel::Lds) * Lds::FIXED_WORDS * 4,
-            private_segment_size: kernel.scratch_words() * 4,
-            kernarg_alignment: 16,
-        })?;
+        let needs = KernelNeeds::new()
+            .with_group_segment_size(u32::from(kernel == Kernel::Lds) * Lds::FIXED_WORDS * 4)
+            .with_private_segment_size(kernel.scratch_words() * 4);
+        dispatch.check(needs)?;
         let (groups, launched) = (dispatch.geometry.workgroups(), Instant::now());
         Ok(Self { id, dispatch, kernel, groups, launched, state: Ok(Poll::Pending) })
     }
