@@ -18,7 +18,8 @@ macro_rules! statuses {
                 }
             }
 
-            /// The same, without what it means when a queue stops with it.
+            /// What the status means as the result of a function. Unlike
+            /// [`explanation`](Self::explanation), it leaves out what it means from a queue.
             pub const fn explanation_for_a_call(self) -> &'static str {
                 match self {
                     $(Self::$name => $meaning,)*

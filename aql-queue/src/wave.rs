@@ -1,5 +1,7 @@
-//! The lanes of a GPU's wave move together. One that waits holds up the others, so none may wait while
-//! another has a slot that it has not published.
+//! Lets the lanes of a GPU's wave submit one at a time. On a CPU it does nothing.
+//!
+//! The lanes of a wave move together, and one that waits holds up the others. So no lane may wait for
+//! room while another has a slot that it has not published.
 
 /// A lane's place among those of its wave that make a call together.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -68,12 +68,14 @@ impl LaunchArgs {
         Self { dynamic_group_size, ..self }
     }
 
-    /// The value of a hidden argument, if it is one that the launch settles.
+    /// The value of a hidden argument that follows from the launch alone, such as a block count.
+    /// Any other kind gives `None`.
     #[inline(always)]
     pub fn hidden(&self, kind: ArgKind) -> Option<u64> {
         let (grid, workgroup) =
             (self.geometry.grid_size(), self.geometry.workgroup_size().map(u32::from));
-        // It is never 0. Saying so lets one division give both results, and leaves no panic.
+        // A workgroup's size is never 0. `max` tells the compiler so, which then emits no panic
+        // and gets quotient and remainder from one division.
         let divisor = |axis: Axis| workgroup[axis.index()].max(1);
         Some(match kind {
             ArgKind::HiddenGlobalOffset(axis) => self.global_offset[axis.index()],

@@ -116,7 +116,8 @@ impl Dispatch {
     }
 }
 
-/// An extended dispatch needs no such check: it counts clusters, in fields that hold no more.
+/// Checks the number of workgroups along each axis. An extended dispatch needs no such check: there
+/// the limit is on clusters, and its fields are too narrow to exceed it.
 #[inline(always)]
 pub(super) fn workgroup_counts<S: Sink>(
     dispatch: &KernelDispatch,

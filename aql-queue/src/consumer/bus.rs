@@ -65,7 +65,7 @@ pub struct RingAddresses {
 pub struct BusConsumer<B> {
     bus: B,
     ring: RingAddresses,
-    /// The read index as stored. None of these four ids passes the next.
+    /// The read index as stored. In ring order, `retired <= freed <= to_retire <= fetched`.
     retired: PacketId,
     /// The end of the slots whose headers are reset.
     freed: PacketId,
@@ -99,6 +99,9 @@ enum Retiring {
 impl<B: Bus> BusConsumer<B> {
     /// The only consumer of `ring`, whose read index is `first`. For a new HSA queue that is 0.
     /// Nothing is accessed yet.
+    ///
+    /// # Errors
+    /// If an address is not on its boundary, or the slots would end beyond 2^64.
     pub fn new(bus: B, ring: RingAddresses, first: PacketId) -> Result<Self, AttachError> {
         let parts = [(RingPart::Slots, ring.slots, 64), (RingPart::ReadIndex, ring.read_index, 8)];
         for (part, address, alignment) in parts {

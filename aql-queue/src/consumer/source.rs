@@ -11,9 +11,9 @@ use crate::Fault;
 /// [`Consumer`](crate::Consumer) and [`BusConsumer`](crate::BusConsumer) are the real ones. Wrap one
 /// to wait for a doorbell, to trace or to inject faults.
 ///
-/// The processor calls the `poll_` methods, and repeats one that is pending. A wrapper must pass
-/// those on if its source can be pending or fail, and the last two if results are written back or
-/// the queue is resumed.
+/// The processor calls the `poll_` methods, and repeats one that is pending. A wrapper must forward
+/// `poll_fetch` and `poll_retire` if its source can be pending or fail, `poll_write_back` if the
+/// device writes results, and `seek` if the queue is ever resumed.
 pub trait PacketSource {
     /// Takes the next packet, if it is published. Its slot stays in use until it is retired.
     fn fetch(&mut self) -> Option<(PacketId, Packet)>;

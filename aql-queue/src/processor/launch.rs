@@ -1,4 +1,4 @@
-//! The way of the next packet, from its slot to the device.
+//! Takes the next packet from its slot to the device.
 
 use core::task::Poll;
 
@@ -31,8 +31,8 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
         device: &mut D,
         may_launch: bool,
     ) -> Option<Wait> {
-        // Each further copy of the packet would stall on the stores of the last. So it is decoded
-        // straight into its variable, with no tuple, and only that form is kept at hand.
+        // Copying the packet is slow here, since each copy waits for the stores of the one before.
+        // So it is decoded straight into its variable, not through a tuple, and its bytes are not kept.
         let dialect = self.state.limits.dialect;
         let (id, packet);
         match &self.state.held {
@@ -156,7 +156,7 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
 /// Decodes `packet` in `dialect`, unless it is of a format that the device claims ahead of AMD's.
 #[inline]
 fn decode<D: Device + ?Sized>(packet: &Packet, dialect: Dialect, device: &D) -> Decoded {
-    // The NPUs' dialect knows no vendor format.
+    // `Dialect::Npu` knows no vendor format, so it decodes every one as `UnknownVendor`.
     if packet.header().packet_type() == PacketType::VendorSpecific
         && device.own_formats_first()
         && let opaque @ Decoded::UnknownVendor(vendor) = packet.decode(Dialect::Npu)

@@ -1,7 +1,8 @@
 //! The meaning of packets: launch order, barriers, fences, completion and errors.
 //!
-//! A poll is one round: the jobs, then launches, then the read index. A transfer that is pending
-//! ends the round, and the next poll takes it up at that very call.
+//! A poll is one round: it polls the jobs, launches packets, and then stores the read index. A
+//! transfer is a call of the device or of the source that may say `Pending`. One that does ends the
+//! poll, and the next poll continues the round with that same call.
 
 mod completion;
 mod dependencies;
@@ -88,8 +89,8 @@ impl Fetched {
     }
 }
 
-/// A packet that has launched and not completed. With the fields in another order, the compiler
-/// copies the packet once more.
+/// A packet that has launched and not completed. The order of the fields is fixed, because in any
+/// other the compiler copies the packet once more.
 #[derive(Clone, Debug)]
 #[repr(C)]
 struct InFlight<Job> {
@@ -253,7 +254,8 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
         let mut activity = Activity::Idle;
         let mut turns = budget;
         if resumed == Some(Transfer::Launch) {
-            // Only that packet goes on, or a slow bus would keep the round from ending.
+            // Finish only the packet whose transfer was pending. If the next were fetched too, a slow
+            // bus would keep the jobs and the read index waiting for as long as packets came.
             turns = 1;
         } else if !self.state.in_flight.is_empty() {
             activity = self.poll_jobs(device, resumed);
@@ -290,7 +292,7 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
                 return true;
             }
             match finished {
-                // It has had its turn in this round.
+                // Jobs before the one whose completion is pending were polled earlier in this round.
                 Some(id) if id != fetched.id => return true,
                 Some(_) => finished = None,
                 None => match device.poll(job) {

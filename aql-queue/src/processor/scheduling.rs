@@ -9,7 +9,7 @@ use crate::PacketSource;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Wait {
-    /// Only for the next poll: the last one used up its budget, or there has been none.
+    /// Nothing but another poll. The last one used up its budget, or there has been none yet.
     Nothing,
     /// There is no packet.
     Doorbell,
@@ -20,6 +20,9 @@ pub enum Wait {
     /// The device, which said [`Busy`](crate::LaunchOutcome::Busy).
     Device,
     /// A call of the device or of the source that is pending. The jobs wait for it too.
+    ///
+    /// The call may bring a value from before the latest doorbell or change of a signal. So keep any
+    /// wake-up that arrives during this wait, and poll once more for it afterwards.
     Transfer,
     /// The queue has stopped with a fault.
     Stopped,
@@ -44,7 +47,7 @@ pub struct SavedState<Job, const IN_FLIGHT: usize> {
     pub(super) retirement: Retirement,
     /// The packet that could not launch yet.
     pub(super) held: Option<Fetched>,
-    /// That of the next packet.
+    /// How far the next packet has come.
     pub(super) stage: Stage,
     /// The id after the last packet launched, once there is one.
     pub(super) launched: Option<PacketId>,
@@ -86,7 +89,7 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
         self.state.in_flight.iter_mut().map(|entry| (entry.fetched.id, &mut entry.job))
     }
 
-    /// Parts the queue's state from its source, which may then be dropped.
+    /// Separates the queue's state from its source, which may then be dropped.
     ///
     /// The read index alone is not enough to go on from: packets after it may have completed, and
     /// packets before it may still be running.

@@ -240,7 +240,7 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
             packets.iter().enumerate().map(move |(offset, packet)| (slot(offset), packet))
         };
         if self.ring.needs_fence() {
-            // Beside the fence a jump costs nothing, and coherent memory is spared one.
+            // Laid out as the rare case: its fence dwarfs a jump, and coherent memory is spared one.
             crate::cold_path();
             placed().for_each(|(slot, packet)| slot.write_body(packet));
             self.ring.fence();

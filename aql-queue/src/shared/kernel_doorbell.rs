@@ -55,7 +55,7 @@ impl SharedRing<KernelDoorbell> {
 unsafe impl Doorbell for KernelDoorbell {
     #[inline]
     unsafe fn ring(&self, last: PacketId) {
-        // Of the lanes that store to one address at once, only one would be heard.
+        // If several lanes stored to the doorbell at once, only one of their values would arrive.
         in_turn(|_| match self.0 {
             // SAFETY: the caller's promise is passed on.
             Kind::Register(register) => unsafe { register.ring(last) },
