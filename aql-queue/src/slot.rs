@@ -48,7 +48,7 @@ pub struct Slot {
     tail: [AtomicWord; TAIL_WORDS],
 }
 
-#[cfg(not(loom))]
+#[cfg(not(all(loom, feature = "loom")))]
 const _: () = assert!(size_of::<Slot>() == size_of::<Packet>());
 
 impl Slot {
@@ -99,7 +99,7 @@ impl Slot {
 
     /// Writes bytes 4 to 63, in four stores instead of eight. The number of stores is what bounds
     /// the speed of a batch.
-    #[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(loom)))]
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2", not(all(loom, feature = "loom"))))]
     #[inline]
     pub(crate) fn write_body(&self, packet: &Packet) {
         use core::arch::x86_64::__m128i;
@@ -128,7 +128,11 @@ impl Slot {
     }
 
     /// Writes bytes 4 to 63.
-    #[cfg(not(all(target_arch = "x86_64", target_feature = "sse2", not(loom))))]
+    #[cfg(not(all(
+        target_arch = "x86_64",
+        target_feature = "sse2",
+        not(all(loom, feature = "loom"))
+    )))]
     #[inline]
     pub(crate) fn write_body(&self, packet: &Packet) {
         let words = Words::of(packet);

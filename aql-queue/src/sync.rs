@@ -1,9 +1,9 @@
 //! The one place where loom replaces the atomics, so that the checked code is the shipped code.
 
 /// Atomics that another bus master sees as atomic.
-#[cfg(not(loom))]
+#[cfg(not(all(loom, feature = "loom")))]
 pub(crate) use core::sync::atomic as bus;
-#[cfg(loom)]
+#[cfg(all(loom, feature = "loom"))]
 pub(crate) use loom::sync::atomic as bus;
 
 /// Atomics for this chip alone, which may be made by masking interrupts.
@@ -38,9 +38,9 @@ macro_rules! with_counters {
 /// A `const fn`, except under loom, whose atomics cannot be made in one.
 macro_rules! const_fn {
     ($(#[$meta:meta])* $vis:vis const fn $($rest:tt)*) => {
-        #[cfg(not(loom))]
+        #[cfg(not(all(loom, feature = "loom")))]
         $(#[$meta])* $vis const fn $($rest)*
-        #[cfg(loom)]
+        #[cfg(all(loom, feature = "loom"))]
         $(#[$meta])* $vis fn $($rest)*
     };
 }
@@ -48,9 +48,9 @@ macro_rules! const_fn {
 /// An array of `$value`s, for use in a `const_fn!`.
 macro_rules! array_of {
     ($value:expr; $length:expr) => {{
-        #[cfg(not(loom))]
+        #[cfg(not(all(loom, feature = "loom")))]
         let array = [const { $value }; $length];
-        #[cfg(loom)]
+        #[cfg(all(loom, feature = "loom"))]
         let array = core::array::from_fn(|_| $value);
         array
     }};
