@@ -8,6 +8,7 @@ use crate::{MachineError, Model};
 
 /// Why some bytes are not an instruction that runs here.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it all")]
 pub enum DecodeError {
     #[error("the code ends within an instruction")]
     Truncated,

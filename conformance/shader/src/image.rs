@@ -14,6 +14,7 @@ const R_AMDGPU_RELATIVE64: u32 = 13;
 
 /// Why a code object cannot be loaded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it all")]
 pub enum ImageError {
     #[error("the code object is malformed: {0}")]
     Malformed(String),

@@ -41,8 +41,8 @@ mod mock;
 
 pub use self::error::Fault;
 use self::error::{Cause, DecodeError, Segment};
-use self::instruction::Instruction;
 pub use self::execution::{Execution, Progress};
+use self::instruction::Instruction;
 pub use self::launch::Launch;
 pub use self::machine::{AtomicWidth, Machine, MachineError};
 #[cfg(feature = "mock")]

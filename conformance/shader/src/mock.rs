@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use aql_core::{Decoded, DeviceAddress, Dialect, FenceScope, GfxTarget, KernelDescriptor, Packet, Status, TargetId};
+use aql_core::{
+    Decoded, DeviceAddress, Dialect, FenceScope, GfxTarget, KernelDescriptor, Packet, Status,
+    TargetId,
+};
 use hsa_backend::Error;
 use hsa_backend::code_object::{CodeObject, KernelInfo};
 use hsa_backend::mock::{self, Bus, KernelFault};

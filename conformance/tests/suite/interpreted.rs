@@ -8,7 +8,9 @@ use aql_core::{Geometry, KernelDispatch, Status};
 use aql_kernels::args::{Echoed, WaitStatus};
 use aql_shader::{Interpreter, Model};
 use hsa_backend::mock::{Interrupt, Mock, MockBuilder};
-use hsa_backend::{Agent, Arg, Buffer, Error, Kernel, Launch, MemoryKind, QueueError, Until, WaitError};
+use hsa_backend::{
+    Agent, Arg, Buffer, Error, Kernel, Launch, MemoryKind, QueueError, Until, WaitError,
+};
 use zerocopy::{FromBytes, IntoBytes};
 
 const TIMEOUT: Duration = Duration::from_secs(60);

@@ -52,8 +52,7 @@ impl Executor<'_> {
         let address = address & !3;
         let scope = if load.is_coherent { FenceScope::Agent } else { FenceScope::None };
         let bytes = &mut self.buffers.bytes[..4 * load.dwords];
-        (self.machine.read(DeviceAddress::new(address), bytes, scope))
-            .map_err(Cause::Memory)?;
+        (self.machine.read(DeviceAddress::new(address), bytes, scope)).map_err(Cause::Memory)?;
         let registers = self.wave.sgprs(load.destination, load.dwords)?;
         for (register, word) in registers.iter_mut().zip(bytes.as_chunks().0) {
             *register = u32::from_le_bytes(*word);

@@ -6,9 +6,7 @@ use aql_core::{
     DeviceAddress, FenceScope, Geometry, KernelDescriptor, KernelDispatch, KernelObject,
 };
 use aql_shader::internals::Image;
-use aql_shader::{
-    AtomicWidth, Execution, Fault, Launch, Machine, MachineError, Model, Progress,
-};
+use aql_shader::{AtomicWidth, Execution, Fault, Launch, Machine, MachineError, Model, Progress};
 
 /// Just below a multiple of 2^32, so that addresses carry into their high half.
 const BASE: u64 = 0x7_ffff_0000;
