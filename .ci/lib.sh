@@ -134,7 +134,7 @@ need_newest_hip() (
 
 need_hip_compiler() {
     need_clang
-    need_debs g++
+    need_debs g++ "clang-tools-$LLVM"
     need_newest_hip
     need_newest_debs libamdhip64-dev "rocm-device-libs-$LLVM"
 }
