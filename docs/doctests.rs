@@ -35,3 +35,7 @@ mod shader {}
 #[cfg(doctest)]
 #[doc = include_str!("kernel-services.md")]
 mod kernel_services {}
+
+#[cfg(doctest)]
+#[doc = include_str!("porting.md")]
+mod porting {}
