@@ -5,7 +5,6 @@
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use aql_core::FenceScope;
@@ -62,7 +61,6 @@ pub struct Stream {
 
 impl Stream {
     pub(crate) fn new(queue: Queue) -> Self {
-        queue.core.is_stream.store(true, Relaxed);
         Self {
             queue: Arc::new(queue),
             acquired: None,

@@ -97,8 +97,8 @@ impl Batch {
     /// Holds back the queue until a [`Submission`](crate::Submission), a copy or any other
     /// [`Event`] has finished.
     ///
-    /// It is an error if that is already known never to finish. If it fails later, this step never
-    /// ends, and waits for this batch run into their deadline.
+    /// It is an error if that is already known never to finish. If it fails later, the queue stops
+    /// with its error, within a second of reaching this step. A wait for a [`Signal`] never stops it.
     pub fn wait_for(&mut self, event: impl Into<Event>) -> Result<Step<'_>, WaitError> {
         let signal = event.into().dependency_of(&self.agent)?;
         Ok(self.push(Kind::WaitAll, signal.map(Access::WaitsFor)))

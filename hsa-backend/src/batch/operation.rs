@@ -14,7 +14,7 @@ use crate::launch::{Dispatch, Shape};
 use crate::{Agent, Arg, Buffer, Error, Kernel, Signal};
 
 /// The signals that one barrier packet can wait for.
-const DEPENDENCIES: usize = 5;
+pub(super) const DEPENDENCIES: usize = 5;
 
 /// One step of a batch. Nothing in it depends on the order in which it was adjusted.
 #[derive(Clone, Debug)]
@@ -111,6 +111,13 @@ impl Access {
         }
     }
 
+    pub(super) fn dependency(&self) -> Option<&Signal> {
+        match self {
+            Self::WaitsFor(signal) => Some(signal),
+            _ => None,
+        }
+    }
+
     pub(super) fn kernel(&self) -> Option<&Kernel> {
         match self {
             Self::Runs(kernel) => Some(kernel),
@@ -158,11 +165,11 @@ pub(super) fn completions(accesses: &[Access]) -> impl Iterator<Item = &Signal> 
 
 /// The handles for each barrier packet. There is a packet even for no dependencies.
 fn dependency_groups(accesses: &[Access]) -> impl Iterator<Item = [SignalHandle; DEPENDENCIES]> {
-    let count = accesses.iter().take_while(|access| matches!(access, Access::WaitsFor(_))).count();
+    let count = accesses.iter().map_while(Access::dependency).count();
     (0..count.max(1)).step_by(DEPENDENCIES).map(|first| {
-        std::array::from_fn(|index| match accesses.get(first + index) {
-            Some(Access::WaitsFor(signal)) => signal.handle(),
-            _ => SignalHandle::NULL,
+        std::array::from_fn(|index| {
+            let signal = accesses.get(first + index).and_then(Access::dependency);
+            signal.map_or(SignalHandle::NULL, Signal::handle)
         })
     })
 }

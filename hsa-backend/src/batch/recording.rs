@@ -6,8 +6,8 @@ use aql_core::{BarrierAnd, DeviceAddress, FenceScope, Packet, PacketType};
 
 use super::labels::Labels;
 use super::lowered::Commands;
-use super::operation::{self, Access, Kind, Operation, Order, RecorderId};
-use super::resources::{Completion, Resources};
+use super::operation::{self, Access, DEPENDENCIES, Kind, Operation, Order, RecorderId};
+use super::resources::{Completion, Dependency, Resources};
 use crate::launch::{Environment, Needs};
 use crate::{Agent, Error, SubmitError};
 
@@ -63,6 +63,7 @@ impl Recording {
         self.accesses.iter().try_for_each(|access| access.check_usable_by(agent))?;
         resources.held.extend_from_slice(&self.accesses);
         resources.completions.extend(self.operations.iter().flat_map(|it| self.completions(it)));
+        resources.dependencies.extend(self.operations.iter().flat_map(|it| self.dependencies(it)));
         resources.labels.copy_from(&self.labels);
         Ok(())
     }
@@ -126,6 +127,14 @@ impl Recording {
             packet,
             signal: signal.clone(),
             timed_by: timed.filter(|timed| timed.handle() != signal.handle()).cloned(),
+        })
+    }
+
+    fn dependencies(&self, operation: &Operation) -> impl Iterator<Item = Dependency> {
+        let signals = self.accesses_of(operation).iter().map_while(Access::dependency);
+        signals.enumerate().map(|(index, _)| Dependency {
+            packet: operation.first_packet + index / DEPENDENCIES,
+            access: operation.accesses.start + index,
         })
     }
 

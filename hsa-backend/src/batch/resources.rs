@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use aql_core::{Decoded, Dialect, KernelObject, Packet, SignalHandle};
+use aql_core::{Decoded, Dialect, KernelObject, Packet};
 use parking_lot::Mutex;
 
 use super::labels::Labels;
@@ -17,6 +17,8 @@ pub(crate) struct Resources {
     pub held: Vec<Access>,
     /// In the order of their packets.
     pub completions: Vec<Completion>,
+    /// In the order of their packets.
+    pub(super) dependencies: Vec<Dependency>,
     pub labels: Labels,
     /// The position of each kernel in `held`, once a timeline has asked.
     by_object: HashMap<KernelObject, usize>,
@@ -32,11 +34,21 @@ pub(crate) struct Completion {
     pub timed_by: Option<Signal>,
 }
 
+/// A signal that a batch waits for.
+#[derive(Debug)]
+pub(super) struct Dependency {
+    /// The position of the packet that waits.
+    pub packet: usize,
+    /// The signal's position in [`Resources::held`].
+    pub access: usize,
+}
+
 impl Resources {
     /// Lets go of everything but its storage.
     pub(crate) fn clear(&mut self) {
         self.held.clear();
         self.completions.clear();
+        self.dependencies.clear();
         self.labels.clear();
         self.by_object.clear();
     }
@@ -63,15 +75,11 @@ impl Resources {
         self.held[from..].iter().filter_map(Access::kernel).find(|kernel| kernel.object() == object)
     }
 
-    pub(crate) fn dependencies(&self) -> impl Iterator<Item = &Signal> {
-        self.held.iter().filter_map(|access| match access {
-            Access::WaitsFor(signal) => Some(signal),
-            _ => None,
-        })
-    }
-
-    pub(crate) fn dependency(&self, handle: SignalHandle) -> Option<&Signal> {
-        self.dependencies().find(|signal| signal.handle() == handle)
+    /// The signals that `packets` wait for, as the batch's latest patches have left them.
+    pub(crate) fn dependencies_of(&self, packets: Range<usize>) -> impl Iterator<Item = &Signal> {
+        let before = |packet| self.dependencies.partition_point(|it| it.packet < packet);
+        let own = &self.dependencies[before(packets.start)..before(packets.end)];
+        own.iter().filter_map(|it| self.held[it.access].dependency())
     }
 }
 

@@ -5,9 +5,7 @@
 //! a batch is. Each replay in flight has a set of signals of its own.
 
 use std::collections::{HashMap, VecDeque};
-use std::ops::Range;
 use std::ptr;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::Transfer;
 use super::plan::{Plan, Planned};
@@ -89,24 +87,20 @@ impl Plan {
     ) -> Result<Submission, SubmitError> {
         let count = self.planned().schedule.signal_count;
         let own = self.signals.take(queues[0].agent(), count)?;
-        // Nothing starts before the first queue's batch, so that goes last.
-        let mut unsubmitted = 0..queues.len();
         let outcome = self.start_transfers(queues[0], &own).and_then(|of_transfers| {
             let planned = self.planned.get_mut().expect("it has just been planned");
-            planned.set_signals(&unsubmitted, |it| of_transfers.get(&it).unwrap_or(&own[it.0]));
-            let submit = |queue: usize, deadline| {
-                queues[queue].core.is_stream.store(true, Relaxed);
-                queues[queue].submit_in_parts(&planned.batches[queue], deadline)
-            };
-            for queue in (1..queues.len()).rev().filter(|&it| !planned.batches[it].is_empty()) {
-                submit(queue, countdown.rest())?;
-                unsubmitted.end = queue;
+            planned.set_signals(|it| of_transfers.get(&it).unwrap_or(&own[it.0]));
+            // Nothing starts before the first queue's batch, so that goes last.
+            for (queue, batch) in queues.iter().zip(&planned.batches).skip(1) {
+                if !batch.is_empty() {
+                    queue.submit_in_parts(batch, countdown.rest())?;
+                }
             }
-            submit(0, countdown.rest())
+            queues[0].submit_in_parts(&planned.batches[0], countdown.rest())
         });
         match &outcome {
             Ok(end) => self.signals.0.push_back((own, end.clone())),
-            Err(error) => self.break_off(&own, unsubmitted, error),
+            Err(error) => self.break_off(&own, error),
         }
         outcome
     }
@@ -117,8 +111,7 @@ impl Plan {
         first: &QueueHandle,
         own: &[Signal],
     ) -> Result<HashMap<SignalNumber, Signal>, SubmitError> {
-        // If a transfer of an earlier replay fails, these must too. A queue looks only at a batch's
-        // latest signals to learn that it waits in vain.
+        // All transfers in flight form one chain, so the copy thread has only one signal to watch.
         let is_pending = |it: &Event| Role::Bookkeeping.run(|| it.is_finished()) == Ok(false);
         let mut previous = self.latest_transfer.take().filter(is_pending);
         let mut signals = HashMap::new();
@@ -136,14 +129,7 @@ impl Plan {
     }
 
     /// Ends what a failed submission has started, which would otherwise wait for ever.
-    fn break_off(&mut self, own: &[Signal], mut unsubmitted: Range<usize>, error: &SubmitError) {
-        if matches!(error, SubmitError::Incomplete { .. }) {
-            unsubmitted.start = 1;
-        }
-        // A queue that has only earlier replays of a batch must not find lost signals in it.
-        if let Some(planned) = self.planned.get_mut() {
-            planned.set_signals(&unsubmitted, |_| &self.placeholder);
-        }
+    fn break_off(&mut self, own: &[Signal], error: &SubmitError) {
         self.latest_transfer = None;
         let why = if let SubmitError::Wait(why) = error { why } else { &WaitError::Inactive };
         own.iter().for_each(|signal| signal.abandon(why));
@@ -151,12 +137,8 @@ impl Plan {
 }
 
 impl Planned {
-    fn set_signals<'a>(
-        &mut self,
-        queues: &Range<usize>,
-        signal: impl Fn(SignalNumber) -> &'a Signal,
-    ) {
-        for &(queue, index) in self.with_signals.iter().filter(|(it, _)| queues.contains(it)) {
+    fn set_signals<'a>(&mut self, signal: impl Fn(SignalNumber) -> &'a Signal) {
+        for &(queue, index) in &self.with_signals {
             let (command, batch) = (&self.schedule.queues[queue][index], &mut self.batches[queue]);
             let step = batch.id_at(index);
             for (place, wait) in command.waits().iter().enumerate() {

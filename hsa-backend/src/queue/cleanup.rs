@@ -1,8 +1,8 @@
 //! Frees what finished batches held when the program makes no further call.
 //!
 //! `Queue::submit` and `Submission::wait` release finished batches as they go. So a timer is enough
-//! for the rest, and a busy program pays no interrupt and no wake-up for it. The timer also looks
-//! after a stream that has been left alone.
+//! for the rest, and a busy program pays no interrupt and no wake-up for it. The timer also adds
+//! the checkpoint of a stream that has been left alone, and stops a queue that waits for failed work.
 
 use std::io;
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::lifecycle::Core;
 use super::state::{Number, Work};
+use crate::Signal;
 use crate::wait::{CLEANUP, Lease, Timer};
 
 /// A finished batch is released within two of these.
@@ -62,6 +63,26 @@ impl Core {
         drop(state);
         drop(batches);
     }
+
+    /// Closes a stream's open segment, so that its steps can be released once they have finished.
+    fn checkpoint_open_steps(&self) {
+        let attached = self.attached.lock();
+        let mut state = self.state.lock();
+        if let Some(attached) = attached.as_ref().filter(|_| state.check().is_ok()) {
+            self.close_segment(attached, &mut state);
+        }
+    }
+
+    /// Stops the queue if its oldest unfinished work waits for an event that will never happen.
+    fn stop_if_a_dependency_failed(&self) {
+        let state = self.state.lock();
+        let oldest = state.work().iter().find(|work| !work.is_finished());
+        let failure = oldest.and_then(|work| work.dependencies.iter().find_map(Signal::lost));
+        drop(state);
+        if let Some(why) = failure {
+            self.state.stop(why);
+        }
+    }
 }
 
 /// The timer has fired.
@@ -77,7 +98,8 @@ impl Wake for Core {
             self.release_finished();
             self.release_overtakers();
         }
-        self.tend_stream();
+        self.checkpoint_open_steps();
+        self.stop_if_a_dependency_failed();
         // The timer is cleared before the look, so a batch that comes after it sets a new one.
         self.cleanup.0.lock().iter_mut().for_each(|schedule| schedule.timer = None);
         let state = self.state.lock();

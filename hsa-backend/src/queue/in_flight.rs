@@ -36,6 +36,8 @@ pub(crate) struct InFlight {
     pub(super) spans: Vec<PendingSpan>,
     /// Present while it holds a batch with buffered `printf`.
     pub(super) printing: Option<Arc<PrintJob>>,
+    /// The signals that its packets wait for. A patch may have given the batch others since.
+    pub(super) dependencies: Vec<Signal>,
     /// The batch's signals, each with the round that it was in, until they have been told the outcome.
     rounds: Vec<(Signal, RoundNumber)>,
 }
@@ -79,7 +81,7 @@ impl Held<'_> {
 
     /// The value of one of the signals that its work waits for.
     pub(super) fn value_of(&self, signal: SignalHandle) -> Option<i64> {
-        self.work.look(|resources| resources.dependency(signal).map(Signal::load))
+        self.work.dependencies.iter().find(|it| it.handle() == signal).map(Signal::load)
     }
 }
 
@@ -92,17 +94,20 @@ impl InFlight {
         if let Some(Part { lowered, packets }) = &batch {
             let expect =
                 |it: &Completion| (it.signal.clone(), it.signal.expect(it.timed_by.as_ref()));
-            self.rounds.extend(
-                lowered.resources.lock().completions_of(packets.clone()).iter().map(expect),
-            );
+            let resources = lowered.resources.lock();
+            self.rounds.extend(resources.completions_of(packets.clone()).iter().map(expect));
+            self.dependencies.extend(resources.dependencies_of(packets.clone()).cloned());
         }
         self.batch = batch;
     }
 
     /// Gives up the batch, which has finished.
+    ///
+    /// For a batch that can overtake, this is called under the state's lock. It then frees nothing:
+    /// the batch holds its dependencies too, and one with buffered `printf` cannot overtake.
     pub(super) fn release(&mut self) -> Option<Part> {
         self.settle(None);
-        // Such a batch cannot overtake, so this is not under the state's lock.
+        self.dependencies.clear();
         self.printing = None;
         self.batch.take()
     }
@@ -113,7 +118,7 @@ impl InFlight {
     }
 
     /// Has `find` look through what it holds.
-    pub(super) fn look<T>(&self, find: impl FnOnce(&Resources) -> Option<T>) -> Option<T> {
+    fn look<T>(&self, find: impl FnOnce(&Resources) -> Option<T>) -> Option<T> {
         match &self.batch {
             Some(part) => find(&part.lowered.resources.lock()),
             None => find(&self.segment.as_ref()?.resources),
@@ -146,7 +151,7 @@ impl Work for InFlight {
     fn on_stop(&mut self, why: &WaitError) {
         let unfinished = (!self.is_finished()).then_some(why);
         self.settle(unfinished);
-        // A stream or a copy may be waiting for it.
+        // Another queue or a copy may be waiting for it.
         unfinished.into_iter().for_each(|why| self.done.abandon(why));
     }
 }
@@ -184,6 +189,7 @@ impl Spares {
             segment: None,
             spans: Vec::new(),
             printing: None,
+            dependencies: Vec::new(),
             rounds: Vec::new(),
         })
     }

@@ -6,8 +6,8 @@
 //! Locks are taken in this order: `Core::attached` or `Core::callback`, then the state's,
 //! then those of the spares and the cleanup timer. A timeline's is taken under none.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 use std::{fmt, mem, thread};
@@ -38,8 +38,6 @@ pub(crate) struct Core {
     pub(super) spares: Spares,
     pub(super) cleanup: Cleanup,
     pub(super) services: QueueServices,
-    /// Whether it stops if a signal that it waits for is lost. A queue that has run a plan does too.
-    pub(crate) is_stream: AtomicBool,
     /// Its row of a timeline.
     pub(crate) track: Option<Arc<Track>>,
     /// `None` until the queue has been created, and from when its drop begins.
@@ -79,7 +77,6 @@ impl Core {
             spares: Spares::new(),
             cleanup: Cleanup::new().map_err(|error| Error::Driver(error.into()))?,
             services: QueueServices::default(),
-            is_stream: false.into(),
             track,
             attached: Mutex::default(),
             drop_succeeded: OnceLock::new(),

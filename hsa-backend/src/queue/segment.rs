@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 use super::drain::Enqueue;
 use super::in_flight::InFlight;
 use super::lifecycle::{Attached, Core};
-use super::state::{Locked, Work};
+use super::state::Locked;
 use super::submission::retry;
 use super::{Queue, Submission};
 use crate::batch::{Access, Resources, closing_marker, kernel_object};
@@ -157,7 +157,8 @@ impl Segment {
                     },
                 );
             }
-            Step::Wait(signal) => self.resources.held.push(Access::WaitsFor(signal.clone())),
+            // The queue's entry holds the signal, as it does a batch's.
+            Step::Wait(_) => {}
         }
         let (packets, labels) = (&mut self.packets, &mut self.resources.labels);
         match label {
@@ -250,8 +251,9 @@ impl Queue {
         span: &mut Option<PendingSpan>,
     ) -> Result<Outcome, SubmitError> {
         state.check()?;
-        let Some((_, InFlight { is_open: true, segment: Some(segment), spans, ids, .. })) =
-            state.newest()
+        let Some((_, entry)) = state.newest() else { return Ok(Outcome::NeedsSegment) };
+        let InFlight { is_open: true, segment: Some(segment), spans, ids, dependencies, .. } =
+            entry
         else {
             return Ok(Outcome::NeedsSegment);
         };
@@ -267,6 +269,9 @@ impl Queue {
         };
         if let Some(span) = span.take() {
             spans.push(span);
+        }
+        if let Step::Wait(signal) = *step {
+            dependencies.push(signal.clone());
         }
         segment.push(step, offset, &packet, label);
         ids.end = id.wrapping_add(1);
@@ -329,26 +334,6 @@ impl Core {
             && let Some(producer) = attached.producer.as_ref().and_then(Weak::upgrade)
         {
             self.checkpoint(&*producer, entry);
-        }
-    }
-
-    /// What the cleanup timer does for a stream: it lets finished steps be released, and stops a
-    /// stream that waits for an event which will never happen.
-    pub(super) fn tend_stream(&self) {
-        if !self.is_stream.load(Relaxed) {
-            return;
-        }
-        let attached = self.attached.lock();
-        let mut state = self.state.lock();
-        let Some(queue) = attached.as_ref().filter(|_| state.check().is_ok()) else { return };
-        self.close_segment(queue, &mut state);
-
-        let unfinished = state.work().iter().find(|work| !work.is_finished());
-        let failure =
-            unfinished.and_then(|work| work.look(|it| it.dependencies().find_map(Signal::lost)));
-        drop((state, attached));
-        if let Some(why) = failure {
-            self.state.stop(why);
         }
     }
 }

@@ -261,3 +261,27 @@ fn a_replay_that_breaks_off_harms_no_earlier_one_and_starts_no_copy() {
     .unwrap();
     assert_eq!(rig.words()[1], expected[1], "the copy of a broken replay never runs");
 }
+
+/// Two launches that a plan for two queues shares out.
+fn independent_pair() -> [Op; 2] {
+    [Op::launch(0..1, [0..1, 0..0]), Op::launch(1..2, [1..2, 0..0])]
+}
+
+#[test]
+fn a_failure_stops_the_queues_of_its_own_replay_and_no_others() {
+    let rig = Rig::new(Mock::builder().stepped());
+    let mut plan = rig.graph(&independent_pair()).0.plan_for(2).unwrap();
+    let queues = queues(&rig.agent, 6);
+    let mut replays =
+        queues.chunks(2).map(|pair| plan.submit(&[&pair[0], &pair[1]], LONG).unwrap());
+    let [first, healthy, last] = [(); 3].map(|()| replays.next().unwrap());
+
+    queues[1].inactivate().unwrap();
+    assert_eq!(first.wait(LONG), Err(WaitError::Inactive));
+    queues[5].inactivate().unwrap();
+    assert_eq!(last.wait(LONG), Err(WaitError::Inactive));
+    // Each queue's timer looks for failed work several times meanwhile.
+    assert!(matches!(healthy.wait(Duration::from_millis(700)), Err(WaitError::TimedOut { .. })));
+    while rig.mock.step() == aql_queue::Activity::Progressed {}
+    assert_eq!(healthy.is_finished(), Ok(true));
+}

@@ -70,6 +70,22 @@ on_each_agent! {
         assert!(batch.wait_for(&earlier).is_ok());
     }
 
+    fn failed_work_stops_a_queue_that_waits_for_it_even_if_the_batch_was_patched_since(open) {
+        let agent = open();
+        let [gate, met] = [1, 0].map(|value| agent.signal(value).unwrap());
+        let [first, second] = [(); 2].map(|()| agent.queue().build().unwrap());
+        let doomed = first.submit(&gated(&gate), LONG).unwrap();
+        let mut batch = agent.batch();
+        let step = batch.wait_for(doomed).unwrap().id();
+        let follower = second.submit(&batch, LONG).unwrap();
+        batch.set_dependency(step, 0, &met).unwrap();
+        assert_eq!(second.position().dependencies[0].1, Some(1));
+
+        drop(first);
+        assert_eq!(follower.wait(LONG), Err(WaitError::Inactive));
+        assert_eq!(second.check(), Err(WaitError::Inactive));
+    }
+
     fn a_timeout_says_where_the_queue_stands(open) {
         let agent = open();
         let [met, unmet] = [0, 3].map(|value| agent.signal(value).unwrap());

@@ -197,6 +197,30 @@ fn a_copy_that_fails_stops_its_stream_and_names_its_step() {
 }
 
 #[test]
+fn a_copy_that_fails_stops_its_plans_queue_though_another_replay_follows() {
+    static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+    let agent = Agent::new(BrokenEngine {
+        mock: mock(),
+        engine: |done| {
+            done.store(-1);
+            HAS_FAILED.store(true, Relaxed);
+        },
+        was_reset: Arc::default(),
+    });
+    let (buffer, mut graph) = (agent.allocate(Device, 4).unwrap(), agent.graph());
+    graph.fill(&buffer, &0_u8).unwrap();
+    let (mut plan, queue) = (graph.plan().unwrap(), agent.queue().build().unwrap());
+    let first = plan.submit(&[&queue], LONG).unwrap();
+    eventually(|| HAS_FAILED.load(Relaxed));
+    // Copies are reported in order, so once this one has failed the plan's is known to have.
+    agent.fill(&buffer, &0_u8, &[]).unwrap().wait(LONG).unwrap_err();
+
+    // On a slow machine the queue has stopped by now, and refuses this.
+    let _ = plan.submit(&[&queue], LONG);
+    assert!(matches!(first.wait(LONG), Err(WaitError::CopyFailed(_))));
+}
+
+#[test]
 fn a_copy_that_hangs_runs_into_the_deadline_until_a_fault_ends_it() {
     let was_reset = Arc::<AtomicBool>::default();
     let agent = Agent::new(BrokenEngine {
