@@ -14,6 +14,12 @@ impl Batch {
         self.recording.operations.len()
     }
 
+    /// The most slots that it can take: a queue may add a closing marker, and a barrier for buffered `printf`.
+    pub(crate) fn most_slots(&self) -> usize {
+        let prints = self.recording.needs.as_ref().is_some_and(|needs| !needs.printf.is_empty());
+        self.len() + 1 + usize::from(prints)
+    }
+
     /// `None` if the step is another batch's.
     pub(crate) fn position_of(&self, step: StepId) -> Option<usize> {
         let found = self.recording.operations.get(step.index)?;

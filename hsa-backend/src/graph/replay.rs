@@ -6,6 +6,9 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::ptr;
+use std::sync::Arc;
+
+use parking_lot::MutexGuard;
 
 use super::Transfer;
 use super::plan::{Plan, Planned};
@@ -14,8 +17,8 @@ use crate::copy::Job;
 use crate::deadline::{Countdown, poll};
 use crate::role::Role;
 use crate::{
-    Agent, Batch, Deadline, Error, Event, Protocol, Queue, QueueHandle, Signal, Stream, Submission,
-    SubmitError, WaitError,
+    Agent, Batch, Deadline, Error, ErrorKind, Event, Protocol, Queue, QueueHandle, Signal, Stream,
+    Submission, SubmitError, WaitError,
 };
 
 /// The signals of earlier replays, each set with the end of its replay, the oldest first.
@@ -49,6 +52,7 @@ impl Plan {
     ///
     /// A plan for one queue may be longer than the ring, as for [`Queue::submit_in_parts`]. With
     /// several queues, each one's packets must fit its ring, and none is submitted until all do.
+    /// Threads whose plans share queues take turns.
     pub fn submit<P: Protocol>(
         &mut self,
         queues: &[&Queue<P>],
@@ -70,6 +74,7 @@ impl Plan {
             self.may_be_unusable = false;
         }
         let mut countdown = Countdown::new(deadline.into());
+        let _turns = if planned == 1 { Vec::new() } else { take_turns(queues, &mut countdown)? };
         for (queue, batch) in queues.iter().zip(&self.planned().batches) {
             queue.agent().check_owns(self.graph.steps.agent(), "plan")?;
             match wait_for_room(queue, batch, countdown.rest()) {
@@ -131,7 +136,11 @@ impl Plan {
     /// Ends what a failed submission has started, which would otherwise wait for ever.
     fn break_off(&mut self, own: &[Signal], error: &SubmitError) {
         self.latest_transfer = None;
-        let why = if let SubmitError::Wait(why) = error { why } else { &WaitError::Inactive };
+        // Queues stop with this for good, and a timeout would tell their users to try again.
+        let why = match error {
+            SubmitError::Wait(why) if why.kind() != ErrorKind::TimedOut => why,
+            _ => &WaitError::Inactive,
+        };
         own.iter().for_each(|signal| signal.abandon(why));
     }
 }
@@ -153,23 +162,48 @@ impl Planned {
     }
 }
 
+/// Keeps other threads' plans out of `queues`. Two replays that entered two queues in opposite orders
+/// would wait for each other for ever.
+fn take_turns<'a, P>(
+    queues: &[&'a Queue<P>],
+    countdown: &mut Countdown,
+) -> Result<Vec<MutexGuard<'a, ()>>, WaitError> {
+    // Every thread takes them in the same order.
+    let mut cores: Vec<_> = queues.iter().map(|queue| &queue.core).collect();
+    cores.sort_by_key(|core| Arc::as_ptr(core));
+    let turns = cores.into_iter().map(|core| {
+        wait_until(countdown.rest(), || {
+            queues.iter().try_for_each(|queue| queue.check())?;
+            Ok(core.plan_turn.try_lock())
+        })
+    });
+    turns.collect()
+}
+
 /// A copy or a queue that waits for a batch must not be left without it for want of room.
 fn wait_for_room(
     queue: &QueueHandle,
     batch: &Batch,
     deadline: Deadline,
 ) -> Result<(), SubmitError> {
-    // The queue may add a closing marker. The barrier for buffered `printf` may yet wait for a slot.
     let (packets, size) = (batch.len(), queue.size());
-    let Some(most_taken) = u64::from(size.get()).checked_sub(packets as u64 + 1) else {
+    let Some(most_taken) = u64::from(size.get()).checked_sub(batch.most_slots() as u64) else {
         return Err(SubmitError::PlanTooLong { packets, size });
     };
-    let outcome = poll(deadline, || {
+    Ok(wait_until(deadline, || {
+        queue.check()?;
         let read = queue.read_index();
-        let has_room = queue.write_index().get().wrapping_sub(read.get()) <= most_taken;
-        queue.check().map(|()| has_room.then_some(())).transpose()
-    });
-    Ok(outcome.unwrap_or(Err(WaitError::TimedOut { signal: None }))?)
+        let taken = queue.write_index().get().wrapping_sub(read.get());
+        Ok((taken <= most_taken).then_some(()))
+    })?)
+}
+
+/// Repeats `attempt` until it gives a value or an error.
+fn wait_until<T>(
+    deadline: Deadline,
+    mut attempt: impl FnMut() -> Result<Option<T>, WaitError>,
+) -> Result<T, WaitError> {
+    poll(deadline, || attempt().transpose()).unwrap_or(Err(WaitError::TimedOut { signal: None }))
 }
 
 impl Stream {

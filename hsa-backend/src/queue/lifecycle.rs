@@ -38,6 +38,8 @@ pub(crate) struct Core {
     pub(super) spares: Spares,
     pub(super) cleanup: Cleanup,
     pub(super) services: QueueServices,
+    /// Held while a plan for several queues is submitted. It is only ever tried, until a deadline.
+    pub(crate) plan_turn: Mutex<()>,
     /// Its row of a timeline.
     pub(crate) track: Option<Arc<Track>>,
     /// `None` until the queue has been created, and from when its drop begins.
@@ -77,6 +79,7 @@ impl Core {
             spares: Spares::new(),
             cleanup: Cleanup::new().map_err(|error| Error::Driver(error.into()))?,
             services: QueueServices::default(),
+            plan_turn: Mutex::default(),
             track,
             attached: Mutex::default(),
             drop_succeeded: OnceLock::new(),

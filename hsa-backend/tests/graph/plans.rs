@@ -3,6 +3,9 @@
 use std::time::Duration;
 
 use aql_core::Geometry;
+use aql_core::kernarg::ArgSpec;
+use hsa_backend::code_object::KernelInfo;
+use hsa_backend::driver::poll;
 use hsa_backend::graph::PlanError;
 use hsa_backend::mock::Mock;
 use hsa_backend::{Arg, Error, Launch, LaunchError, MemoryKind, SubmitError, WaitError};
@@ -213,8 +216,7 @@ fn the_wrong_queues_are_refused() {
 #[test]
 fn a_replay_with_no_room_in_one_queue_leaves_all_as_they_were() {
     let rig = Rig::new(Mock::builder().stepped());
-    let ops = [Op::launch(0..1, [0..1, 0..0]), Op::launch(1..2, [1..2, 0..0])];
-    let mut plan = rig.graph(&ops).0.plan_for(2).unwrap();
+    let mut plan = rig.graph(&independent_pair()).0.plan_for(2).unwrap();
     let [first, second] = [4, 64].map(|size| rig.agent.queue().size(size).build().unwrap());
     let replay = plan.submit(&[&first, &second], Duration::ZERO).unwrap();
     let submitted = second.write_index();
@@ -255,7 +257,7 @@ fn a_replay_that_breaks_off_harms_no_earlier_one_and_starts_no_copy() {
     let error = plan.submit(&[&small], Duration::ZERO).unwrap_err();
     assert!(matches!(error, SubmitError::Incomplete { .. }));
     gate.store(0);
-    hsa_backend::driver::poll(LONG, || {
+    poll(LONG, || {
         (small.check().is_err() || small.read_index() == small.write_index()).then_some(())
     })
     .unwrap();
@@ -284,4 +286,56 @@ fn a_failure_stops_the_queues_of_its_own_replay_and_no_others() {
     assert!(matches!(healthy.wait(Duration::from_millis(700)), Err(WaitError::TimedOut { .. })));
     while rig.mock.step() == aql_queue::Activity::Progressed {}
     assert_eq!(healthy.is_finished(), Ok(true));
+}
+
+#[test]
+fn plans_of_two_threads_do_not_wait_for_each_other_in_the_queues_that_they_share() {
+    let rig = Rig::new(Mock::builder());
+    let wide: Vec<_> = (0..24).map(|word| Op::launch(word..word + 1, [0..0, 0..0])).collect();
+    let [mut long, mut short] =
+        [&wide[..], &independent_pair()].map(|ops| rig.graph(ops).0.plan_for(2).unwrap());
+    let queues = queues(&rig.agent, 2);
+    let queues = [&queues[0], &queues[1]];
+
+    // This holds the long plan up between its two queues, and leaves room for the short one.
+    let reserved = queues[0].reserve(248, LONG).unwrap();
+    let (earlier, later) = std::thread::scope(|scope| {
+        let earlier = scope.spawn(|| long.submit(&queues, LONG).unwrap());
+        poll(LONG, || (queues[1].write_index().get() > 0).then_some(())).unwrap();
+        let overtaking = short.submit(&queues, Duration::from_millis(30));
+        drop(reserved);
+        (earlier.join().unwrap(), overtaking.or_else(|_| short.submit(&queues, LONG)).unwrap())
+    });
+    assert_eq!([earlier.wait(LONG), later.wait(LONG)], [Ok(()), Ok(())]);
+}
+
+#[test]
+fn a_queue_that_a_broken_replay_stops_does_not_report_timeouts_ever_after() {
+    let rig = Rig::new(Mock::builder());
+    let mut plan = rig.graph(&independent_pair()).0.plan_for(2).unwrap();
+    let queues = queues(&rig.agent, 2);
+    let _all_slots = queues[0].reserve(256, LONG).unwrap();
+    let error = plan.submit(&[&queues[0], &queues[1]], Duration::ZERO).unwrap_err();
+    assert!(matches!(error, SubmitError::Wait(WaitError::TimedOut { .. })));
+    assert_eq!(poll(LONG, || queues[1].check().err()), Some(WaitError::Inactive));
+}
+
+#[test]
+fn the_slot_for_buffered_printf_counts_towards_a_plans_length() {
+    let mock = Mock::new();
+    let mut info = KernelInfo::new("prints");
+    info.args.extend(ArgSpec::hidden_block_v5(0));
+    (info.kernarg_size, info.printf_formats) = (256, [c"1:0:".into()].into());
+    let (agent, kernel) = (mock.agent(), mock.kernel(info, |_| Ok(())));
+    let mut graph = agent.graph();
+    for _ in 0..10 {
+        // SAFETY: the kernel touches no memory.
+        unsafe { graph.launch(&Launch::new(&kernel, Geometry::SINGLE, &[])) }.unwrap();
+    }
+    let mut plan = graph.plan_for(2).unwrap();
+    assert_eq!(plan.packets()[1].len(), 8);
+    let [first, exact, larger] = [64, 8, 16].map(|size| agent.queue().size(size).build().unwrap());
+    let error = plan.submit(&[&first, &exact], Duration::from_secs(1)).unwrap_err();
+    assert!(matches!(error, SubmitError::PlanTooLong { .. }), "{error}");
+    plan.submit(&[&first, &larger], LONG).unwrap().wait(LONG).unwrap();
 }
