@@ -4,10 +4,11 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
+use crate::WaitError;
+
 /// When a wait gives up. It converts from a [`Duration`] or an [`Instant`].
 ///
-/// A duration counts from when the call first has to wait, so a call that need not wait never reads
-/// the clock. Zero means one try.
+/// A duration counts from when the call first has to wait. Zero means one try.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Deadline(Limit);
 
@@ -52,6 +53,23 @@ pub fn poll<T>(deadline: impl Into<Deadline>, mut attempt: impl FnMut() -> Optio
             None if backoff.pause().is_continue() => {}
             None => return attempt(),
             found => return found,
+        }
+    }
+}
+
+/// Repeats `attempt` until it gives a value or an error, or the time is up.
+#[inline]
+pub(crate) fn retry<T, E: From<WaitError>>(
+    deadline: Deadline,
+    mut attempt: impl FnMut() -> Result<Option<T>, E>,
+) -> Result<T, E> {
+    let mut backoff = Backoff::new(deadline);
+    loop {
+        if let Some(value) = attempt()? {
+            return Ok(value);
+        }
+        if backoff.pause().is_break() {
+            return Err(WaitError::TimedOut { signal: None }.into());
         }
     }
 }

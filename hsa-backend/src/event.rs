@@ -45,7 +45,7 @@ impl Event {
         match &self.0 {
             Source::Submission(submission) => submission.finished(deadline),
             Source::Copy(done) | Source::Signal(done) => {
-                Wait::for_signals(vec![(done.clone(), Until::ZERO)], deadline.into(), |_, _| ())
+                Wait::for_work(None, Ok(Some(done.clone())), deadline.into())
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Work that runs in the order in which it is asked for.
 //!
-//! This file chooses the fences. How a queue holds the steps is in `queue/segment`.
+//! This file chooses the fences. How a queue holds the steps is in `queue/append` and `queue/segment`.
 
 use std::fmt;
 use std::ops::Deref;
@@ -13,10 +13,12 @@ use zerocopy::{Immutable, IntoBytes};
 use crate::copy::{Job, Source};
 use crate::deadline::Countdown;
 use crate::launch::{LaunchCache, Needs};
-use crate::queue::{Kernargs, Step};
+use crate::queue::{Kernargs, StreamStep};
 use crate::system::HostWrites;
 use crate::wait::{CLEANUP, calling};
-use crate::{Batch, Buffer, Deadline, Event, Launch, Queue, QueueHandle, SubmitError};
+use crate::{
+    Batch, Buffer, Deadline, Event, Launch, Queue, QueueHandle, Submission, SubmitError, WaitError,
+};
 
 /// Launches, copies and waits that run one after another, as on a HIP stream.
 ///
@@ -35,12 +37,13 @@ use crate::{Batch, Buffer, Deadline, Event, Launch, Queue, QueueHandle, SubmitEr
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
-/// Each step sees what the earlier ones wrote, what the host wrote before the call, and what any
-/// event that the stream has waited for stands for. The host sees the stream's writes once it has
-/// waited for a later [event](Self::record). A launch has no signal, and has agent-scope fences
+/// Each step sees the writes of the earlier steps, of the host before the call, and of the work behind
+/// any event that the stream has waited for. The host sees the stream's writes once it has
+/// [synchronized](Self::synchronize), or waited for a later [event](Self::record). A launch has no signal, and has agent-scope fences
 /// wherever those are enough.
 ///
-/// A call waits only while the ring is full, until its deadline. If it fails, its step does not run.
+/// A call waits only while the ring is full, until its deadline. If it fails, its step does not run,
+/// except for the first parts of a batch that is [longer than the ring](SubmitError::Incomplete).
 /// The stream keeps alive what its steps name. It lets go within a second of the end of its work, and
 /// as it goes, every 128 steps or sooner. If it waits for work that fails, it stops within a second,
 /// with that work's error. A wait for a [`Signal`](crate::Signal) never stops it.
@@ -48,13 +51,16 @@ use crate::{Batch, Buffer, Deadline, Event, Launch, Queue, QueueHandle, SubmitEr
 /// Dropping it lets its work finish, without waiting for that. To abandon the work,
 /// [`inactivate`](QueueHandle::inactivate) it first.
 pub struct Stream {
-    /// Shared only with what lets it finish after a drop.
-    pub(crate) queue: Arc<Queue>,
+    /// After a drop, the cleanup thread holds it until its work has finished.
+    queue: Arc<Queue>,
     /// What the latest system-scope acquire has seen. `None` if the next launch needs one anyway.
     acquired: Option<HostWrites>,
-    /// The latest copy. The next one is not looked at until that has finished.
+    /// The next copy waits for this one first, so the copy thread has only one signal to watch.
     latest_copy: Option<Event>,
-    /// That of the next step, or empty.
+    /// Its latest segment or batch. The mock's race detector must see the wait for that, even if the
+    /// queue has released it.
+    latest: Option<Submission>,
+    /// The label of the next step, or empty.
     label: String,
     launches: LaunchCache,
 }
@@ -65,12 +71,14 @@ impl Stream {
             queue: Arc::new(queue),
             acquired: None,
             latest_copy: None,
+            latest: None,
             label: String::new(),
             launches: LaunchCache::new(),
         }
     }
 
     /// Says what errors and [timelines](crate::Timeline) are to call the next launch, copy, fill or wait.
+    /// A batch or a plan uses the label up, and its steps keep their own.
     pub fn label(&mut self, label: &str) -> &mut Self {
         label.clone_into(&mut self.label);
         self
@@ -123,14 +131,18 @@ impl Stream {
     }
 
     /// Runs a batch of any length, after the earlier steps and before the later ones.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Queue::submit_in_parts`].
     pub fn submit(
         &mut self,
         batch: &Batch,
         deadline: impl Into<Deadline>,
     ) -> Result<(), SubmitError> {
-        let mut countdown = Countdown::new(deadline.into());
-        self.record(countdown.rest())?;
-        self.queue.submit_in_parts(batch, countdown.rest()).map(drop)
+        self.submit_in_turn(deadline.into(), |queue, deadline| {
+            queue.submit_in_parts(batch, deadline)
+        })
     }
 
     /// Gives the event that happens when all steps so far have finished.
@@ -142,9 +154,25 @@ impl Stream {
 
     /// Sleeps until all steps so far have finished. After a timeout,
     /// [`position`](QueueHandle::position) says where the stream stands.
-    pub fn synchronize(&mut self, deadline: impl Into<Deadline>) -> Result<(), SubmitError> {
+    pub fn synchronize(&mut self, deadline: impl Into<Deadline>) -> Result<(), WaitError> {
+        self.acquired = None;
         let mut countdown = Countdown::new(deadline.into());
-        Ok(self.record(countdown.rest())?.wait(countdown.rest())?)
+        let held = self.queue.end_of_work(countdown.rest())?;
+        held.as_ref().or(self.latest.as_ref()).map_or(Ok(()), |end| end.wait(countdown.rest()))
+    }
+
+    /// Has `submit` give the queue a batch, behind a checkpoint that orders it after the earlier steps.
+    pub(crate) fn submit_in_turn(
+        &mut self,
+        deadline: Deadline,
+        submit: impl FnOnce(&Queue, Deadline) -> Result<Submission, SubmitError>,
+    ) -> Result<(), SubmitError> {
+        self.step(|stream| {
+            let mut countdown = Countdown::new(deadline);
+            stream.record(countdown.rest())?;
+            stream.latest = Some(submit(&stream.queue, countdown.rest())?);
+            Ok(())
+        })
     }
 
     /// Adds a step, which uses up the label.
@@ -192,14 +220,14 @@ impl Stream {
         }
         let acquire = if may_be_stale { FenceScope::System } else { FenceScope::Agent };
         let kernargs = Kernargs { bytes: segment, align: writer.align };
-        let step = Step::Launch { launch, dispatch, kernargs, acquire };
+        let step = StreamStep::Launch { launch, dispatch, kernargs, acquire };
         // SAFETY: the kernel and the buffers are checked above, and the caller vouches for the rest.
-        unsafe { self.queue.append(&step, non_empty(&self.label), deadline) }?;
+        unsafe { self.queue.append(&step, non_empty(&self.label), &mut self.latest, deadline) }?;
         self.acquired = writes;
         Ok(())
     }
 
-    /// Only a batch waits for its buffered `printf` to be printed.
+    /// For a kernel with buffered `printf`, since only a batch waits for that to be printed.
     ///
     /// # Safety
     ///
@@ -225,8 +253,9 @@ impl Stream {
         self.acquired = None;
         let Some(signal) = event.dependency_of(self.agent())? else { return Ok(()) };
         signal.check_usable_by(self.agent())?;
+        let step = StreamStep::Wait(&signal);
         // SAFETY: the signal is checked above.
-        unsafe { self.queue.append(&Step::Wait(&signal), non_empty(&self.label), deadline) }
+        unsafe { self.queue.append(&step, non_empty(&self.label), &mut self.latest, deadline) }
     }
 
     fn append_copy(

@@ -150,7 +150,7 @@ impl World {
             1..4 => stream.wait_for(event, deadline),
             4..10 => stream.fill(&buffer, &0_u8, deadline),
             10..12 => stream.submit(&batch, deadline),
-            12..15 => stream.synchronize(deadline),
+            12..15 => Ok(stream.synchronize(deadline)?),
             _ => stream.record(deadline).map(|event| recorded = Some(event)),
         });
         self.timeline.clear();

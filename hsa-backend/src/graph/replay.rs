@@ -14,7 +14,7 @@ use super::Transfer;
 use super::plan::{Plan, Planned};
 use super::planner::SignalNumber;
 use crate::copy::Job;
-use crate::deadline::{Countdown, poll};
+use crate::deadline::{Countdown, retry};
 use crate::role::Role;
 use crate::{
     Agent, Batch, Deadline, Error, ErrorKind, Event, Protocol, Queue, QueueHandle, Signal, Stream,
@@ -172,7 +172,7 @@ fn take_turns<'a, P>(
     let mut cores: Vec<_> = queues.iter().map(|queue| &queue.core).collect();
     cores.sort_by_key(|core| Arc::as_ptr(core));
     let turns = cores.into_iter().map(|core| {
-        wait_until(countdown.rest(), || {
+        retry(countdown.rest(), || {
             queues.iter().try_for_each(|queue| queue.check())?;
             Ok(core.plan_turn.try_lock())
         })
@@ -190,20 +190,12 @@ fn wait_for_room(
     let Some(most_taken) = u64::from(size.get()).checked_sub(batch.most_slots() as u64) else {
         return Err(SubmitError::PlanTooLong { packets, size });
     };
-    Ok(wait_until(deadline, || {
+    retry(deadline, || {
         queue.check()?;
         let read = queue.read_index();
         let taken = queue.write_index().get().wrapping_sub(read.get());
         Ok((taken <= most_taken).then_some(()))
-    })?)
-}
-
-/// Repeats `attempt` until it gives a value or an error.
-fn wait_until<T>(
-    deadline: Deadline,
-    mut attempt: impl FnMut() -> Result<Option<T>, WaitError>,
-) -> Result<T, WaitError> {
-    poll(deadline, || attempt().transpose()).unwrap_or(Err(WaitError::TimedOut { signal: None }))
+    })
 }
 
 impl Stream {
@@ -213,8 +205,6 @@ impl Stream {
         plan: &mut Plan,
         deadline: impl Into<Deadline>,
     ) -> Result<(), SubmitError> {
-        let mut countdown = Countdown::new(deadline.into());
-        self.record(countdown.rest())?;
-        plan.submit(&[&*self.queue], countdown.rest()).map(drop)
+        self.submit_in_turn(deadline.into(), |queue, deadline| plan.submit(&[queue], deadline))
     }
 }

@@ -1,5 +1,6 @@
 //! Queues, and putting raw packets into them.
 
+mod append;
 mod builder;
 mod cleanup;
 mod drain;
@@ -31,7 +32,7 @@ pub(crate) use self::lifecycle::{Core, GRACE};
 use self::protocol::OwnedProducer;
 pub use self::protocol::{Ordered, Protocol};
 pub use self::ring::{Access, QueueRing};
-pub(crate) use self::segment::{Kernargs, Step};
+pub(crate) use self::segment::{Kernargs, StreamStep};
 pub use self::soft::Handlers;
 pub use self::submission::Submission;
 use crate::batch::Pool;

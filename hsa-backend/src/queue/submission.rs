@@ -11,13 +11,14 @@ use super::lifecycle::Core;
 use super::state::Number;
 use super::{Protocol, Queue};
 use crate::batch::closing_marker;
-use crate::deadline::{Backoff, Countdown};
+use crate::deadline::{Countdown, retry};
 use crate::launch::{Environment, Needs};
 use crate::services::PrintJob;
 use crate::wait::Goal;
 use crate::{Batch, Deadline, Launch, Signal, SubmitError, Until, Wait, WaitError, WaitMode};
 
-/// A batch that is on its way. Dropping this neither waits for the batch nor cancels it.
+/// A batch or a [plan](crate::Plan) that has been submitted. Dropping this neither waits for the work
+/// nor cancels it.
 #[derive(Clone, Debug)]
 pub struct Submission {
     core: Arc<Core>,
@@ -49,7 +50,7 @@ impl Submission {
     /// The result can be awaited, or [blocked on](Wait::block). If it times out, the error says
     /// which packet the queue stands at, and what that waits for.
     pub fn finished(&self, deadline: impl Into<Deadline>) -> Wait<()> {
-        Wait::for_batch(Arc::clone(&self.core), self.unfinished(), deadline.into())
+        Wait::for_work(Some(Arc::clone(&self.core)), self.unfinished(), deadline.into())
     }
 
     /// Sleeps until the batch has [finished](Self::finished).
@@ -86,8 +87,7 @@ impl<P: Protocol> Queue<P> {
     ///
     /// The queue keeps the batch's signals, buffers, kernargs and code alive until it has finished.
     /// To learn of that, it may need one slot more than the batch has packets, and another for buffered
-    /// `printf`. Nothing is allocated
-    /// unless more is in flight than ever before.
+    /// `printf`. Nothing is allocated unless more is in flight than ever before.
     pub fn submit(
         &self,
         batch: &Batch,
@@ -246,22 +246,5 @@ impl<P: Protocol> Queue<P> {
         slots.commit();
         core.schedule_cleanup(state.oldest());
         Ok(Some(submission))
-    }
-}
-
-/// Repeats an `attempt` to submit for as long as it finds the ring full.
-#[inline]
-pub(super) fn retry<T>(
-    deadline: Deadline,
-    mut attempt: impl FnMut() -> Result<Option<T>, SubmitError>,
-) -> Result<T, SubmitError> {
-    let mut backoff = Backoff::new(deadline);
-    loop {
-        if let Some(submitted) = attempt()? {
-            return Ok(submitted);
-        }
-        if backoff.pause().is_break() {
-            return Err(WaitError::TimedOut { signal: None }.into());
-        }
     }
 }

@@ -23,6 +23,8 @@ pub struct Wait<T> {
     signals: Vec<(Signal, Until)>,
     /// The queue, if the wait is for one of its submissions.
     queue: Option<Arc<Core>>,
+    /// Whether a timeout gives the signal's value. That of an event or a submission means nothing to the caller.
+    reports_value: bool,
     /// Set if the outcome was known from the start.
     known: Option<Outcome>,
     countdown: Countdown,
@@ -72,6 +74,7 @@ impl<T> Wait<T> {
         Self {
             signals,
             queue: None,
+            reports_value: true,
             known: None,
             countdown: Countdown::new(deadline),
             pending: None,
@@ -93,13 +96,11 @@ impl<T> Wait<T> {
 
     fn finish(&mut self, mut outcome: Outcome) -> Result<T, WaitFailure> {
         self.pending = None;
-        if let Some(queue) = &self.queue
-            && let Err(WaitFailure { error: WaitError::TimedOut { signal }, position, .. }) =
-                &mut outcome
+        if let Err(WaitFailure { error: WaitError::TimedOut { signal }, position, .. }) =
+            &mut outcome
         {
-            // The private signal means nothing to the caller.
-            *signal = None;
-            *position = queue.position().map(Box::new);
+            *signal = signal.filter(|_| self.reports_value);
+            *position = self.queue.as_ref().and_then(|queue| queue.position()).map(Box::new);
         }
         outcome.map(|(index, value)| (self.output)(index, value))
     }
@@ -142,14 +143,16 @@ impl<T> Wait<T> {
 }
 
 impl Wait<()> {
-    /// A wait for a batch, given its private signal, or none if it has finished, or why it never will.
-    pub(crate) fn for_batch(
-        queue: Arc<Core>,
+    /// A wait for a submission or an event. `done` is its signal, or none if it has finished, or why it
+    /// never will.
+    pub(crate) fn for_work(
+        queue: Option<Arc<Core>>,
         done: Result<Option<Signal>, WaitError>,
         deadline: Deadline,
     ) -> Self {
         let mut wait = Self::for_signals(Vec::new(), deadline, |_, _| ());
-        wait.queue = Some(queue);
+        wait.queue = queue;
+        wait.reports_value = false;
         match done {
             Ok(Some(signal)) => wait.signals.push((signal, Until::ZERO)),
             Ok(None) => wait.known = Some(Ok((0, 0))),

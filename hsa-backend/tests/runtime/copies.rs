@@ -190,9 +190,7 @@ fn a_copy_that_fails_stops_its_stream_and_names_its_step() {
     });
     let (buffer, mut stream) = (agent.allocate(Device, 12).unwrap(), agent.stream().unwrap());
     stream.label("clear the cache").fill(&buffer, &0_u8, LONG).unwrap();
-    let Err(SubmitError::Wait(WaitError::CopyFailed(failure))) = stream.synchronize(LONG) else {
-        panic!()
-    };
+    let Err(WaitError::CopyFailed(failure)) = stream.synchronize(LONG) else { panic!() };
     assert_says(failure, &["12 bytes", r#""clear the cache""#, "the GPU failed to copy"]);
 }
 
@@ -237,6 +235,8 @@ fn a_copy_that_hangs_runs_into_the_deadline_until_a_fault_ends_it() {
     assert_eq!(outcomes.map(|outcome| outcome.unwrap_err().kind()), [ErrorKind::TimedOut; 3]);
 
     let copy = agent.copy(&to, &from, &[]).unwrap();
+    let timeouts = [copy.wait(NOW).unwrap_err(), copy.finished(NOW).block().unwrap_err().error];
+    assert_eq!(timeouts, [const { WaitError::TimedOut { signal: None } }; 2]);
     was_reset.store(true, Relaxed);
     assert_says(copy.wait(LONG).unwrap_err(), &["the GPU was reset"]);
 }

@@ -160,7 +160,8 @@ fn packed_arguments_get_the_hidden_ones_that_follow_from_the_launch() {
     let mut launch = |bytes: &[u8]| {
         // SAFETY: the kernel touches no memory.
         unsafe { stream.launch(&Launch::packed(&kernel, geometry, bytes), LONG) }?;
-        stream.synchronize(LONG).map(|()| seen.lock().unwrap().pop().unwrap())
+        stream.synchronize(LONG)?;
+        Ok::<_, hsa_backend::SubmitError>(seen.lock().unwrap().pop().unwrap())
     };
     assert_eq!(launch(&wanted[..12]).unwrap(), (grid, 100, wanted.clone()));
     assert_says(launch(&wanted[..11]).unwrap_err(), &["11 bytes", "from 12 to 272"]);

@@ -5,7 +5,7 @@ use aql_core::FenceScope::{self, Agent as AgentScope, System};
 use aql_core::{Geometry, Packet, PacketId, PacketType};
 use hsa_backend::MemoryKind::{CoarseGrained, Device, FineGrained};
 use hsa_backend::mock::Mock;
-use hsa_backend::{ErrorKind, Launch, Stream, SubmitError, WaitError};
+use hsa_backend::{ErrorKind, Launch, Stream, WaitError};
 
 use crate::support::*;
 
@@ -86,14 +86,53 @@ fn a_failure_names_the_kernel_and_the_label() {
     trap(stream.label("layer\n7"));
     adder.launch(&mut stream, [&buffer; 3]);
     gate.store(0);
-    let Err(SubmitError::Wait(WaitError::Failed(error))) = stream.synchronize(LONG) else {
-        panic!()
-    };
+    let Err(WaitError::Failed(error)) = stream.synchronize(LONG) else { panic!() };
     assert_eq!((error.kernel.as_deref(), error.label.as_deref()), (Some("trap"), Some("layer\n7")));
     assert_says(error, &[r#"in the step "layer\n7""#]);
 }
 
+#[test]
+fn a_batch_uses_up_the_label() {
+    let agent = mock();
+    let mut stream = agent.stream().unwrap();
+    stream.label("batch").submit(&agent.batch(), LONG).unwrap();
+    trap(&mut stream);
+    let Err(WaitError::Failed(error)) = stream.synchronize(LONG) else { panic!() };
+    assert_eq!(error.label, None);
+}
+
+#[test]
+fn synchronizing_orders_the_host_after_work_that_the_queue_has_released() {
+    let mock = build(Mock::builder());
+    let agent = mock.agent();
+    let (adder, mut stream) = (Adder::new(&agent), agent.stream().unwrap());
+    for is_batch in [false, true] {
+        let ((input, memory), sum) = (registered(&agent, 1), floats(&agent, FineGrained, &[1.0]));
+        if is_batch {
+            let mut batch = agent.batch();
+            adder.record(&mut batch, [&input, &input, &sum]);
+            stream.submit(&batch, LONG).unwrap();
+        } else {
+            adder.launch(&mut stream, [&input, &input, &sum]);
+        }
+        drop(input);
+        eventually(|| memory.strong_count() == 0);
+        stream.synchronize(NOW).unwrap();
+        assert_eq!((read_floats(&sum), mock.races()), (vec![0.0], vec![]));
+    }
+}
+
 on_each_agent! {
+    fn synchronizing_an_idle_stream_submits_nothing_and_takes_no_time(open) {
+        let agent = open();
+        let mut stream = agent.stream().unwrap();
+        stream.synchronize(NOW).unwrap();
+        Adder::new(&agent).launch(&mut stream, [&floats(&agent, Device, &[1.0]); 3]);
+        stream.synchronize(LONG).unwrap();
+        stream.synchronize(NOW).unwrap();
+        assert_eq!(stream.write_index(), PacketId::new(2), "the launch and one checkpoint");
+    }
+
     fn a_full_ring_waits_until_the_deadline_and_loses_nothing(open) {
         let agent = open();
         let (adder, gate) = (Adder::new(&agent), agent.signal(1).unwrap());

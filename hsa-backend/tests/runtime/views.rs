@@ -53,13 +53,12 @@ fn fault_of(
     let (mut stream, queue) = (agent.stream().unwrap(), agent.queue().build().unwrap());
     // SAFETY: the mock checks every address.
     let outcomes = unsafe {
-        let in_batch = queue.launch(&launch, LONG).unwrap().wait(LONG).map_err(SubmitError::from);
-        [stream.launch(&launch, LONG).and_then(|()| stream.synchronize(LONG)), in_batch]
+        let in_batch = queue.launch(&launch, LONG).unwrap().wait(LONG);
+        stream.launch(&launch, LONG).unwrap();
+        [stream.synchronize(LONG), in_batch]
     };
     let [on_stream, in_batch] = outcomes.map(|outcome| match outcome {
-        Err(SubmitError::Wait(WaitError::Failed(error)))
-            if error.status == Status::MEMORY_FAULT =>
-        {
+        Err(WaitError::Failed(error)) if error.status == Status::MEMORY_FAULT => {
             error.detail.clone()
         }
         other => other.map(|()| None).unwrap(),

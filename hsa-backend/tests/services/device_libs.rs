@@ -29,7 +29,7 @@ fn run(
     let mut stream = kernel.agent().stream()?;
     // SAFETY: the tests give each kernel the buffers that it needs.
     unsafe { stream.launch(&launch, LONG) }?;
-    stream.synchronize(LONG)
+    Ok(stream.synchronize(LONG)?)
 }
 
 fn prints(agent: &Agent, file: &str) {
