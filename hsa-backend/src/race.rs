@@ -19,7 +19,7 @@ pub struct Race {
     /// The other one.
     pub second: Side,
     /// Bytes that both touch, though perhaps not all of them. It is `None` for an
-    /// [explicit edge](crate::graph::Node::after).
+    /// [explicit edge](crate::graph::Step::after).
     pub bytes: Option<Range<DeviceAddress>>,
     /// The first of the three things that they lack.
     pub missing: Missing,

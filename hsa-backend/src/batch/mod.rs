@@ -5,6 +5,7 @@
 //! replay only copies packets, and holds all that they name by one count (`resources`).
 //! A patch (`patch`) lowers just its own operation again.
 
+mod by_index;
 mod cache;
 mod labels;
 mod lowered;
@@ -16,7 +17,6 @@ mod resources;
 mod retired;
 mod reuse;
 mod step;
-mod steps;
 
 use std::{fmt, iter};
 
@@ -40,7 +40,8 @@ use crate::{Agent, Event, Launch, LaunchError, Signal, SubmitError, WaitError};
 ///
 /// Each step waits for all earlier work in its queue and has system-scope fences, unless its
 /// [`Step`] says otherwise. A batch can be submitted again, with its [arguments](Self::set_arg),
-/// [grids](Self::set_geometry) and [signals](Self::set_signal) patched, or [cleared](Self::clear) and used anew without allocating.
+/// [grids](Self::set_geometry) and [signals](Self::set_signal) patched, or
+/// [cleared](Self::clear) and used anew without allocating.
 pub struct Batch {
     agent: Agent,
     id: RecorderId,

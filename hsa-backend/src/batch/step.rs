@@ -71,7 +71,8 @@ impl<'a> Step<'a> {
     /// Sets the scope of the fence before the step.
     ///
     /// A launch gets more where it could not read its own arguments otherwise: the first in a batch
-    /// that has any gets at least agent scope, and on gfx1200 and gfx1201 all get system scope.
+    /// that has any gets at least agent scope, and on a GPU that
+    /// [caches fine-grained memory](aql_core::GfxTarget::caches_fine_grained_memory) all get system scope.
     pub fn acquire(mut self, scope: FenceScope) -> Self {
         self.operation().order.acquire = Some(scope);
         self

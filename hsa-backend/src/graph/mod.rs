@@ -86,19 +86,19 @@ impl Graph {
     /// [`Arg::Buffer`](crate::Arg::Buffer) that the kernel's metadata calls
     /// [read-only](crate::code_object::KernelInfo::read_only_args). Memory that it reaches through an
     /// [address](crate::Arg::Address), [packed](Launch::packed) bytes or a stored pointer must be
-    /// named, with [`Node::reads`] or [`Node::writes`], or be covered by [`Node::after`].
+    /// named, with [`Step::reads`] or [`Step::writes`], or be covered by [`Step::after`].
     ///
     /// # Safety
     ///
     /// As for [`Batch::launch`], in any order with the steps that it does not depend on.
-    pub unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Node<'_>, LaunchError> {
+    pub unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<Step<'_>, LaunchError> {
         // SAFETY: the caller's promise is passed on.
         unsafe { self.steps.launch(launch) }?;
-        Ok(Node(self))
+        Ok(Step(self))
     }
 
     /// Adds a copy of all of `from` to `to`, as [`Agent::copy`] makes it.
-    pub fn copy(&mut self, to: &Buffer, from: &Buffer) -> Result<Node<'_>, Error> {
+    pub fn copy(&mut self, to: &Buffer, from: &Buffer) -> Result<Step<'_>, Error> {
         self.transfer(to, Source::Buffer(from.clone()))
     }
 
@@ -107,7 +107,7 @@ impl Graph {
         &mut self,
         to: &Buffer,
         pattern: &T,
-    ) -> Result<Node<'_>, Error> {
+    ) -> Result<Step<'_>, Error> {
         self.transfer(to, Source::Pattern(pattern.as_bytes().into()))
     }
 
@@ -132,11 +132,11 @@ impl Graph {
         Plan::new(self, queues)
     }
 
-    fn transfer(&mut self, to: &Buffer, source: Source) -> Result<Node<'_>, Error> {
+    fn transfer(&mut self, to: &Buffer, source: Source) -> Result<Step<'_>, Error> {
         source.check(self.steps.agent(), to)?;
         self.transfers.insert(self.len(), Transfer { to: to.clone(), source });
         self.steps.marker();
-        Ok(Node(self))
+        Ok(Step(self))
     }
 
     /// All that a step touches. An explicit edge is a byte that its start writes and its end reads.
@@ -177,9 +177,9 @@ impl fmt::Debug for Graph {
 }
 
 /// The last step of a [`Graph`], to be adjusted in any order or ignored.
-pub struct Node<'a>(&'a mut Graph);
+pub struct Step<'a>(&'a mut Graph);
 
-impl Node<'_> {
+impl Step<'_> {
     /// Its name, for [`after`](Self::after) and for the patches of a [`Plan`].
     pub fn id(&self) -> StepId {
         self.0.steps.id_at(self.position())
@@ -224,8 +224,8 @@ impl Node<'_> {
     }
 }
 
-impl fmt::Debug for Node<'_> {
+impl fmt::Debug for Step<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Node").field(&self.id()).finish()
+        f.debug_tuple("Step").field(&self.id()).finish()
     }
 }

@@ -11,6 +11,7 @@ use crate::{Arg, Batch, Buffer, CopyError, Error, LaunchError, StepId};
 
 /// What a patch of a buffer has done to a [`Plan`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Patched {
     /// Its order and its fences still hold.
     InPlace,

@@ -10,7 +10,7 @@ use super::planner::{self, Command, Schedule, SignalNumber, Work};
 use super::replay::SignalPool;
 use super::span::Footprints;
 use super::span_index::SpanIndex;
-use crate::{Batch, Error, Event, Signal, StepId};
+use crate::{Batch, Error, ErrorKind, Event, Signal, StepId};
 
 /// A [`Graph`] with its order and fences chosen, to be [submitted](Self::submit) any number of times.
 ///
@@ -53,6 +53,16 @@ pub enum PlanError {
     /// A kernel or a buffer is another agent's, or a signal could not be made.
     #[error(transparent)]
     Resource(#[from] Error),
+}
+
+impl PlanError {
+    /// What sort of error it is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::QueueCount(_) => ErrorKind::InvalidInput,
+            Self::Resource(error) => error.kind(),
+        }
+    }
 }
 
 impl Plan {

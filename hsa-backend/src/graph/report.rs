@@ -35,8 +35,9 @@ pub struct Counts {
     pub releases: Count,
 }
 
-/// One of the [`Counts`] that no plan can do without.
+/// One of the [`Counts`], beside its lower bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Count {
     /// What this plan has.
     pub planned: usize,

@@ -6,7 +6,7 @@ use aql_core::kernarg::{ArgKind, ArgSpec, LayoutError, WriteError};
 use aql_core::{Finding, GeometryError};
 
 use super::kernargs::MAX_KERNARGS;
-use crate::Kernel;
+use crate::{ErrorKind, Kernel};
 
 /// Why a launch was not recorded or patched. The batch is as it was.
 ///
@@ -85,8 +85,8 @@ pub enum LaunchError {
         /// The size of its kernarg segment.
         max: usize,
     },
-    /// The step to patch is not in this batch.
-    #[error("the step is not in this batch")]
+    /// The step to patch is not in this batch, or the step to follow is not an earlier one of this graph.
+    #[error("the step was not recorded earlier in this batch or graph")]
     NoSuchStep,
     /// The step to patch has fewer signals of that kind.
     #[error("there is no signal {index} to replace: the step has {count}")]
@@ -108,6 +108,11 @@ pub enum LaunchError {
 }
 
 impl LaunchError {
+    /// What sort of error it is.
+    pub fn kind(&self) -> ErrorKind {
+        ErrorKind::InvalidInput
+    }
+
     /// Adds the name and the arguments of the kernel that was to be launched or patched.
     pub fn about(self, kernel: &Kernel) -> LaunchFailure {
         let info = kernel.info();

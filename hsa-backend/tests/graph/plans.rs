@@ -8,7 +8,7 @@ use hsa_backend::code_object::KernelInfo;
 use hsa_backend::driver::poll;
 use hsa_backend::graph::PlanError;
 use hsa_backend::mock::Mock;
-use hsa_backend::{Arg, Error, Launch, LaunchError, MemoryKind, SubmitError, WaitError};
+use hsa_backend::{Arg, Error, ErrorKind, Launch, LaunchError, MemoryKind, SubmitError, WaitError};
 
 use crate::support::{LONG, Op, Rig, assert_says, compiled, queues};
 
@@ -90,26 +90,26 @@ fn edges_and_further_buffers_cover_what_arguments_do_not_show() {
     let rig = Rig::new(Mock::builder().stepped());
     let (mut graph, ids) = rig.graph(&[Op::launch(0..1, [0..0, 0..0])]);
     let (_, foreign) = rig.graph(&[Op::launch(0..1, [0..0, 0..0])]);
-    let mut add = |word: usize, adjust: &dyn Fn(hsa_backend::graph::Node<'_>)| {
+    let mut add = |word: usize, adjust: &dyn Fn(hsa_backend::graph::Step<'_>)| {
         let op = Op::launch(word..word + 1, [0..0, 0..0]);
         // SAFETY: the graph never runs.
         adjust(rig.with_launch(&op, |launch| unsafe { graph.launch(launch) }).unwrap());
         graph.plan().unwrap().counts().barriers.planned
     };
     assert_eq!(
-        add(1, &|node| assert_eq!(node.after(foreign[0]).err(), Some(LaunchError::NoSuchStep))),
+        add(1, &|step| assert_eq!(step.after(foreign[0]).err(), Some(LaunchError::NoSuchStep))),
         0
     );
     assert_eq!(
-        add(2, &|node| assert!({
-            let own = node.id();
-            node.after(own).is_err()
+        add(2, &|step| assert!({
+            let own = step.id();
+            step.after(own).is_err()
         })),
         0
     );
-    assert_eq!(add(3, &|node| assert!(node.after(ids[0]).is_ok())), 1);
-    assert_eq!(add(4, &|node| _ = node.reads(&rig.view(&(3..4))).reads(&rig.view(&(9..10)))), 2);
-    assert_eq!(add(5, &|node| _ = node.writes(&rig.view(&(9..10)))), 3);
+    assert_eq!(add(3, &|step| assert!(step.after(ids[0]).is_ok())), 1);
+    assert_eq!(add(4, &|step| _ = step.reads(&rig.view(&(3..4))).reads(&rig.view(&(9..10)))), 2);
+    assert_eq!(add(5, &|step| _ = step.writes(&rig.view(&(9..10)))), 3);
     assert_says(
         graph.plan().unwrap(),
         &["barrier bit: step 3 \"mix\" is to follow step 0 \"mix\""],
@@ -195,9 +195,9 @@ fn the_wrong_queues_are_refused() {
     let ops: Vec<_> = (0..24).map(|word| Op::launch(word..word + 1, [0..0, 0..0])).collect();
     let graph = rig.graph(&ops).0;
     for count in [0, 9] {
-        assert!(
-            matches!(graph.plan_for(count), Err(PlanError::QueueCount(given)) if given == count)
-        );
+        let error = graph.plan_for(count).unwrap_err();
+        assert!(matches!(error, PlanError::QueueCount(given) if given == count));
+        assert_eq!(error.kind(), ErrorKind::InvalidInput);
     }
     let mut plan = graph.plan_for(2).unwrap();
     let [large, small] = [256, 8].map(|size| rig.agent.queue().size(size).build().unwrap());

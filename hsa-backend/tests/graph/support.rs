@@ -183,17 +183,17 @@ impl Rig {
     pub(crate) fn graph(&self, ops: &[Op]) -> (Graph, Vec<StepId>) {
         let (mut graph, mut ids) = (self.agent.graph(), Vec::new());
         for op in ops {
-            let node = match op {
+            let step = match op {
                 Op::Mix { after, .. } => {
                     // SAFETY: the kernel stays within its views.
-                    let node =
+                    let step =
                         self.with_launch(op, |launch| unsafe { graph.launch(launch) }).unwrap();
-                    after.iter().fold(node, |node, &first| node.after(ids[first]).unwrap())
+                    after.iter().fold(step, |step, &first| step.after(ids[first]).unwrap())
                 }
                 Op::Copy { to, from } => graph.copy(&self.view(to), &self.view(from)).unwrap(),
                 Op::Fill { to, value } => graph.fill(&self.view(to), value).unwrap(),
             };
-            ids.push(node.id());
+            ids.push(step.id());
         }
         (graph, ids)
     }

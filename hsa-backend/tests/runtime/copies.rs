@@ -8,8 +8,7 @@ use hsa_backend::driver::{
     Driver, DriverMemory, DriverQueue, DriverSignal, ErrorSink, QueueRequest,
 };
 use hsa_backend::{
-    Agent, AgentInfo, Buffer, CopyError, Error, ErrorKind, MemoryKind, Signal, SubmitError,
-    WaitError,
+    Agent, AgentInfo, Buffer, CopyError, Error, ErrorKind, MemoryKind, Signal, WaitError,
 };
 
 use crate::support::*;

@@ -1,7 +1,7 @@
 use aql_core::{Geometry, Status};
 use hsa_backend::MemoryKind::{Device, FineGrained};
 use hsa_backend::mock::Mock;
-use hsa_backend::{Arg, Buffer, Error, Launch, SubmitError, WaitError};
+use hsa_backend::{Arg, Buffer, Error, Launch, WaitError};
 
 use crate::support::*;
 
