@@ -25,7 +25,7 @@
 //!   control, and can be replayed. A [`Graph`] derives order and fences from what its steps read and write.
 //! - Loading code, running a kernel and using raw packets or handles are `unsafe`. The rest is safe: a
 //!   [`Queue`] keeps what a [`Batch`] names alive until it has finished, and handles drop in any order.
-//! - Every wait takes a [`Deadline`], ends when its queue fails, and can be [awaited](Wait). A bad
+//! - Every wait for work or for a signal takes a [`Deadline`], ends when its queue fails, and can be [awaited](Wait). A bad
 //!   packet or a memory fault is a [`QueueError`], and never aborts the process.
 //! - The HSA runtime is opened at run time, so this crate builds where ROCm is not installed.
 
