@@ -20,6 +20,7 @@ mod emulator;
 mod exhaustion;
 mod hip;
 mod lifetimes;
+mod memory;
 mod process;
 mod startup;
 mod traps;

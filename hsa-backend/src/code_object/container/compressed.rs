@@ -138,3 +138,20 @@ fn expand(header: &Header, stream: &mut &[u8]) -> io::Result<Vec<u8>> {
     };
     Ok(expanded)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_is_not_read_far_past_the_size_that_its_header_states() {
+        // Format 1, zstd, 10 bytes, and any hash.
+        let mut bundle = [&b"CCOB\x01\0\x01\0\x0a\0\0\0"[..], &[0; 8]].concat();
+        // A frame with a window of 128 MiB, 8 runs of 128 KiB, and a block of the reserved type.
+        bundle.extend(b"\x28\xb5\x2f\xfd\0\x88");
+        bundle.extend(b"\x02\0\x10x".repeat(8));
+        bundle.extend(b"\x07\0\0");
+        let error = read(&bundle, &mut Allowance::for_file(&bundle)).err().unwrap().to_string();
+        assert!(error.contains("does not expand to the size that it states"), "{error}");
+    }
+}
