@@ -17,6 +17,8 @@ use crate::{Error, MemoryKind};
 /// A grant replaces the list of agents that can reach a block, so reading that list and adding to
 /// it must be one step.
 static GRANTS: Mutex<()> = Mutex::new(());
+/// Looking for an earlier registration and making a new one must be one step too.
+static REGISTRATIONS: Mutex<()> = Mutex::new(());
 
 #[derive(Debug)]
 pub(super) struct Block {
@@ -78,12 +80,25 @@ impl Block {
         words: NonNull<[AtomicU32]>,
     ) -> Result<Self, Error> {
         let (host, len) = (words.as_ptr().cast::<c_void>(), words.len() * size_of::<AtomicU32>());
+        let registering = |why: &str| format!("registering {len} bytes at {host:?}{why}");
+        let _one_at_a_time = REGISTRATIONS.lock();
+        // ROCr unlocks memory by its start alone. With two lengths there it finds neither, and then
+        // aborts or leaves both pinned.
+        if let Some((known, _)) = device.api.pointer_info(host.addr())
+            && known.kind == sys::HSA_EXT_POINTER_TYPE_LOCKED
+            && known.host_address == host.addr()
+            && known.bytes != len
+        {
+            let why = format!(" ({} bytes are registered there already)", known.bytes);
+            let operation = registering(&why).into();
+            return Err(Error::Runtime { operation, status: Status::INVALID_ARGUMENT });
+        }
         let mut address = ptr::null_mut();
         // SAFETY: the caller keeps the memory alive, and an empty list of agents needs no array.
         let code = unsafe {
             (device.api.hsa_amd_memory_lock)(host, len, ptr::null_mut(), 0, &mut address)
         };
-        check(code, || format!("registering {len} bytes of host memory at {host:?}"))?;
+        check(code, || registering(""))?;
         let addresses = [address, host].map(<*mut _>::expose_provenance);
         Ok(Self::new(device, MemoryKind::CoarseGrained, addresses, len, Origin::Registered))
     }
