@@ -118,8 +118,13 @@ impl Block {
             status: Status::INVALID_ALLOCATION,
         };
         let start = start.get() as usize;
-        let (info, _) = (device.api.pointer_info(start))
-            .ok_or_else(|| refusal("the runtime knows no memory there".into()))?;
+        // ROCr 7 gives no GPU address for a range that is only reserved, as managed memory is.
+        let known = device.api.pointer_info(start).filter(|(info, _)| info.agent_address != 0);
+        let (info, _) = known.ok_or_else(|| {
+            refusal(
+                "the runtime knows no memory there; for host memory, use register_memory".into(),
+            )
+        })?;
         let offset_from = |base| start.checked_sub(base).filter(|&offset| offset < info.bytes);
         let offset = offset_from(info.agent_address).or_else(|| offset_from(info.host_address));
         let offset = offset.filter(|offset| len <= info.bytes - offset).ok_or_else(|| {
