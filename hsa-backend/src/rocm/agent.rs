@@ -14,7 +14,6 @@ use super::memory::RocmMemory;
 use super::module::RocmModule;
 use super::queue::RocmQueue;
 use super::signal::RocmSignal;
-use super::vram::Purpose;
 use super::{faults, sys};
 use crate::code_object::CodeObject;
 use crate::driver::{
@@ -129,7 +128,6 @@ unsafe impl Driver for RocmAgent {
     }
 
     unsafe fn load(&self, code: &CodeObject) -> Result<Box<dyn DriverModule>, Error> {
-        let _guard = self.device.vram.lock_to_allocate(Purpose::Code, code.loaded_size())?;
         // SAFETY: the caller's promise is passed on.
         Ok(Box::new(unsafe { RocmModule::load(self.device, code) }?))
     }

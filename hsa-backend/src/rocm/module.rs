@@ -8,6 +8,7 @@ use aql_core::{DeviceAddress, KernelObject};
 use super::device::Device;
 use super::faults;
 use super::sys::{self, check};
+use super::vram::Purpose;
 use crate::code_object::{CodeObject, KernelInfo, Version};
 use crate::driver::DriverModule;
 use crate::{AgentInfo, Error, Profile};
@@ -53,6 +54,7 @@ impl RocmModule {
             elf: code.bytes().into(),
         };
         let Self { executable, reader, elf, .. } = &mut module;
+        let guard = device.vram.lock_to_allocate(Purpose::Code, code.loaded_size())?;
         // SAFETY: each step uses what the one before it made, and `elf` outlives both handles.
         unsafe {
             check(
@@ -72,6 +74,8 @@ impl RocmModule {
                 load(*executable, device.handle, *reader, ptr::null(), ptr::null_mut()),
                 loading,
             )?;
+            // Freezing copies the code with a kernel.
+            let _guard = guard.release_if_kernels_can_run();
             check((api.hsa_executable_freeze)(*executable, ptr::null()), loading)?;
         }
         Ok(module)

@@ -78,6 +78,7 @@ impl RocmQueue {
                 "creating a queue of {size} slots (sizes are powers of two from {min} to {max})"
             )
         })?;
+        vram.note_queue();
         let raw = QueuePointer::new(device, pointer, Ownership::Owned);
         raw.configure(request)?;
         Self::new(raw, Some(errors), None)
@@ -126,6 +127,7 @@ impl RocmQueue {
                 status: Status::INVALID_QUEUE,
             });
         }
+        device.vram.note_queue();
         let pointer = ptr::with_exposed_provenance_mut(queue.get() as usize);
         Self::new(QueuePointer::new(device, pointer, Ownership::Borrowed), Some(errors), None)
     }

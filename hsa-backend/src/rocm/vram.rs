@@ -8,6 +8,9 @@
 //! each GPU, and only once the memory is known to be there. Another process, or ROCr growing a
 //! queue's scratch, can still take it in between.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
 use aql_core::Status;
 use parking_lot::{Mutex, MutexGuard};
 
@@ -36,6 +39,8 @@ pub(super) struct Vram {
     /// Absent under WSL.
     kfd: Option<Kfd>,
     state: Mutex<State>,
+    /// ROCr makes a queue for its own work along with the first of any other kind.
+    has_utility_queue: AtomicBool,
 }
 
 #[derive(Default)]
@@ -72,7 +77,12 @@ impl Vram {
     pub(super) fn new(api: &'static sys::Api, agent: sys::Agent) -> Self {
         let gpu_id = api.get(agent, sys::HSA_AMD_AGENT_INFO_DRIVER_UID).filter(|&id| id != 0);
         let kfd = gpu_id.and_then(|id| Kfd::open(id).ok());
-        Self { api, agent, kfd, state: Mutex::default() }
+        Self { api, agent, kfd, state: Mutex::default(), has_utility_queue: false.into() }
+    }
+
+    /// Notes that the runtime has created a queue on this GPU.
+    pub(super) fn note_queue(&self) {
+        self.has_utility_queue.store(true, Release);
     }
 
     /// Must be called before a queue is inactivated or destroyed.
@@ -126,6 +136,17 @@ impl Vram {
         let total = self.api.get(self.agent, sys::HSA_AMD_AGENT_INFO_MEMORY_AVAIL)?;
         let free = self.kfd.as_ref().and_then(|kfd| kfd.available_memory().ok()).unwrap_or(total);
         Some(Unused { free, cached: total.saturating_sub(free) })
+    }
+}
+
+impl VramGuard<'_> {
+    /// For a call that allocates nothing, but waits for ROCr's own queue. It keeps the lock only if
+    /// that queue may yet have to be created, and then no kernel of ours can be running.
+    ///
+    /// A kernel that fills the GPU holds that queue up, and may itself be waiting for the lock: for
+    /// its `malloc`, or for the drop of its queue.
+    pub(super) fn release_if_kernels_can_run(self) -> Option<Self> {
+        (!self.vram.has_utility_queue.load(Acquire)).then_some(self)
     }
 }
 
