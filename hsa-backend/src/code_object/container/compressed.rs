@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use flate2::bufread::ZlibDecoder;
 use md5::{Digest, Md5};
-use ruzstd::decoding::StreamingDecoder;
+use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 use zerocopy::FromBytes;
 use zerocopy::little_endian::{U16, U32, U64};
 
@@ -121,22 +121,29 @@ pub(super) fn read(
     Ok((Container { bytes: expanded.into(), images }, whole.len() - stream.len()))
 }
 
-/// Expands up to one byte more than is stated, and leaves `stream` at what follows.
+/// Stops soon after it has passed the stated size, and leaves `stream` at what follows.
 fn expand(header: &Header, stream: &mut &[u8]) -> io::Result<Vec<u8>> {
-    /// clang's window is the whole bundle. No level of zstd otherwise picks more than this.
-    const USUAL_WINDOW: u64 = 128 << 20;
-
     let most = header.expanded_size + 1;
     let mut expanded = Vec::new();
     expanded.try_reserve_exact(usize::try_from(most).map_err(io::Error::other)?)?;
     match header.method {
         Method::Zlib => ZlibDecoder::new(stream).take(most).read_to_end(&mut expanded)?,
-        Method::Zstd => StreamingDecoder::new_with_max_window_size(stream, most.max(USUAL_WINDOW))
-            .map_err(io::Error::other)?
-            .take(most)
-            .read_to_end(&mut expanded)?,
+        Method::Zstd => expand_zstd(stream, most, &mut expanded)?,
     };
     Ok(expanded)
+}
+
+/// The streaming decoder is of no use here: it fills a whole window before it gives a byte.
+fn expand_zstd(stream: &mut &[u8], most: u64, expanded: &mut Vec<u8>) -> io::Result<usize> {
+    /// clang's window is the whole bundle. No level of zstd otherwise picks more than this.
+    const USUAL_WINDOW: u64 = 128 << 20;
+
+    let mut decoder = FrameDecoder::new();
+    decoder.set_max_window_size(most.max(USUAL_WINDOW));
+    decoder.init(&mut *stream).map_err(io::Error::other)?;
+    let enough = BlockDecodingStrategy::UptoBytes(most as usize);
+    let is_whole = decoder.decode_blocks(stream, enough).map_err(io::Error::other)?;
+    if is_whole { decoder.collect_to_writer(expanded) } else { Ok(0) }
 }
 
 #[cfg(test)]
