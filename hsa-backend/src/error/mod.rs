@@ -195,7 +195,7 @@ impl Error {
                 | Status::INCOMPATIBLE_ARGUMENTS
                 | Status::INVALID_ALLOCATION
                 | Status::INVALID_CODE_OBJECT => ErrorKind::InvalidInput,
-                Status::MEMORY_FAULT => ErrorKind::Failed,
+                Status::MEMORY_FAULT | Status::FATAL => ErrorKind::Failed,
                 _ => ErrorKind::Other,
             },
             Self::Unsupported(_) => ErrorKind::Unsupported,
@@ -242,4 +242,17 @@ impl Error {
 pub(crate) fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {
     let text = panic.downcast_ref::<&str>().copied();
     text.or_else(|| panic.downcast_ref::<String>().map(String::as_str)).unwrap_or("no message")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_after_a_fault_or_a_reset_is_a_failure_of_the_agent() {
+        for status in [Status::MEMORY_FAULT, Status::FATAL] {
+            let error = Error::Runtime { operation: "copying".into(), status };
+            assert_eq!(error.kind(), ErrorKind::Failed);
+        }
+    }
 }
