@@ -8,12 +8,13 @@ use std::time::Duration;
 use aql_core::{DeviceAddress, SignalHandle};
 
 use super::block::{self, Block};
-use super::copy::{self, End, Staging};
+use super::copy::{self, End};
 use super::device::{Device, SYSTEM};
 use super::memory::RocmMemory;
 use super::module::RocmModule;
 use super::queue::RocmQueue;
 use super::signal::RocmSignal;
+use super::staging::Staging;
 use super::{faults, sys};
 use crate::code_object::CodeObject;
 use crate::driver::{

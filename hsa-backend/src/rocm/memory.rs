@@ -5,8 +5,8 @@ use std::sync::atomic::AtomicU32;
 use aql_core::DeviceAddress;
 
 use super::block::Block;
-use super::copy::Staging;
 use super::device::Device;
+use super::staging::Staging;
 use crate::driver::{Driver, DriverMemory};
 use crate::memory::words;
 use crate::{Buffer, Error};

@@ -57,6 +57,7 @@ mod queue;
 mod queue_pointer;
 mod runtime;
 mod signal;
+mod staging;
 mod sys;
 mod unavailable;
 mod vram;
