@@ -107,6 +107,8 @@ impl Agent {
     ///
     /// As with a shared library, the bytes must be trusted. A wrong target, a truncated file and
     /// most damage are errors, but ROCr's loader follows symbols and relocations without checking.
+    /// The code's constructors and destructors must be sound to run, the latter with whatever its
+    /// [variables](Module::variable) hold by then.
     pub unsafe fn load(&self, bytes: &[u8]) -> Result<Module, Error> {
         // SAFETY: the caller's promise is passed on.
         unsafe { Module::load(self, bytes) }
@@ -229,7 +231,8 @@ impl Agent {
         self.0.queues.lock().live.retain(|(_, other)| !Arc::ptr_eq(other, core));
     }
 
-    /// For when a queue with raw packets could not be stopped, since they may name anything.
+    /// Leaks every signal, buffer and module from now on. It is called when a queue with raw packets
+    /// could not be stopped, since those may name any of them.
     pub(crate) fn free_nothing_more(&self) {
         self.0.may_free.store(false, Release);
     }

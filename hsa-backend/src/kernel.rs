@@ -15,7 +15,7 @@ use crate::{Agent, LaunchError, Module};
 #[derive(Clone)]
 pub struct Kernel(Arc<Shared>);
 
-/// Unlike its address, no later kernel has this either.
+/// A number that only one kernel of the process ever has. An address would be reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct KernelSerial(u64);
 
@@ -77,7 +77,7 @@ impl Kernel {
         self.0.serial
     }
 
-    /// No other kernel has this while this one lives.
+    /// An address that differs from that of every other live handle.
     #[inline]
     pub(crate) fn id(&self) -> usize {
         Arc::as_ptr(&self.0).addr()

@@ -148,7 +148,7 @@ impl<'a> Entry<'a> {
         self.build.metadata.as_ref().ok().cloned()
     }
 
-    /// The code's own word counts over the bundle's.
+    /// The target in the code's metadata, or in the entry's id if that cannot be read.
     fn target(self) -> Option<Target> {
         match &self.build.metadata {
             Ok(metadata) => Some(metadata.target.clone()),

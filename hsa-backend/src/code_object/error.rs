@@ -1,3 +1,5 @@
+//! Why a file gave no code object.
+
 use std::collections::HashSet;
 use std::fmt::Display;
 

@@ -1,3 +1,5 @@
+//! What the metadata says of one kernel.
+
 use std::borrow::Cow;
 use std::ffi::CString;
 use std::sync::Arc;
@@ -108,7 +110,7 @@ impl KernelInfo {
         demangle::full(&self.name).map_or(Cow::Borrowed(&self.name), Cow::Owned)
     }
 
-    /// The writer of its kernarg block.
+    /// The layout of its kernarg block, which can write one.
     ///
     /// The block is longer than `kernarg_size` if an explicit argument ends past that, as in some
     /// of AMD's assembly kernels.

@@ -36,7 +36,8 @@ use crate::{AgentInfo, Buffer, Error, MemoryKind, QueueError, Signal, Until, Wai
 /// # Safety
 ///
 /// Safe code submits barriers that name this driver's signals, and copies to and from its memory.
-/// Each object returned must be valid for this agent until it is dropped.
+/// Each object returned must be valid for this agent until it is dropped. A driver that names a
+/// [system](Self::system) must keep the promise of that method.
 pub unsafe trait Driver: Any + Debug + Send + Sync {
     /// What the agent is and can do.
     fn info(&self) -> &AgentInfo;
@@ -276,7 +277,8 @@ pub unsafe trait DriverQueue: SharedWriteIndex + Debug + Send + Sync {
         Err(Error::Unsupported("queues that kernels submit to".into()))
     }
 
-    /// A quicker way to the same functions, which is valid for as long as `self` is.
+    /// The runtime's C functions for the write index and the doorbell, to be called without going
+    /// through this trait. They are valid for as long as `self` is.
     #[doc(hidden)]
     fn functions(&self) -> Option<crate::queue::functions::QueueFunctions> {
         None

@@ -45,7 +45,7 @@ pub enum CopyError {
     Pattern {
         /// The buffer's length.
         len: usize,
-        /// The pattern's.
+        /// The pattern's length.
         pattern: usize,
     },
     /// The step to patch is not a copy or a fill in this plan.

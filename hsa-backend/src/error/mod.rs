@@ -90,8 +90,8 @@ pub enum Error {
     /// A signal has no dispatch times.
     #[error("no dispatch on a profiling queue has completed this signal in its latest use")]
     NotTimed,
-    /// A stream or a copy was given what another GPU has not shared. For a batch that is a
-    /// [`ForeignHandle`](Self::ForeignHandle).
+    /// A stream or a copy was given a buffer or a signal that another GPU has not shared. A batch
+    /// reports the same mistake as [`ForeignHandle`](Self::ForeignHandle).
     #[error(
         "the {what} at {address} belongs to the agent of node {owner}; share it with that of node {user} first"
     )]
@@ -102,7 +102,7 @@ pub enum Error {
         address: DeviceAddress,
         /// The [node](crate::AgentInfo::node) of its agent.
         owner: u32,
-        /// That of the agent that was to use it.
+        /// The node of the agent that was to use it.
         user: u32,
     },
     /// Host memory to register or borrow is not made of whole 32-bit words.
@@ -123,7 +123,7 @@ pub enum Error {
         /// How many the agent has.
         count: u32,
     },
-    /// The wait for a copy ended before the copy had completed.
+    /// The wait for a copy ended before the copy had completed, or the queue has stopped.
     #[error(transparent)]
     Wait(WaitError),
     /// A module has no global variable of that name.
@@ -157,7 +157,7 @@ pub enum StillRunning {
     RuntimeHung,
 }
 
-/// Goes after what the label is of.
+/// The words that name a step in an error, or none if the step has no label.
 pub(crate) fn describe_label(label: Option<&str>) -> String {
     label.map_or_else(String::new, |label| format!(" in the step {label:?}"))
 }

@@ -53,7 +53,8 @@ impl Agent {
     ///
     /// # Errors
     ///
-    /// If the memory is empty, or its start or its length is not a multiple of 4.
+    /// If the memory is empty, or its start or its length is not a multiple of 4. ROCm may also refuse
+    /// memory that is registered already with the same start and another length.
     ///
     /// # Safety
     ///
@@ -76,8 +77,9 @@ impl Agent {
     ///
     /// # Errors
     ///
-    /// If the runtime does not know the range, it is another GPU's memory, or it is host memory whose
-    /// start or length is not a multiple of 4.
+    /// If the range is not within one allocation that the runtime knows, it is another GPU's memory,
+    /// or it is host memory whose start or length is not a multiple of 4. On most systems ROCr keeps no
+    /// record of `hipHostRegister`, so give that memory to [`register_memory`](Self::register_memory).
     ///
     /// # Safety
     ///

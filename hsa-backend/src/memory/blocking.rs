@@ -78,7 +78,8 @@ impl Buffer {
         })
     }
 
-    /// [Reads](Self::read_into), but waits for a GPU only until the deadline.
+    /// [Reads](Self::read_into), but waits for a GPU only until the deadline. Unlike that call, it
+    /// cannot read device memory once the agent has been shut down.
     pub fn read_within<T: FromBytes + IntoBytes + ?Sized>(
         &self,
         offset: usize,
@@ -135,7 +136,7 @@ impl Buffer {
             .find(reaches_both)
     }
 
-    /// `source` has the same length.
+    /// Copies `source`, which has the same length, without a copy engine that reaches both.
     pub(crate) fn copy_through_host(&self, source: &Self) -> Result<(), Error> {
         source.in_chunks(|start, bytes| {
             source.read_into(start, bytes)?;
@@ -167,7 +168,7 @@ impl Buffer {
         })
     }
 
-    /// A copy that the driver gave up on may yet touch the memory.
+    /// Leaks the memory if the driver gave up on a copy, since that may yet touch it.
     fn leak_if_in_use(&self, error: &Error) {
         let has_faulted = self.agent().driver().check_running().is_err();
         if has_faulted || matches!(error, Error::Copy(CopyError::TimedOut(_))) {

@@ -39,8 +39,7 @@ impl KernargMemory {
 
     /// Writes the kernargs of a launch that has `buffers`. No launch in flight may have these bytes.
     ///
-    /// An agent's caches do not keep them past an agent-scope acquire, so this is no host write that
-    /// a stream must know of.
+    /// Streams are not told of this write, since even an agent-scope acquire drops cached kernargs.
     #[inline(always)]
     pub(crate) fn write<'a>(
         &mut self,

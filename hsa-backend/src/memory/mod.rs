@@ -143,8 +143,8 @@ impl Buffer {
         self.driver().words().map(|words| (words.as_ptr().addr() + self.offset) as u64)
     }
 
-    /// Lets go of it at once, but leaves any freeing to the cleanup thread, whose lease must be held.
-    /// That is slow, and the drop of what lent the memory is a user's code.
+    /// Drops this handle, but leaves any freeing to the cleanup thread, whose lease must be held.
+    /// Freeing is slow, and runs a user's code if the memory was registered or borrowed.
     pub(crate) fn free_later(self) {
         if let Some(last) = Arc::into_inner(self.allocation) {
             CLEANUP.run_soon(|| drop(last));
@@ -155,7 +155,7 @@ impl Buffer {
         self.len == self.allocation.len
     }
 
-    /// No other allocation has this while this one lives.
+    /// A number that differs from that of every other live allocation.
     #[inline]
     pub(crate) fn allocation_id(&self) -> usize {
         Arc::as_ptr(&self.allocation).addr()

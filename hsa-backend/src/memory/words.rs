@@ -18,8 +18,8 @@ pub(crate) fn check(offset: usize, len: usize, size: usize) -> Result<(), Error>
     }
 }
 
-/// Refuses host memory that is not made of whole words. The words of its ends would hold bytes
-/// that are someone else's.
+/// Refuses host memory that is not made of whole words, since a write to its first or last word
+/// would touch bytes outside it.
 pub(crate) fn from_bytes(bytes: NonNull<[u8]>) -> Result<NonNull<[AtomicU32]>, Error> {
     check_whole(bytes.addr().get(), bytes.len())?;
     Ok(NonNull::slice_from_raw_parts(bytes.cast(), bytes.len() / 4))

@@ -13,7 +13,8 @@ use crate::{Error, Kernel, Launch, SubmitError};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Runs these when it is dropped. They hold the code, but not this.
+/// A module's destructor kernels, which run when this is dropped. They were made before it was
+/// attached to the module, so they keep the code loaded without forming a cycle.
 pub(super) struct Destructors(Vec<Kernel>);
 
 impl Module {
@@ -32,7 +33,8 @@ impl Module {
         Ok(Self { _destructors: destructors, ..self })
     }
 
-    /// An agent that runs no machine code has no variables either, so it needs none of these.
+    /// The constructors or the destructors. An agent that runs no machine code gets none, since it
+    /// has no variables for them to set.
     fn kernels_with(&self, role: KernelRole) -> Result<Vec<Kernel>, Error> {
         let indices = (0..self.kernels().len()).filter(|&index| self.kernels()[index].role == role);
         let kernels = indices.map(|index| self.kernel_at(index));

@@ -61,7 +61,7 @@ unsafe impl Driver for RocmAgent {
     }
 
     fn allocate(&self, kind: MemoryKind, len: usize) -> Result<Box<dyn DriverMemory>, Error> {
-        // The runtime reuses blocks.
+        // The runtime reuses blocks, so a new one may hold anything.
         let mut memory = self.memory(Block::allocate(self.device, kind, len)?);
         memory.zero()?;
         Ok(memory)

@@ -36,7 +36,7 @@ pub(super) struct Device {
 }
 
 impl Device {
-    /// It is never freed, so a copy that a fault cuts short harms nothing.
+    /// The device is leaked, because the runtime is never shut down.
     pub(super) fn new(
         api: &'static sys::Api,
         library: &Path,

@@ -18,7 +18,7 @@ pub(super) struct RocmMemory {
 }
 
 impl RocmMemory {
-    /// Nothing else may be using it.
+    /// Fills the whole block with zeros.
     pub(super) fn zero(&mut self) -> Result<(), Error> {
         if self.block.kind.is_on_device() {
             return self.staging.zero(&self.block);
@@ -62,7 +62,8 @@ impl DriverMemory for RocmMemory {
         let to = self.block.host_pointer().wrapping_add(offset);
         // SAFETY: the range is in host memory, and the caller promises that it is ours alone.
         unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        // The next launch takes the bytes that follow, and its claim of a slot waits for its stores.
+        // The next launch writes the bytes that follow. Its atomic claim of a slot would stall until
+        // those cache lines had arrived.
         prefetch_for_write(to.wrapping_add(bytes.len()));
         Ok(())
     }
@@ -72,7 +73,7 @@ impl DriverMemory for RocmMemory {
     }
 }
 
-/// Asks for the lines after that of `start`, as many as the usual kernargs take.
+/// Prefetches the cache lines after that of `start`, as many as the usual kernargs take.
 #[cfg(target_arch = "x86_64")]
 #[inline]
 fn prefetch_for_write(start: *const u8) {

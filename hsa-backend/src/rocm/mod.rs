@@ -30,6 +30,8 @@
 //! - After a memory fault or a GPU reset, ROCr reports no further fault. So every GPU queue of the
 //!   process fails, and so does every later attempt to create one, to load code or to copy.
 //! - Such a fault no longer aborts the process, whoever caused it.
+//! - Loading code has no deadline. ROCr copies the code with a kernel, so it can wait for as long as
+//!   another kernel fills the GPU, and for ever if the GPU faults meanwhile.
 //! - A child process cannot use what it inherits by `fork`.
 //! - ROCr can crash if it inactivates a queue that is about to fail. So
 //!   [`inactivate`](crate::QueueHandle::inactivate) stops only a queue that cannot fail, and otherwise

@@ -9,9 +9,9 @@ use super::error::ServiceError;
 use crate::driver::{Driver, DriverMemory};
 use crate::{Agent, Error, MemoryKind};
 
-/// The library's own state. All zeros is an empty heap.
+/// The size of the device library's own state. All zeros is an empty heap.
 const STATE_BYTES: usize = 128 << 10;
-/// Its `free` tells a large block from a part of a slab, and finds that slab, by alignment alone.
+/// The library's `free` tells a large block from a part of a slab, and finds that slab, by alignment alone.
 const SLAB: u64 = 2 << 20;
 const PAGE: u64 = 4 << 10;
 

@@ -54,7 +54,7 @@ pub struct Services {
     functions: BTreeMap<u64, Arc<HostFunction>>,
 }
 
-/// Something for the user to read.
+/// Text from a kernel, or a warning about one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Output<'a> {
@@ -78,7 +78,7 @@ impl Output<'_> {
 }
 
 impl Services {
-    /// Those that an agent starts with.
+    /// The services that an agent starts with.
     pub fn new() -> Self {
         Self {
             output: Arc::new(|output| output.print()),
@@ -118,7 +118,7 @@ impl Services {
     }
 
     pub(crate) fn warn(&self, text: &str) {
-        // The panic hook has reported it.
+        // This fails only if the sink panics, which the panic hook has reported.
         let _ = self.emit(Output::Warning(text));
     }
 

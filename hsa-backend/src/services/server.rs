@@ -79,7 +79,8 @@ impl Handler {
         is_stopping: &AtomicBool,
     ) -> Result<(), ServiceError> {
         loop {
-            // A wave pushes before it rings, so one that this look misses changes the value.
+            // A wave rings after it has pushed its packet. So if the stack is read too early to have
+            // that packet, the doorbell will differ from `seen`.
             let seen = buffer.doorbell.load();
             if is_stopping.load(Acquire) {
                 return Ok(());

@@ -44,7 +44,7 @@ struct Shared {
     handle: SignalHandle,
     round: Mutex<Round>,
     lost: OnceLock<WaitError>,
-    /// Whether it is one of a plan's, which is never set again after a failure.
+    /// Whether a plan owns it. Such a signal is never set again after a failure.
     is_private: bool,
     waiters: Arc<Waiters>,
 }
@@ -232,7 +232,8 @@ impl Signal {
         self.waiters().wake_all();
     }
 
-    /// Why it is not 0 and was [abandoned](Self::abandon). Unlike the failure of a round, that is for good.
+    /// The reason why it will never reach 0, if there is one. Unlike the failure of a round, a store
+    /// does not clear it.
     pub(crate) fn lost(&self) -> Option<WaitError> {
         let why = if self.0.is_private { self.check().err() } else { self.0.lost.get().cloned() };
         why.filter(|_| self.load() != 0)
@@ -252,7 +253,7 @@ impl Signal {
         &self.0.waiters
     }
 
-    /// No other signal has this while any reference to this one lives, weak or not.
+    /// A number that no other signal has while a reference to this one lives, even a weak one.
     pub(crate) fn id(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }

@@ -25,7 +25,7 @@ pub(super) struct Round {
     /// The signal that the agent writes this one's dispatch times to, if that is another one. It is
     /// held without its own round, or signals could keep each other alive in a chain.
     pub timed_by: Option<Arc<Owned<dyn DriverSignal>>>,
-    /// That signal, or else this one, before its latest run, if the driver shows its timestamps.
+    /// The state of the timed signal before its latest run, if the driver shows its timestamps.
     pub before: Option<Snapshot>,
     /// The completions that have been expected, in all rounds.
     pub uses: u64,
@@ -63,7 +63,7 @@ impl Round {
         }
     }
 
-    /// Why a wait for the signal is in vain.
+    /// Why the signal will not be completed in this round, if that is known.
     pub(super) fn failure(&self) -> Option<&WaitError> {
         self.abandoned.as_ref().filter(|_| self.expected == 0)
     }

@@ -12,13 +12,13 @@ use crate::code_object::{CodeObjectError, bounds, metadata};
 
 const MAX_PATH_LENGTH: usize = 4096;
 
-/// There is at least one.
+/// The parts that hold device code. It is an error if there is none.
 pub(super) fn regions_of_elf(file: &[u8]) -> Result<Vec<Region<'_>>, CodeObjectError> {
     let regions = device_sections(file)?;
     if regions.is_empty() { Err(Identity::read(file)?.foreign()) } else { Ok(regions) }
 }
 
-/// There is at least one. A member with no device code is an ordinary part of a library.
+/// The same, for all members. A member with no device code is an ordinary part of a library.
 pub(super) fn regions_of_static_library(file: &[u8]) -> Result<Vec<Region<'_>>, CodeObjectError> {
     let mut regions = Vec::new();
     for member in ArchiveFile::parse(file).map_err(CodeObjectError::malformed)?.members() {
