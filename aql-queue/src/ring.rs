@@ -133,7 +133,8 @@ unsafe impl Doorbell for NoDoorbell {
 
 /// Implements one of the ring traits for a wrapper, by passing every call to the ring inside it.
 ///
-/// The expression must give the same ring each time.
+/// The expression must give the same ring each time, and its type must implement the trait. So
+/// dereference a `Box` or an `Arc`, as in `|queue| *queue.ring`.
 ///
 /// ```
 /// use aql_queue::{SharedRing, forward_ring};
@@ -150,7 +151,7 @@ macro_rules! forward_ring {
     (unsafe impl $([$($generics:tt)*])? $trait:ident for $type:ty, |$this:ident| $ring:expr) => {
         // SAFETY: every call goes to one ring, which makes the same promises.
         unsafe impl<$($($generics)*)?> $crate::$trait for $type {
-            $crate::forward_ring!(@$trait, $this, $ring);
+            $crate::forward_ring!(@$trait, $trait, $this, $ring);
         }
     };
     (@Ring, $($to:tt)*) => {
@@ -175,20 +176,21 @@ macro_rules! forward_ring {
     (@ConsumerRing, $($to:tt)*) => {
         $crate::forward_ring!(@unsafe fn set_read_index(end) -> (), $($to)*);
     };
-    (@fn $name:ident() -> $result:ty, $this:ident, $ring:expr) => {
+    // The calls name their trait, since a method call would prefer an inherent method of that name.
+    (@fn $name:ident() -> $result:ty, $trait:ident, $this:ident, $ring:expr) => {
         #[inline]
         fn $name(&self) -> $result {
             let $this = self;
-            $ring.$name()
+            $crate::$trait::$name(&$ring)
         }
     };
-    (@unsafe fn $name:ident($($id:ident),*) -> $result:ty, $this:ident, $ring:expr) => {
+    (@unsafe fn $name:ident($($id:ident),*) -> $result:ty, $trait:ident, $this:ident, $ring:expr) => {
         #[inline]
         unsafe fn $name(&self, $($id: $crate::__PacketId),*) -> $result {
             let $this = self;
             let ring = &$ring;
             // SAFETY: the caller's promise is passed on.
-            unsafe { (*ring).$name($($id),*) }
+            unsafe { $crate::$trait::$name(ring, $($id),*) }
         }
     };
 }

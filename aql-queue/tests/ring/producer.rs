@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use aql_core::{Packet, PacketId, PacketType, QueueSize};
 use aql_queue::{
     Mark, NoDoorbell, Producer, ProducerRing, ReserveError, Ring, RingMemory, SharedRing,
-    StaticRing, SubmitError, WriteError,
+    StaticRing, SubmitError, WriteError, forward_ring,
 };
 
 use crate::fixture::{Call, Fixture, drain, packets, submit};
@@ -278,6 +278,32 @@ fn only_memory_that_is_known_to_be_coherent_goes_unfenced() {
         [ring, ring.with_memory(RingMemory::Coherent)]
     };
     assert!(unknown.needs_fence() && !coherent.needs_fence());
+}
+
+#[test]
+fn a_forwarded_call_reaches_the_trait_and_not_an_inherent_method_of_its_name() {
+    struct Inner<'a>(&'a Fixture);
+    struct Outer<'a>(Inner<'a>);
+
+    #[expect(dead_code, reason = "the macro must not call these")]
+    impl Inner<'_> {
+        fn read_index(&self) -> PacketId {
+            PacketId::new(100)
+        }
+
+        fn announce(&self, _: PacketId) {}
+    }
+
+    forward_ring!(unsafe impl Ring for Inner<'_>, |inner| inner.0);
+    forward_ring!(unsafe impl ProducerRing for Inner<'_>, |inner| inner.0);
+    forward_ring!(unsafe impl Ring for Outer<'_>, |outer| outer.0);
+    forward_ring!(unsafe impl ProducerRing for Outer<'_>, |outer| outer.0);
+
+    let fixture = Fixture::new(4, 0);
+    // SAFETY: there is no other producer.
+    let producer = unsafe { Producer::single(Outer(Inner(&fixture))) };
+    assert_eq!(submit(&producer, &packets(0..2)), Ok(0));
+    assert_eq!(fixture.doorbells(), [1]);
 }
 
 #[test]

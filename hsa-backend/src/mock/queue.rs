@@ -168,9 +168,9 @@ unsafe impl DriverQueue for MockQueue {
 }
 
 // SAFETY: the ring is never replaced.
-forward_ring!(unsafe impl Ring for MockQueue, |queue| queue.ring);
-forward_ring!(unsafe impl ProducerRing for MockQueue, |queue| queue.ring);
-forward_ring!(unsafe impl SharedWriteIndex for MockQueue, |queue| queue.ring);
+forward_ring!(unsafe impl Ring for MockQueue, |queue| *queue.ring);
+forward_ring!(unsafe impl ProducerRing for MockQueue, |queue| *queue.ring);
+forward_ring!(unsafe impl SharedWriteIndex for MockQueue, |queue| *queue.ring);
 
 impl fmt::Debug for MockQueue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -166,7 +166,7 @@ impl SoftRing {
 }
 
 // SAFETY: the driver's queue is never replaced.
-forward_ring!(unsafe impl Ring for SoftRing, |ring| ring.0);
+forward_ring!(unsafe impl Ring for SoftRing, |ring| *ring.0);
 
 // SAFETY: as for `Ring`.
 unsafe impl ConsumerRing for SoftRing {
