@@ -4,7 +4,7 @@
 //     aql conform --agent window:/dev/shm/window
 //
 // The library gives packets their meaning. This file is the window protocol and the device's
-// callbacks. To test a simulator, call it from `launch` and `poll_job`.
+// callbacks. To test a simulator, have it implement `check_dispatch` and `run_workgroup`.
 #define _POSIX_C_SOURCE 200809L
 #include "agent.h"
 
@@ -34,7 +34,9 @@ static aql_limits_t limits;
 
 void *reach(uint64_t address, uint64_t size, uint64_t alignment) {
     uint64_t offset = address - BASE;
-    return offset <= SIZE && size <= SIZE - offset && offset % alignment == 0 ? (char *)window + offset : NULL;
+    // A packet that could write to the header could pose as the host, or change the agent's description.
+    if (offset < sizeof *window || offset > SIZE) return NULL;
+    return size <= SIZE - offset && offset % alignment == 0 ? (char *)window + offset : NULL;
 }
 
 int64_t *reach_signal(uint64_t handle) {

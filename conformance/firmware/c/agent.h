@@ -19,7 +19,7 @@ struct job {
     uint32_t group[3]; // the next workgroup
 };
 
-// The `size` bytes at `address`, or NULL unless they are aligned and lie within the window.
+// The `size` bytes at `address`, or NULL unless they are aligned and lie in the host's part of the window.
 void *reach(uint64_t address, uint64_t size, uint64_t alignment);
 // The value of a signal, or NULL.
 int64_t *reach_signal(uint64_t handle);

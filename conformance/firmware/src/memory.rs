@@ -1,9 +1,9 @@
-//! What packets and kernels can reach. No address outside the window is followed.
+//! What packets and kernels can reach. No address outside the host's part of the window is followed.
 
 use core::marker::PhantomData;
 
 use aql_core::{DeviceAddress, SignalHandle, Status};
-use aql_window::{Signal, Window, Word};
+use aql_window::{Header, Signal, Window, Word};
 
 use crate::board::Board;
 
@@ -32,15 +32,25 @@ impl<'a, B: Board> Memory<'a, B> {
         Self { window, segments, board: PhantomData }
     }
 
+    /// Refuses an address before the end of the header. A packet that could write to the header
+    /// could pose as the host, or change the agent's description.
+    fn check_past_header(&self, address: u64) -> Result<(), Status> {
+        let offset = address.saturating_sub(self.window.base().get());
+        if offset < size_of::<Header>() as u64 { Err(Status::MEMORY_FAULT) } else { Ok(()) }
+    }
+
     pub(crate) fn words(&self, address: DeviceAddress, bytes: usize) -> Result<&[Word], Status> {
+        self.check_past_header(address.get())?;
         self.window.slice(address, bytes / 4).ok_or(Status::MEMORY_FAULT)
     }
 
     pub(crate) fn word(&self, address: DeviceAddress) -> Result<&Word, Status> {
+        self.check_past_header(address.get())?;
         self.window.get(address).ok_or(Status::MEMORY_FAULT)
     }
 
     pub(crate) fn signal(&self, signal: SignalHandle) -> Result<&'static Signal, Status> {
+        self.check_past_header(signal.get())?;
         self.window.signal(signal).ok_or(Status::MEMORY_FAULT)
     }
 
