@@ -48,8 +48,8 @@ use crate::{ProducerRing, RawView};
 /// unsafe { slots.push(&BarrierAnd::new().build()) }?;
 /// slots.commit();
 ///
-/// let mut patience = 0..100;
-/// let wait = || if patience.next().is_some() { Continue(()) } else { Break(()) };
+/// let mut retries = 0..100;
+/// let wait = || if retries.next().is_some() { Continue(()) } else { Break(()) };
 /// assert_eq!(ring.producer().reserve(1, wait).err(), Some(ReserveError::Full));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -197,7 +197,7 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
             // SAFETY: the constructors pair the protocol with its ring, and `count` is in range.
             match unsafe { self.protocol.claim(&self.ring, count as u32) } {
                 Ok(first) => return Ok(first),
-                Err(Miss::Race) => stand_back(),
+                Err(Miss::Race) => back_off(),
                 Err(Miss::Limit) => {}
             }
         }
@@ -221,7 +221,7 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
             // SAFETY: the constructors pair the protocol with its ring, and `count` is in range.
             match unsafe { self.protocol.claim(&self.ring, count) } {
                 Ok(first) => return Ok(first),
-                Err(Miss::Race) => stand_back(),
+                Err(Miss::Race) => back_off(),
                 // SAFETY: as above.
                 Err(Miss::Limit) => match unsafe { self.protocol.raise_limit(&self.ring, count) } {
                     Err(ReserveError::Full) if wait().is_continue() => {}
@@ -257,7 +257,7 @@ impl<R: ProducerRing, P: Protocol<R>> Producer<R, P> {
 /// Pauses after a lost race, for about a microsecond on a desktop core. The winner meanwhile submits
 /// a run of packets with the counters in its own cache; taking turns would move them for each one.
 #[cold]
-fn stand_back() {
+fn back_off() {
     for _ in 0..64 {
         core::hint::spin_loop();
     }
