@@ -24,9 +24,9 @@ const HEAD: usize = 4;
 /// that the host does not snoop. No method may block.
 ///
 /// After `Pending` the same call comes again until it is ready, though its buffer may have moved.
-/// Under a [`Processor`](crate::Processor), no other call comes meanwhile. What is ready must be
-/// ordered before later calls. The consumer runs the CPU's own acquire and release fences, so plain
-/// loads and stores of ordinary memory need no more.
+/// Under a [`Processor`](crate::Processor), no other call comes meanwhile, though a job's own DMA may
+/// be under way. What is ready must be ordered before later calls. The consumer runs the CPU's own
+/// acquire and release fences, so plain loads and stores of ordinary memory need no more.
 ///
 /// Addresses and lengths are multiples of 4, and no range crosses a multiple of 64. A transfer of
 /// 4 bytes must be one access. A write-back cache must have lines of at most 64 bytes, and the
@@ -58,9 +58,10 @@ pub struct RingAddresses {
 
 /// A [`Consumer`](crate::Consumer) for a ring behind a [`Bus`].
 ///
-/// A packet costs two reads and one write, and each retirement one more write. Use the `poll_`
-/// methods of [`PacketSource`], as a processor does. `fetch` and `retire` cannot say that the bus is
-/// pending or has failed; they make the same call again when they are next used.
+/// A packet costs two reads and one write, and a move of the read index one more write.
+///
+/// Use the `poll_` methods of [`PacketSource`], as a processor does. `fetch` and `retire` cannot say
+/// that the bus is pending or has failed; they make the same call again when they are next used.
 #[derive(Debug)]
 pub struct BusConsumer<B> {
     bus: B,
@@ -133,7 +134,7 @@ impl<B: Bus> BusConsumer<B> {
         self.retired
     }
 
-    /// The bus.
+    /// The bus, to tell it that a transfer has finished, say.
     pub const fn bus_mut(&mut self) -> &mut B {
         &mut self.bus
     }
@@ -194,7 +195,8 @@ impl<B: Bus> BusConsumer<B> {
                     self.retiring = Retiring::StoreLowHalf;
                 }
                 Retiring::FreeSlots => {
-                    let (slot, head) = (self.slot(self.freed), FREE.to_ne_bytes());
+                    let slot = self.slot(self.freed);
+                    let head = FREE.to_ne_bytes();
                     try_ready!(store(&mut self.bus, &mut self.dirty_by_retiring, slot, &head));
                     self.freed = self.freed.wrapping_add(1);
                 }

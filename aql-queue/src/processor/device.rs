@@ -12,7 +12,11 @@ use aql_core::{Decoded, FenceScope, Packet, PacketId, SignalHandle, Status, Unkn
 /// The processor reaches signals and fences only through the four `poll_` methods, whose defaults
 /// call the plain ones. Override those that take a trip across a bus. After one of them or of the
 /// [source](crate::PacketSource)'s says `Pending`, the processor repeats that call, and starts
-/// nothing else until it is ready. So a queue has one transfer under way at most.
+/// nothing else until it is ready. So a queue has one such transfer under way at most. A plain method
+/// whose `poll_` form is overridden is never called, and may do nothing or give `NOT_SUPPORTED`.
+///
+/// DMA that a job starts, as for its kernargs, is no such transfer. While the job is pending the
+/// processor goes on with other calls, so that DMA needs a channel or a tag of its own.
 pub trait Device {
     /// The state of work that outlasts its launch. The processor stores it.
     type Job;

@@ -30,14 +30,16 @@ const DEFAULT_BUDGET: usize = 64;
 pub enum Retirement {
     /// Once the packet has launched.
     AtLaunch,
-    /// Once it and all earlier packets have completed.
+    /// Once it and all earlier packets have completed. This is the default.
     #[default]
     AtCompletion,
 }
 
 /// What a poll found, from least to most reason to poll again soon.
 ///
-/// The `max` over several queues tells their loop whether it may sleep.
+/// The `max` over several queues tells their loop whether it may sleep. If calls can be pending, each
+/// look at an idle or blocked queue is `Running` for a while. So give such a queue a
+/// [budget](Processor::poll_with_budget) of 0 until it is woken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Activity {
     /// There is no packet. Only a doorbell can change that.
@@ -51,6 +53,8 @@ pub enum Activity {
 }
 
 /// The packet that stopped a queue, and why.
+///
+/// If the packet itself is at fault, [`Decoded::validate`] names the field, its value and the limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("packet {} stopped the queue: {status}", id.get())]
 #[non_exhaustive]
@@ -222,7 +226,8 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
     /// A [`poll`](Self::poll) that launches at most `budget` packets, barrier packets included.
     ///
     /// A budget of 0 pauses the queue: jobs still complete, and [`Activity::Idle`] then says that
-    /// the last one has.
+    /// the last one has. Such a poll starts no read of the ring or of a barrier's signals, so a
+    /// [`Wait::Doorbell`] or a [`Wait::Signal`] outlasts it.
     pub fn poll_with_budget<D>(&mut self, device: &mut D, budget: usize) -> Result<Activity, Fault>
     where
         D: Device<Job = Job> + ?Sized,
@@ -271,7 +276,10 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
             }
             activity = Activity::Progressed;
         }
-        self.wait = Wait::Nothing;
+        // A poll that has not looked at the next packet leaves these two waits as true as they were.
+        if turns > 0 || !matches!(self.wait, Wait::Doorbell | Wait::Signal) {
+            self.wait = Wait::Nothing;
+        }
         activity
     }
 

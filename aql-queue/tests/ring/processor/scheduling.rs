@@ -56,6 +56,26 @@ fn a_blocked_packet_names_its_signals_even_behind_a_job() {
 }
 
 #[test]
+fn a_budget_of_zero_keeps_a_wait_that_only_a_wake_up_can_end() {
+    let cases: [(&[Packet], Wait, &[SignalHandle]); 3] = [
+        (&[kernel()], Wait::Doorbell, &[]),
+        (&[kernel(), gates()[0]], Wait::Signal, &[signal(1)]),
+        // This one waited for the job, which has ended.
+        (&[kernel(), with_barrier_bit(kernel())], Wait::Nothing, &[]),
+    ];
+    for (packets, wait, signals) in cases {
+        let mut rig = Rig::new(packets);
+        rig.settle();
+        rig.finish(0);
+        for activity in [Progressed, Idle] {
+            assert_eq!(rig.processor.poll_with_budget(&mut rig.device, 0), Ok(activity));
+            assert_eq!(rig.processor.waiting_for(), wait);
+            assert_eq!(Vec::from_iter(rig.processor.awaited_signals()), signals);
+        }
+    }
+}
+
+#[test]
 fn every_other_wait_has_its_name() {
     let cases: [(&[Packet], Wait); 4] = [
         (&[kernel()], Wait::Doorbell),
