@@ -3,6 +3,10 @@
 // The caller owns all storage, and nothing needs to be freed. No function blocks, allocates or
 // unwinds, and no callback may unwind or jump out. A null or misaligned pointer is an error code.
 // Otherwise a pointer must be valid for its type, and the arguments of a call must not overlap.
+//
+// Use this header only with the library of the same version. A later version may enlarge the storage
+// types and add fields at the end of any struct but a packet. So start each struct that you fill in
+// from zeros, as an initializer does, and `aql_limits_t` from `aql_limits_init`.
 
 #ifndef AQL_H
 #define AQL_H
@@ -30,7 +34,8 @@
 
 #define AQL_PACKET_BARRIER_OR 5
 
-// The positions of the barrier bit and of the two 2-bit fence scopes in a header.
+// The positions of the barrier bit and of the two 2-bit fence scopes in a header. They are shifts,
+// not masks: write `1 << AQL_HEADER_BARRIER | AQL_SCOPE_SYSTEM << AQL_HEADER_RELEASE`.
 #define AQL_HEADER_BARRIER 8
 
 #define AQL_HEADER_ACQUIRE 9
@@ -261,7 +266,7 @@ typedef struct {
   uint32_t warnings;
 } aql_verdict_t;
 
-// Storage for a producer.
+// Storage for a producer. It must not be copied or moved once it is initialised.
 typedef struct {
   size_t opaque[96];
 } aql_producer_t;
@@ -278,11 +283,12 @@ typedef struct {
   uint64_t *read_index;
 } aql_ring_t;
 
-// How a producer works. All zeros but `marks` is the ordered protocol, for an agent that polls.
+// How a producer works. With only `marks` set, it uses the ordered protocol and rings no doorbell.
 typedef struct {
   // An `AQL_PROTOCOL_`.
   uint32_t protocol;
-  // For the ordered protocol: a word for each slot, which is the producer's from now on.
+  // For the ordered protocol: an array with a word for each slot. It needs no initialising, and
+  // only the producer may touch it afterwards.
   uint32_t *marks;
   // Whether the slots are in ordinary memory. If not, a batch costs two more fences.
   bool coherent;
@@ -307,7 +313,7 @@ typedef struct {
 typedef struct {
   // The bus address of the slots, on a 64-byte boundary.
   uint64_t slots;
-  // That of the read index, on an 8-byte boundary.
+  // The bus address of the read index, on an 8-byte boundary.
   uint64_t read_index;
   // The read index's value when the processor is initialised. A resume ignores it.
   uint64_t first;
@@ -325,20 +331,22 @@ typedef struct {
   aql_status_t (*clean)(void *context, uint64_t address, size_t length);
 } aql_bus_ring_t;
 
-// A processor's ring, of which it must be the only consumer. Set one of the two. It is copied.
+// A processor's ring, of which it must be the only consumer. Set one of the two pointers. The
+// processor keeps a copy of the struct that it points to.
 typedef struct {
   // A ring that this chip can point to.
   const aql_ring_t *mapped;
-  // One that it cannot.
+  // A ring that it reaches through callbacks.
   const aql_bus_ring_t *bus;
 } aql_source_t;
 
-// The machine that runs a queue's work. The first four callbacks are required, and none may block.
+// The machine that runs a queue's work. `launch`, `poll`, `load_signal` and `complete` are
+// required, and the other callbacks may be null. None may block.
 //
 // A callback gives `AQL_STATUS_SUCCESS`, or an error that stops the queue. Those for signals and
 // fences may give `AQL_PENDING`: the processor then repeats that call, and starts nothing else.
-// Addresses and handles come straight from the ring, so check them. A packet's pointer lasts only
-// for the call.
+// A pending job holds up no other call. Addresses and handles come straight from the ring, so check
+// them. A packet's pointer lasts only for the call.
 typedef struct {
   // What each callback gets.
   void *context;
@@ -568,8 +576,11 @@ aql_status_t aql_processor_init(aql_processor_t *processor,
 
 // Polls each job, and launches up to `budget` packets. With a budget of 0 the queue only drains.
 //
+// If callbacks can give `AQL_PENDING`, use that budget from an `AQL_WAIT_DOORBELL` or an
+// `AQL_WAIT_SIGNAL` until the queue is woken. Otherwise each poll starts another transfer.
+//
 // After a fault nothing more launches or completes, and every poll gives `AQL_STOPPED` and the fault.
-// The device's callbacks must not initialise or resume into this processor.
+// No callback may initialise this processor, or resume into it.
 aql_status_t aql_processor_poll(aql_processor_t *processor,
                                 const aql_device_t *device,
                                 size_t budget,
@@ -590,12 +601,12 @@ aql_status_t aql_processor_resume(aql_processor_t *processor,
                                   const aql_source_t *source,
                                   aql_saved_state_t *saved);
 
-// Yours to define, if a chip without 64-bit atomics has a producer. It keeps out interrupts and
-// other cores, acquires, and gives what the matching exit needs. Calls are not nested by the
-// library.
+// The program defines this if it has a producer on a chip without 64-bit atomics. It must keep
+// out interrupts and other cores, and have acquire order. Its result goes to the matching exit.
+// The library does not nest these calls.
 extern uint32_t aql_critical_section_enter(void);
 
-// Yours to define too. It releases.
+// The program defines this too. It ends the critical section, and must have release order.
 extern void aql_critical_section_exit(uint32_t state);
 
 #ifdef __cplusplus

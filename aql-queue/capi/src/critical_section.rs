@@ -1,12 +1,12 @@
 //! The program's lock, for the producers' 64-bit counters on a chip without such atomics.
 
 unsafe extern "C" {
-    /// Yours to define, if a chip without 64-bit atomics has a producer. It keeps out interrupts and
-    /// other cores, acquires, and gives what the matching exit needs. Calls are not nested by the
-    /// library.
+    /// The program defines this if it has a producer on a chip without 64-bit atomics. It must keep
+    /// out interrupts and other cores, and have acquire order. Its result goes to the matching exit.
+    /// The library does not nest these calls.
     fn aql_critical_section_enter() -> u32;
 
-    /// Yours to define too. It releases.
+    /// The program defines this too. It ends the critical section, and must have release order.
     fn aql_critical_section_exit(state: u32);
 }
 

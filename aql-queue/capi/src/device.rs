@@ -11,12 +11,13 @@ use crate::packet::aql_packet_t;
 use crate::pointer::read;
 use crate::status::{self, AQL_BUSY, AQL_ERROR_NULL, AQL_STATUS_SUCCESS, aql_status_t, progress};
 
-/// The machine that runs a queue's work. The first four callbacks are required, and none may block.
+/// The machine that runs a queue's work. `launch`, `poll`, `load_signal` and `complete` are
+/// required, and the other callbacks may be null. None may block.
 ///
 /// A callback gives `AQL_STATUS_SUCCESS`, or an error that stops the queue. Those for signals and
 /// fences may give `AQL_PENDING`: the processor then repeats that call, and starts nothing else.
-/// Addresses and handles come straight from the ring, so check them. A packet's pointer lasts only
-/// for the call.
+/// A pending job holds up no other call. Addresses and handles come straight from the ring, so check
+/// them. A packet's pointer lasts only for the call.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct aql_device_t {
@@ -72,7 +73,7 @@ pub(crate) type Job = *mut c_void;
 /// The program has vouched for these callbacks and their context.
 pub(crate) struct Callbacks(aql_device_t);
 
-/// For a required callback, though `new` has made sure of those.
+/// The error for a required callback that is null. `new` rules that out, but unwrapping could panic.
 const MISSING: Status = Status::new(AQL_ERROR_NULL);
 
 impl Callbacks {
@@ -109,7 +110,8 @@ impl Device for Callbacks {
     type Job = Job;
 
     fn launch(&mut self, id: PacketId, packet: &Decoded) -> Result<LaunchOutcome<Job>, Status> {
-        let (launch, mut job) = (self.0.launch.ok_or(MISSING)?, ptr::null_mut());
+        let launch = self.0.launch.ok_or(MISSING)?;
+        let mut job = ptr::null_mut();
         // SAFETY: both pointers outlast the call.
         match unsafe { launch(self.0.context, id.get(), &packet.encode().into(), &raw mut job) } {
             AQL_BUSY => Ok(LaunchOutcome::Busy),
@@ -136,7 +138,8 @@ impl Device for Callbacks {
     }
 
     fn write_result(&mut self, id: PacketId, job: Option<&mut Job>, packet: &mut Packet) -> bool {
-        let (job, packet) = (job.map_or(ptr::null_mut(), |job| *job), ptr::from_mut(packet).cast());
+        let job = job.map_or(ptr::null_mut(), |job| *job);
+        let packet = ptr::from_mut(packet).cast();
         // SAFETY: the packet outlasts the call, and any 64 bytes are one.
         self.0
             .write_result
@@ -144,7 +147,8 @@ impl Device for Callbacks {
     }
 
     fn poll_load_signal(&mut self, signal: SignalHandle) -> Result<Poll<i64>, Status> {
-        let (load, mut value) = (self.0.load_signal.ok_or(MISSING)?, 0);
+        let load = self.0.load_signal.ok_or(MISSING)?;
+        let mut value = 0;
         // SAFETY: the pointer outlasts the call.
         let status = unsafe { load(self.0.context, signal.get(), &raw mut value) };
         Ok(progress(status)?.map(|()| value))

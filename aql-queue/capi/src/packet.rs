@@ -13,7 +13,8 @@ pub const AQL_PACKET_BARRIER_AND: u16 = 3;
 pub const AQL_PACKET_AGENT_DISPATCH: u16 = 4;
 pub const AQL_PACKET_BARRIER_OR: u16 = 5;
 
-/// The positions of the barrier bit and of the two 2-bit fence scopes in a header.
+/// The positions of the barrier bit and of the two 2-bit fence scopes in a header. They are shifts,
+/// not masks: write `1 << AQL_HEADER_BARRIER | AQL_SCOPE_SYSTEM << AQL_HEADER_RELEASE`.
 pub const AQL_HEADER_BARRIER: u16 = 8;
 pub const AQL_HEADER_ACQUIRE: u16 = 9;
 pub const AQL_HEADER_RELEASE: u16 = 11;

@@ -125,8 +125,11 @@ pub unsafe extern "C" fn aql_processor_init(
 
 /// Polls each job, and launches up to `budget` packets. With a budget of 0 the queue only drains.
 ///
+/// If callbacks can give `AQL_PENDING`, use that budget from an `AQL_WAIT_DOORBELL` or an
+/// `AQL_WAIT_SIGNAL` until the queue is woken. Otherwise each poll starts another transfer.
+///
 /// After a fault nothing more launches or completes, and every poll gives `AQL_STOPPED` and the fault.
-/// The device's callbacks must not initialise or resume into this processor.
+/// No callback may initialise this processor, or resume into it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn aql_processor_poll(
     processor: *mut aql_processor_t,

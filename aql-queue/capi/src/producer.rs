@@ -23,13 +23,14 @@ pub const AQL_PROTOCOL_SINGLE: u32 = 1;
 /// HSA's own, which other code can join. It needs 64-bit atomics.
 pub const AQL_PROTOCOL_STANDARD: u32 = 2;
 
-/// How a producer works. All zeros but `marks` is the ordered protocol, for an agent that polls.
+/// How a producer works. With only `marks` set, it uses the ordered protocol and rings no doorbell.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct aql_producer_config_t {
     /// An `AQL_PROTOCOL_`.
     pub protocol: u32,
-    /// For the ordered protocol: a word for each slot, which is the producer's from now on.
+    /// For the ordered protocol: an array with a word for each slot. It needs no initialising, and
+    /// only the producer may touch it afterwards.
     pub marks: *mut u32,
     /// Whether the slots are in ordinary memory. If not, a batch costs two more fences.
     pub coherent: bool,
@@ -40,7 +41,7 @@ pub struct aql_producer_config_t {
     pub context: *mut c_void,
 }
 
-/// Storage for a producer.
+/// Storage for a producer. It must not be copied or moved once it is initialised.
 #[derive(Debug)]
 #[repr(C)]
 pub struct aql_producer_t {

@@ -26,7 +26,7 @@ use crate::status::{
 pub struct aql_bus_ring_t {
     /// The bus address of the slots, on a 64-byte boundary.
     pub slots: u64,
-    /// That of the read index, on an 8-byte boundary.
+    /// The bus address of the read index, on an 8-byte boundary.
     pub read_index: u64,
     /// The read index's value when the processor is initialised. A resume ignores it.
     pub first: u64,
@@ -62,13 +62,14 @@ pub struct aql_bus_ring_t {
     >,
 }
 
-/// A processor's ring, of which it must be the only consumer. Set one of the two. It is copied.
+/// A processor's ring, of which it must be the only consumer. Set one of the two pointers. The
+/// processor keeps a copy of the struct that it points to.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct aql_source_t {
     /// A ring that this chip can point to.
     pub mapped: *const aql_ring_t,
-    /// One that it cannot.
+    /// A ring that it reaches through callbacks.
     pub bus: *const aql_bus_ring_t,
 }
 

@@ -41,7 +41,8 @@ impl<S: Opaque> Place<S> {
         Ok(Self { tag, value })
     }
 
-    /// It depends on the padding, so a copy whose value would lie elsewhere counts as empty.
+    /// The tag of storage that holds a value. It includes the value's offset, so that a copy at an
+    /// address that needs other padding counts as empty.
     fn full(&self) -> usize {
         S::TAG ^ self.value.addr().get().wrapping_sub(self.tag.addr().get())
     }
