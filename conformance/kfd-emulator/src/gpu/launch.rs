@@ -22,6 +22,10 @@ use super::twin::Twin;
 use crate::clock::gpu_time;
 use crate::config::{Kernels, OnSkip};
 
+/// The size assumed of kernargs where the descriptor states none, as with older compilers and most
+/// assembly.
+const UNSTATED_KERNARG_BYTES: u32 = 4096;
+
 /// A kernel that is running.
 pub(super) struct Job {
     id: PacketId,
@@ -96,6 +100,7 @@ impl QueueDevice<'_> {
         let object = dispatch.kernel_object;
         let mut descriptor: KernelDescriptor = table.load(object.get(), Access::Execute)?;
         table.allocation(descriptor.entry(object).get(), Access::Execute)?;
+        let mut kernarg_bytes = UNSTATED_KERNARG_BYTES;
         if is_version_2(&descriptor) {
             // These bits are other flags there.
             descriptor.kernarg_preload.set(0);
@@ -105,9 +110,9 @@ impl QueueDevice<'_> {
                 .with_group_segment_size(descriptor.group_segment_fixed_size.get())
                 .with_private_segment_size(descriptor.private_segment_fixed_size.get());
             dispatch.check(needs)?;
-            let kernarg_bytes = descriptor.kernarg_size.get() as usize;
-            if kernarg_bytes > 0 {
-                table.span(dispatch.kernarg_address.get(), kernarg_bytes, Access::Read)?;
+            if descriptor.kernarg_size.get() > 0 {
+                kernarg_bytes = descriptor.kernarg_size.get();
+                table.span(dispatch.kernarg_address.get(), kernarg_bytes as usize, Access::Read)?;
             }
         }
         let private = dispatch.private_segment_size;
@@ -119,6 +124,9 @@ impl QueueDevice<'_> {
         if self.platform.config.kernels == Kernels::Run
             && let Some(model) = Model::for_target(self.registers.model.target)
         {
+            // Kernargs need no fence, even in the coarse-grained memory where HIP keeps them.
+            let kernargs = dispatch.kernarg_address.get();
+            self.memory.cache.refresh(kernargs..kernargs.saturating_add(kernarg_bytes.into()));
             let mut launch = Launch::new(model, packet, descriptor);
             launch.packet_address = DeviceAddress::new(self.registers.slot(id));
             launch.packet_id = id;
@@ -167,4 +175,59 @@ fn is_version_2(descriptor: &KernelDescriptor) -> bool {
     let version = descriptor.group_segment_fixed_size.get();
     let machine = descriptor.kernarg_size.get();
     version == 1 && machine as u16 == 1 && machine >> 16 != 0
+}
+
+#[cfg(test)]
+mod tests {
+    use aql_core::{CodeProperties, Geometry};
+    use zerocopy::IntoBytes;
+
+    use super::*;
+    use crate::abi::MemoryFlags;
+    use crate::allocation::Allocation;
+    use crate::gpu::device::Registers;
+    use crate::gpu::memory::Memory;
+    use crate::platform::Platform;
+
+    const CODE: u64 = 0x1000;
+    const KERNARGS: u64 = 0x2010;
+    const RESULT: u64 = 0x3000;
+    /// It stores its second argument where its first points: `s_load_dwordx4 s[4:7], s[0:1], 0`,
+    /// `v_mov_b32 v0, 0`, `v_mov_b32 v1, s6`, `global_store_dword v0, v1, s[4:5]` and `s_endpgm`.
+    const STORE: [u32; 7] =
+        [0xc00a_0100, 0, 0x7e00_0280, 0x7e02_0206, 0xdc70_8000, 0x0004_0100, 0xbf81_0000];
+
+    #[test]
+    fn kernargs_in_cached_memory_need_no_fence_even_if_their_size_is_not_stated() {
+        let platform = Platform::new(Box::leak(Box::default())).unwrap();
+        for size in [16, 0] {
+            let mut memory = Memory::default();
+            memory.map(&Allocation::page(CODE, MemoryFlags::EXECUTABLE));
+            memory.map(&Allocation::page(0x2000, MemoryFlags::empty()));
+            memory.map(&Allocation::page(RESULT, MemoryFlags::COHERENT | MemoryFlags::WRITABLE));
+            let write = |memory: &Memory, address, bytes: &[u8]| {
+                memory.table.span(address, bytes.len(), Access::Read).unwrap().write(bytes);
+            };
+            let mut descriptor = KernelDescriptor::default();
+            descriptor.kernarg_size.set(size);
+            descriptor.kernel_code_entry_byte_offset.set(256);
+            descriptor.compute_pgm_rsrc2.set(2 << 1);
+            let properties = CodeProperties::new().with_kernarg_segment_ptr(true);
+            descriptor.kernel_code_properties.set(properties.into());
+            write(&memory, CODE, descriptor.as_bytes());
+            write(&memory, CODE + 256, STORE.as_bytes());
+
+            let packet = KernelDispatch::new(KernelObject::new(CODE), Geometry::SINGLE)
+                .with_kernarg_address(DeviceAddress::new(KERNARGS));
+            let mut registers = Registers::new(0, 0x8000..0x9000, platform.config.models[0]);
+            for value in [1, 2] {
+                write(&memory, KERNARGS, [RESULT, value].as_bytes());
+                let mut device = QueueDevice::new(&platform, &mut memory, &mut registers);
+                let outcome = device.dispatch(PacketId::new(0), packet).unwrap();
+                let LaunchOutcome::Running(mut job) = outcome else { panic!("it did not start") };
+                assert_eq!(device.poll(&mut job), Ok(Poll::Ready(())));
+                assert_eq!(memory.table.load(RESULT, Access::Read), Ok(value), "size {size}");
+            }
+        }
+    }
 }

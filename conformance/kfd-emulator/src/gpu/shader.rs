@@ -1,7 +1,6 @@
 //! Runs a kernel's machine code in the interpreter.
 
 use std::fmt;
-use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::task::Poll;
 use std::time::Duration;
@@ -57,11 +56,6 @@ struct Running<'a, 'device> {
 }
 
 impl Running<'_, '_> {
-    fn kernargs(&self) -> Range<u64> {
-        let start = self.launch.packet.kernarg_address().get();
-        start..start.saturating_add(self.launch.descriptor.kernarg_size.get().into())
-    }
-
     /// Whether an access may be an atomic one, which the host must see whole and in order.
     fn is_shared_word(&self, address: u64, len: usize) -> Result<bool, PageFault> {
         Ok(matches!(len, 4 | 8)
@@ -91,9 +85,6 @@ impl Machine for Running<'_, '_> {
         {
             // The slot's header is already invalid again.
             bytes.copy_from_slice(part);
-        } else if self.kernargs().contains(&address) {
-            // Past the cache, since HIP keeps kernargs in coarse-grained memory.
-            table.span(address, bytes.len(), Access::Read)?.read(bytes);
         } else if !self.is_shared_word(address, bytes.len())? {
             self.device.memory.read(address, bytes)?;
         } else if bytes.len() == 4 {
