@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use parking_lot::{Mutex, ReentrantMutex, RwLock};
+use parking_lot::{Mutex, RwLock};
 
 use super::races::Shadow;
 use crate::memory::words;
@@ -18,9 +18,8 @@ pub(super) struct GpuIndex(pub(super) u32);
 pub(super) struct Allocation {
     pub(super) kind: MemoryKind,
     pub(super) owner: GpuIndex,
-    /// Held for an atomic update that takes more than one access. It is reentrant, because a host
-    /// kernel computes the new value under it, and may update another word to do so.
-    pub(super) updates: ReentrantMutex<()>,
+    /// Held for an atomic update that takes more than one access.
+    pub(super) updates: Mutex<()>,
     pub(super) is_program: AtomicBool,
     pub(super) shadow: Mutex<Shadow>,
     storage: Storage,
@@ -56,7 +55,7 @@ impl Allocation {
         Self {
             kind,
             owner,
-            updates: ReentrantMutex::default(),
+            updates: Mutex::default(),
             is_program: false.into(),
             shadow: Mutex::default(),
             storage,

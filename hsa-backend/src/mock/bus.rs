@@ -60,7 +60,7 @@ impl Bus<'_> {
         scope: FenceScope,
     ) -> Result<(), Error> {
         self.flush(scope);
-        let outcome = self.port.read(address, address, bytes);
+        let outcome = self.port.read(address, address, bytes, scope);
         outcome.map(|()| self.port.note(address, bytes.len(), Use::Read, scope)).or_else(|bad| {
             if let Some(place) = QueuePlace::find(self.port.machine, address, bytes.len()) {
                 return place.read(bytes).ok_or_else(|| self.refuse(bad));
@@ -82,7 +82,7 @@ impl Bus<'_> {
     ) -> Result<(), Error> {
         if let Err(bad) = self.port.write(address, address, bytes) {
             let written = match QueuePlace::find(self.port.machine, address, bytes.len()) {
-                Some(place) => place.write(bytes),
+                Some(place) => place.write(self.port, bytes),
                 None => (bytes.try_into().ok())
                     .and_then(|value| self.update_signal(address, &|_| u64::from_le_bytes(value)))
                     .map(drop),
@@ -96,7 +96,7 @@ impl Bus<'_> {
     }
 
     /// Atomically replaces an aligned word with `change` of it, and gives what it held. `change` may
-    /// run more than once, and must only compute.
+    /// run more than once.
     pub fn update_u32(
         &self,
         address: DeviceAddress,
@@ -147,23 +147,32 @@ impl Bus<'_> {
         }
         let (memory, offset) = self.port.find(address, address, len, wanted)?;
         self.port.note(address, len, Use::Write, FenceScope::Agent);
-        self.flush(FenceScope::Agent);
         if len == 4 && !memory.is_coarse() {
+            self.flush(FenceScope::Agent);
             let change = |old: u32| (change(u32::from_le(old).into()) as u32).to_le();
             let old = memory.words()[offset / 4].update(SeqCst, SeqCst, change);
+            self.port.invalidate_if_cached(&memory, address, len);
             return Ok(u32::from_le(old).into());
         }
-        // Other GPUs of the system may share the memory.
-        let _alone = memory.updates.lock();
-        let mut old = [0; 8];
-        self.port.read(address, address, &mut old[..len])?;
-        let old = u64::from_le_bytes(old);
-        let new = change(old);
-        if new != old {
-            self.port.write(address, address, &new.to_le_bytes()[..len])?;
+        let load = || {
+            let mut bytes = [0; 8];
+            self.flush(FenceScope::Agent);
+            self.port.read(address, address, &mut bytes[..len], FenceScope::Agent)?;
+            Ok(u64::from_le_bytes(bytes))
+        };
+        // This is a compare-and-swap loop, so that the user's `change` runs under no lock.
+        loop {
+            let old = load()?;
+            let new = change(old);
+            let _alone = memory.updates.lock();
+            if load()? == old {
+                if new != old {
+                    self.port.write(address, address, &new.to_le_bytes()[..len])?;
+                }
+                self.flush(FenceScope::Agent);
+                return Ok(old);
+            }
         }
-        self.flush(FenceScope::Agent);
-        Ok(old)
     }
 
     /// The signal whose `amd_signal_t` holds `address`, and the offset in that.

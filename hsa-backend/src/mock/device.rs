@@ -107,7 +107,7 @@ impl MockDevice {
         })?;
         for command in Commands::new(&bytes) {
             if let Command::WriteData(write) = command? {
-                for (address, value) in write.stores().filter(|_| write.is_to_memory()) {
+                for (address, value) in write.stores() {
                     space.write(address, &value.to_le_bytes(), "memory written")?;
                 }
             }

@@ -139,7 +139,7 @@ impl Interpreted {
                 (Status::EXCEPTION, format!("the interpreter panicked: {}", panic_message(&*panic)))
             }
         };
-        let detail = format!("kernel {}, {what}", port.running.info.name);
+        let detail = format!("kernel {}, {what}", port.running.info.demangled_name());
         Err(match bus.refused.get().filter(|_| status == Status::MEMORY_FAULT) {
             Some(bad) => {
                 let nearest = nearest_buffer(port, bad.address.get()).unwrap_or_default();

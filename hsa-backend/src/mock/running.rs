@@ -91,13 +91,14 @@ impl Port<'_> {
         pointer: DeviceAddress,
         address: DeviceAddress,
         bytes: &mut [u8],
+        scope: FenceScope,
     ) -> Result<(), BadAddress> {
         let (memory, offset) = self.find(pointer, address, bytes.len(), "memory read")?;
         if memory.is_coarse() {
             self.machine.caches.lock().read(self.running.unit, (&memory, offset), address, bytes);
         } else if self.is_cached_fine_grained(&memory) {
             let mut caches = self.machine.caches.lock();
-            if self.running.has_yielded {
+            if self.running.has_yielded || scope != FenceScope::None {
                 caches.invalidate_shared(address, bytes.len());
             }
             caches.read_shared((&memory, offset), address, bytes);
@@ -121,10 +122,20 @@ impl Port<'_> {
             fence(Release);
             memory.write(offset, bytes);
         }
-        if self.is_cached_fine_grained(&memory) {
-            self.machine.caches.lock().invalidate_shared(address, bytes.len());
-        }
+        self.invalidate_if_cached(&memory, address, bytes.len());
         Ok(())
+    }
+
+    /// Follows each write that goes straight to `memory`, so that kernels do not read the old bytes.
+    pub(super) fn invalidate_if_cached(
+        &self,
+        memory: &Allocation,
+        address: DeviceAddress,
+        len: usize,
+    ) {
+        if self.is_cached_fine_grained(memory) {
+            self.machine.caches.lock().invalidate_shared(address, len);
+        }
     }
 
     /// Tells the race detector of an access that has been made. One with a scope is atomic.
@@ -141,13 +152,19 @@ impl Port<'_> {
     /// Atomically replaces a signal's value with `change` of it, and gives what it was.
     pub(super) fn update_signal(&self, signal: &SignalCell, change: impl Fn(i64) -> i64) -> i64 {
         let trace = &self.running.trace;
-        let old = signal.update(self.machine, |value| {
-            trace
-                .lock()
-                .update(self.machine, &signal.clock, || value.update(SeqCst, SeqCst, change))
-        });
-        trace.lock().note_load_of(self.machine, &signal.clock);
-        old
+        // This is a compare-and-swap loop, so that the user's `change` runs under no lock.
+        loop {
+            let old = signal.load();
+            let new = change(old);
+            let outcome = signal.update(self.machine, |value| {
+                let exchange = || value.compare_exchange(old, new, SeqCst, SeqCst);
+                trace.lock().update_signal(self.machine, &signal.clock, exchange)
+            });
+            if outcome.is_ok() {
+                trace.lock().note_load_of(self.machine, &signal.clock);
+                return old;
+            }
+        }
     }
 
     fn is_cached_fine_grained(&self, memory: &Allocation) -> bool {

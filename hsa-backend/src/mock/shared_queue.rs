@@ -10,6 +10,7 @@ use zerocopy::IntoBytes;
 
 use super::machine::Machine;
 use super::ring::MockRing;
+use super::running::Port;
 use super::space::Mapping;
 
 const WRITE_INDEX: usize = offset_of!(AmdQueue, write_dispatch_id);
@@ -64,7 +65,7 @@ impl QueuePlace {
         }
     }
 
-    pub(super) fn write(&self, bytes: &[u8]) -> Option<()> {
+    pub(super) fn write(&self, kernel: Port<'_>, bytes: &[u8]) -> Option<()> {
         let ring = &*self.queue.0;
         match self.offset {
             REGISTER => {
@@ -78,11 +79,13 @@ impl QueuePlace {
                 packet[inner..].get_mut(..bytes.len())?.copy_from_slice(bytes);
                 let (view, packet) = (RawView::new(ring), Packet::from_bytes(packet));
                 // SAFETY: as above. Whoever launched the kernel vouched for what it submits.
-                unsafe {
-                    view.write_body(id, &packet);
-                    if inner < size_of::<u32>() {
-                        view.publish(id, &packet);
-                    }
+                unsafe { view.write_body(id, &packet) };
+                if inner < size_of::<u32>() {
+                    ring.order.submitted_by(kernel.machine, &mut kernel.running.trace.lock());
+                    // A kernel's stores do not pass through the host's write-combining buffers.
+                    ring.fence();
+                    // SAFETY: as above.
+                    unsafe { view.publish(id, &packet) };
                 }
             }
             _ => return None,

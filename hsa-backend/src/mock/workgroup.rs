@@ -177,7 +177,7 @@ impl Workgroup<'_> {
         address: DeviceAddress,
         bytes: &mut [u8],
     ) -> Result<(), Interrupt> {
-        self.port().read(array, address, bytes).map_err(bad_address)?;
+        self.port().read(array, address, bytes, FenceScope::None).map_err(bad_address)?;
         self.port().note(address, bytes.len(), Use::Read, FenceScope::None);
         Ok(())
     }

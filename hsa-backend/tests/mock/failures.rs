@@ -85,32 +85,6 @@ fn a_kernel_that_panics_traps_or_strays_fails_its_queue_alone() {
 }
 
 #[test]
-fn a_kernels_atomic_update_may_nest_but_must_be_aligned() {
-    let (mock, agent) = stepped(Quirks::empty());
-    let kernel = mock.kernel(describe("nest", &[POINTER, POINTER]), |group| {
-        let (outer, inner) = (group.pointer(0)?, group.pointer(1)?);
-        group.update_u32(outer, |old| old + group.update_u32(inner, |it| it).unwrap()).map(drop)
-    });
-    for kind in [MemoryKind::Device, MemoryKind::FineGrained] {
-        let buffer = agent.allocate(kind, 8).unwrap();
-        buffer.write(0, &[1_u32, 2]).unwrap();
-        let at = |offset| Arg::Address(buffer.address().checked_add(offset).unwrap());
-        let queue = agent.queue().build().unwrap();
-        let run = |outer| {
-            let mut batch = agent.batch();
-            record(&mut batch, &kernel, &[at(outer), at(4)]);
-            let submission = queue.submit(&batch, NOW).unwrap();
-            settle(&mock);
-            submission.wait(NOW)
-        };
-        run(0).unwrap();
-        assert_eq!(buffer.read::<[u32; 2]>(0).unwrap(), [3, 2]);
-        let error = failure(run(1));
-        assert!(error.to_string().contains("is not aligned for an atomic access"), "{error}");
-    }
-}
-
-#[test]
 fn the_error_callback_may_drop_its_queue() {
     let agent = Mock::new().agent();
     let slot = Arc::new(Mutex::new(None));

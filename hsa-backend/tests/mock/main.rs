@@ -8,5 +8,6 @@ mod launches;
 mod lifetimes;
 mod lowering;
 mod mistakes;
+mod running_kernels;
 mod soft_queues;
 mod support;

@@ -4,8 +4,9 @@
 //! stamps are sure to have finished, been released and been acquired at some point. Clocks are passed
 //! along a queue (`queue`), through signals (`signal`), and from the host with each doorbell.
 //!
-//! A dispatch logs its accesses as it runs (`trace`). At its end they are compared with the latest
-//! ones to the same bytes (`shadow`), each of which its clock must have acquired (`access`).
+//! A dispatch logs its accesses as it runs (`trace`). When it ends, changes a signal or submits a
+//! packet, they are compared with the latest ones to the same bytes (`shadow`), each of which its
+//! clock must have acquired (`access`).
 
 mod access;
 mod clock;

@@ -83,6 +83,13 @@ impl QueueOrder {
         }
     }
 
+    /// A kernel on `machine` is about to publish a packet. Packets ahead of that one which have yet to start count
+    /// as following the kernel too, which can hide a race but invents none.
+    pub(in crate::mock) fn submitted_by(&self, machine: &Machine, kernel: &mut Trace) {
+        let clock = kernel.release(machine);
+        self.state.lock().started.join(&clock);
+    }
+
     /// The processor has fetched a packet, and so is done with starting the one before it.
     pub(in crate::mock) fn fetched(&self, id: PacketId, packet: Packet) {
         let mut state = self.state.lock();

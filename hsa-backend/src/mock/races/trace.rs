@@ -1,5 +1,6 @@
 //! What one dispatch has done so far.
 
+use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -20,13 +21,15 @@ pub(in crate::mock) struct Trace {
     /// As the dispatch started, with what it has learned from signals since.
     clock: Clock,
     dispatch: Dispatch,
-    /// For each [`Kind`].
+    /// The accesses that have yet to be checked, for each [`Kind`].
     logs: [Log; Kind::ALL.len()],
+    /// The work that it has been found to race with.
+    reported: Vec<Stamp>,
 }
 
 impl Trace {
     pub(super) fn new(stamp: Stamp, clock: Clock, dispatch: Dispatch) -> Box<Self> {
-        Box::new(Self { stamp, clock, dispatch, logs: Default::default() })
+        Box::new(Self { stamp, clock, dispatch, logs: Default::default(), reported: Vec::new() })
     }
 
     /// An access that has a scope is atomic.
@@ -56,28 +59,42 @@ impl Trace {
         self.clock.acquire(machine.space.gpu, FenceScope::System);
     }
 
-    /// A kernel's update of a signal releases, and is taken to stand for all that it does.
-    pub(in crate::mock) fn update<T>(
-        &self,
+    /// Makes a kernel's `change` of a signal, which releases.
+    pub(in crate::mock) fn update_signal<T>(
+        &mut self,
         machine: &Machine,
         signal: &SignalClock,
         change: impl FnOnce() -> T,
     ) -> T {
+        signal.publish(&self.release(machine), change)
+    }
+
+    /// Gives the clock that a running kernel hands on through a signal or a packet. That clock counts
+    /// the whole dispatch as released, so its later accesses are trusted.
+    pub(super) fn release(&mut self, machine: &Machine) -> Clock {
+        // The work that this lets start may end first, and must then find these accesses recorded.
+        self.check_logs(machine);
         let mut clock = self.clock.clone();
         clock.add_released(self.stamp);
         clock.release(machine.space.gpu, FenceScope::System);
-        signal.publish(&clock, change)
+        clock
     }
 
     /// Checks its accesses, and gives the clock at its end, before any release.
     pub(super) fn finish(&mut self, machine: &Machine) -> &mut Clock {
-        let Self { stamp, ref mut clock, ref dispatch, ref mut logs } = *self;
+        self.check_logs(machine);
+        self.clock.add(self.stamp, Progress::Finished);
+        &mut self.clock
+    }
+
+    fn check_logs(&mut self, machine: &Machine) {
+        let Self { stamp, clock, dispatch, logs, reported } = self;
         let author = Author::Dispatch(Arc::new(dispatch.clone()));
-        let (mut access, mut reported) = (Access { stamp, kind: Kind::Write, author }, Vec::new());
+        let mut access = Access { stamp: *stamp, kind: Kind::Write, author };
         for (kind, log) in Kind::ALL.into_iter().zip(logs) {
             access.kind = kind;
             log.compact();
-            for range in &log.ranges {
+            for range in mem::take(log).ranges {
                 let (address, len) =
                     (DeviceAddress::new(range.start), (range.end - range.start) as usize);
                 // A buffer may have been freed since.
@@ -85,12 +102,10 @@ impl Trace {
                     machine.space.memory(address, len, "memory", |it| it != MemoryKind::Kernarg);
                 if let Ok((memory, offset)) = found {
                     let bytes = Bytes { memory: &memory, address, offset, len };
-                    machine.system.races.check(bytes, &access, clock, &mut reported);
+                    machine.system.races.check(bytes, &access, clock, reported);
                 }
             }
         }
-        clock.add(stamp, Progress::Finished);
-        clock
     }
 }
 
