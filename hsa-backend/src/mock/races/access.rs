@@ -116,11 +116,11 @@ impl Access {
     }
 
     fn missing_fence_or_order(&self, earlier: Stamp, clock: &Clock) -> Option<Missing> {
-        let gpu = self.stamp.lane.gpu();
+        let gpu = self.stamp.sequence.gpu();
         if clock.has(earlier, gpu.map_or(Progress::ReleasedToSystem, Progress::AcquiredBy)) {
             return None;
         }
-        let (scope, released) = if gpu.is_some() && gpu == earlier.lane.gpu() {
+        let (scope, released) = if gpu.is_some() && gpu == earlier.sequence.gpu() {
             (FenceScope::Agent, Progress::ReleasedToAgent)
         } else {
             (FenceScope::System, Progress::ReleasedToSystem)
@@ -136,7 +136,7 @@ impl Access {
 
     /// Whether all that follows this access also follows an `earlier` one, which can then be forgotten.
     pub(super) fn supersedes(&self, earlier: &Self, clock: &Clock) -> bool {
-        let (own, theirs) = (self.stamp.lane, earlier.stamp.lane);
+        let (own, theirs) = (self.stamp.sequence, earlier.stamp.sequence);
         let share_fences = own == theirs || (own.gpu().is_some() && own.gpu() == theirs.gpu());
         self.kind == earlier.kind && share_fences && clock.has(earlier.stamp, Progress::Finished)
     }

@@ -11,15 +11,15 @@ use crate::mock::allocation::GpuIndex;
 /// Past this many ranges of one kind the oldest gap is closed, which can hide a race but invents none.
 const MOST_RANGES: usize = 256;
 
-/// Work that is numbered in one sequence.
+/// Work that is numbered by one counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Lane {
+pub(super) enum Sequence {
     Host,
     Copies,
     Queue { gpu: GpuIndex, index: u32 },
 }
 
-impl Lane {
+impl Sequence {
     pub(super) fn gpu(self) -> Option<GpuIndex> {
         match self {
             Self::Queue { gpu, .. } => Some(gpu),
@@ -30,7 +30,7 @@ impl Lane {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Stamp {
-    pub lane: Lane,
+    pub sequence: Sequence,
     pub number: u64,
 }
 
@@ -43,10 +43,10 @@ pub(super) enum Progress {
     AcquiredBy(GpuIndex),
 }
 
-/// The work of a lane from `start` up to `end` has got this far.
+/// The work of a sequence from `start` up to `end` has got this far.
 #[derive(Clone, Copy, Debug)]
 struct Fact {
-    key: (Lane, Progress),
+    key: (Sequence, Progress),
     start: u64,
     end: u64,
 }
@@ -64,26 +64,29 @@ impl Fact {
 pub(super) struct Clock(SmallVec<[Fact; 16]>);
 
 impl Clock {
-    pub(super) fn has(&self, Stamp { lane, number }: Stamp, progress: Progress) -> bool {
-        let key = (lane, progress);
+    pub(super) fn has(&self, Stamp { sequence, number }: Stamp, progress: Progress) -> bool {
+        let key = (sequence, progress);
         let first = self.0.partition_point(|fact| (fact.key, fact.end) <= (key, number));
         self.0.get(first).is_some_and(|fact| fact.key == key && fact.start <= number)
     }
 
-    /// The number after the last of `lane` that has finished.
-    pub(super) fn end_of(&self, lane: Lane) -> u64 {
-        self.0.iter().rfind(|fact| fact.key == (lane, Progress::Finished)).map_or(0, |it| it.end)
+    /// The number after the last of `sequence` that has finished.
+    pub(super) fn end_of(&self, sequence: Sequence) -> u64 {
+        self.0
+            .iter()
+            .rfind(|fact| fact.key == (sequence, Progress::Finished))
+            .map_or(0, |it| it.end)
     }
 
-    pub(super) fn add(&mut self, Stamp { lane, number }: Stamp, progress: Progress) {
-        self.insert(0, Fact { key: (lane, progress), start: number, end: number + 1 });
+    pub(super) fn add(&mut self, Stamp { sequence, number }: Stamp, progress: Progress) {
+        self.insert(0, Fact { key: (sequence, progress), start: number, end: number + 1 });
     }
 
     /// Adds work that has finished and needs no release.
     pub(super) fn add_released(&mut self, stamp: Stamp) {
         self.add(stamp, Progress::Finished);
         self.add(stamp, Progress::ReleasedToSystem);
-        if stamp.lane.gpu().is_some() {
+        if stamp.sequence.gpu().is_some() {
             self.add(stamp, Progress::ReleasedToAgent);
         }
     }
@@ -121,10 +124,10 @@ impl Clock {
         // What is inserted sorts after the fact that it comes from.
         let mut index = 0;
         while let Some(&fact) = self.0.get(index) {
-            let (lane, progress) = fact.key;
+            let (sequence, progress) = fact.key;
             index += 1;
-            if progress == from && only.is_none_or(|gpu| lane.gpu() == Some(gpu)) {
-                self.insert(index, Fact { key: (lane, to), ..fact });
+            if progress == from && only.is_none_or(|gpu| sequence.gpu() == Some(gpu)) {
+                self.insert(index, Fact { key: (sequence, to), ..fact });
             }
         }
     }
@@ -158,7 +161,7 @@ mod tests {
 
     #[test]
     fn it_holds_just_what_was_added_until_it_has_too_many_gaps() {
-        let stamp = |number| Stamp { lane: Lane::Copies, number };
+        let stamp = |number| Stamp { sequence: Sequence::Copies, number };
         let mut random = fastrand::Rng::with_seed(1);
         let (mut halves, mut added) = ([Clock::default(), Clock::default()], [false; 300]);
         for _ in 0..200 {

@@ -23,7 +23,7 @@ use aql_core::DeviceAddress;
 use parking_lot::Mutex;
 
 use self::access::{Access, Author, Kind};
-use self::clock::{Clock, Lane, Stamp};
+use self::clock::{Clock, Sequence, Stamp};
 pub(super) use self::queue::QueueOrder;
 pub(super) use self::shadow::Shadow;
 pub(super) use self::signal::SignalClock;
@@ -46,13 +46,13 @@ pub(super) struct RaceDetector {
     host_version: AtomicU64,
     /// Numbers the accesses of copies.
     copies: AtomicU64,
-    lanes: Mutex<Lanes>,
+    sequences: Mutex<Sequences>,
     found: Mutex<Vec<Race>>,
 }
 
-/// A new queue continues the lane of a dropped one, so that clocks do not grow with each.
+/// A new queue continues the sequence of a dropped one, so that clocks do not grow with each.
 #[derive(Default)]
-struct Lanes {
+struct Sequences {
     count: u32,
     /// The next stamp of each.
     free: Vec<Stamp>,
@@ -85,13 +85,14 @@ impl RaceDetector {
         };
         match Role::current() {
             Role::Program => self.change_host(|clock| {
-                let number = clock.end_of(Lane::Host);
+                let number = clock.end_of(Sequence::Host);
                 let author = Author::Host { is_stepping: machine.config.is_stepped };
-                check(clock, Stamp { lane: Lane::Host, number }, author);
+                check(clock, Stamp { sequence: Sequence::Host, number }, author);
             }),
             Role::Copy(done) => {
                 let Ok(done) = SignalCell::find(machine, done) else { return };
-                let stamp = Stamp { lane: Lane::Copies, number: self.copies.fetch_add(1, Relaxed) };
+                let stamp =
+                    Stamp { sequence: Sequence::Copies, number: self.copies.fetch_add(1, Relaxed) };
                 check(&mut done.clock.lock(), stamp, Author::Copy);
             }
             Role::Bookkeeping => {}
@@ -126,12 +127,12 @@ impl RaceDetector {
     }
 
     /// The first stamp of a new queue.
-    fn take_lane(&self, gpu: GpuIndex) -> Stamp {
-        let mut lanes = self.lanes.lock();
-        let free = lanes.free.iter().position(|next| next.lane.gpu() == Some(gpu));
-        free.map(|index| lanes.free.swap_remove(index)).unwrap_or_else(|| {
-            lanes.count += 1;
-            Stamp { lane: Lane::Queue { gpu, index: lanes.count }, number: 0 }
+    fn take_sequence(&self, gpu: GpuIndex) -> Stamp {
+        let mut sequences = self.sequences.lock();
+        let free = sequences.free.iter().position(|next| next.sequence.gpu() == Some(gpu));
+        free.map(|index| sequences.free.swap_remove(index)).unwrap_or_else(|| {
+            sequences.count += 1;
+            Stamp { sequence: Sequence::Queue { gpu, index: sequences.count }, number: 0 }
         })
     }
 }

@@ -48,7 +48,7 @@ struct State {
 impl QueueOrder {
     pub(in crate::mock) fn new(machine: &Arc<Machine>, id: u64) -> Self {
         let state = State {
-            next: machine.system.races.take_lane(machine.space.gpu),
+            next: machine.system.races.take_sequence(machine.space.gpu),
             started: Clock::default(),
             ended: Clock::default(),
             last_end: (None, Clock::default()),
@@ -196,6 +196,6 @@ impl QueueOrder {
 
 impl Drop for QueueOrder {
     fn drop(&mut self) {
-        self.machine.system.races.lanes.lock().free.push(self.state.get_mut().next);
+        self.machine.system.races.sequences.lock().free.push(self.state.get_mut().next);
     }
 }
