@@ -81,8 +81,8 @@ impl Mock {
     /// The [races](crate::race) so far on all GPUs of its system, up to the first 1,024. They are
     /// found from packets and signals, whichever side happened to run first, once both have ended.
     ///
-    /// Atomic accesses do not race with each other. A kernel that has a fence in its own code is
-    /// trusted with what it shares with kernels that have atomics. The host is trusted with
+    /// Atomic accesses do not race with each other. Two kernels are trusted to synchronize if one has a fence
+    /// in its own code, and both make atomic accesses to the same word. The host is trusted with
     /// fine-grained memory while a kernel runs, and its accesses through a pointer are not seen.
     pub fn races(&self) -> Vec<Race> {
         self.driver.machine().system.races.all()

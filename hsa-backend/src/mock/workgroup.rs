@@ -165,8 +165,8 @@ impl Workgroup<'_> {
         old.map(|old| old as u32).map_err(bad_address)
     }
 
-    /// A fence in the kernel's own code. With [atomics](Self::update_u32), it lets two dispatches
-    /// that run together hand data over.
+    /// A fence in the kernel's own code. With [atomics](Self::update_u32) on a flag, it lets two
+    /// dispatches that run together hand data over.
     pub fn fence(&self) {
         self.bus().fence(FenceScope::Agent);
     }

@@ -88,6 +88,28 @@ fn a_kernels_signal_orders_work_that_ends_before_the_kernel_does() {
 }
 
 #[test]
+fn a_fence_orders_two_kernels_only_if_their_atomics_share_a_word() {
+    for (second_flag, races) in [(4, 0), (8, 1)] {
+        let (mock, agent) = stepped(Quirks::empty());
+        let buffer = agent.allocate(MemoryKind::Device, 12).unwrap();
+        let kernel = mock.kernel(describe("count", &[POINTER, POINTER]), |group| {
+            group.store(group.pointer(0)?, 0, 1_u32)?;
+            group.fence();
+            group.update_u32(group.pointer(1)?, |old| old + 1).map(drop)
+        });
+        let mut batch = agent.batch();
+        for flag in [4, second_flag] {
+            record(&mut batch, &kernel, &[(&buffer).into(), Arg::BufferAt(&buffer, flag)])
+                .concurrent();
+        }
+        let queue = agent.queue().build().unwrap();
+        queue.submit(&batch, NOW).unwrap();
+        settle(&mock);
+        assert_eq!(mock.races().len(), races);
+    }
+}
+
+#[test]
 fn a_packet_that_a_kernel_submits_follows_that_kernel() {
     for memory in [RingMemory::Coherent, RingMemory::WriteCombined] {
         let mock = Mock::builder().target("gfx942".parse().unwrap()).ring_memory(memory);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use aql_core::{FenceScope, PacketId};
 
+use super::address_set::AddressSet;
 use super::clock::{Clock, Progress, Stamp};
 use crate::code_object::KernelInfo;
 use crate::mock::allocation::Allocation;
@@ -62,7 +63,8 @@ pub(super) struct Dispatch {
     pub kernel: Arc<KernelInfo>,
     /// Whether its code has run a fence.
     pub has_fenced: bool,
-    pub has_atomics: bool,
+    /// The bytes to which it has made atomic accesses.
+    pub atomics: AddressSet,
     /// Whether its atomic stores look like any others, as those of gfx906 and gfx90a do.
     pub hides_atomic_stores: bool,
 }
@@ -95,8 +97,8 @@ impl Access {
         let is_allowed = match (&earlier.author, &self.author) {
             (Author::Dispatch(one), Author::Dispatch(other)) => {
                 are_atomic((one, earlier.kind), (other, self.kind))
-                    || (one.has_fenced && other.may_synchronize())
-                    || (other.has_fenced && one.may_synchronize())
+                    || one.may_have_synchronized_with(other)
+                    || other.may_have_synchronized_with(one)
             }
             // The host polls and sets fine-grained memory while kernels run, and its atomics look
             // like any other access. All that is sure is what it wrote before it submitted.
@@ -143,9 +145,9 @@ impl Access {
 }
 
 impl Dispatch {
-    /// Whether it could be the other half of a fence in another kernel's code.
-    fn may_synchronize(&self) -> bool {
-        self.has_fenced || self.has_atomics || self.hides_atomic_stores
+    /// Whether a fence in its code could pair with `other`, through a flag that both access atomically.
+    fn may_have_synchronized_with(&self, other: &Self) -> bool {
+        self.has_fenced && (other.hides_atomic_stores || self.atomics.overlaps(&other.atomics))
     }
 }
 

@@ -9,6 +9,7 @@
 //! clock must have acquired (`access`).
 
 mod access;
+mod address_set;
 mod clock;
 mod queue;
 mod shadow;

@@ -138,7 +138,7 @@ impl QueueOrder {
             packet,
             kernel: Arc::clone(kernel),
             has_fenced: false,
-            has_atomics: false,
+            atomics: Default::default(),
             hides_atomic_stores: false,
         };
         Trace::new(stamp, state.started.clone(), dispatch)

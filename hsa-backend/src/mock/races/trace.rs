@@ -1,14 +1,13 @@
 //! What one dispatch has done so far.
 
 use std::mem;
-use std::ops::Range;
 use std::sync::Arc;
 
 use aql_core::{DeviceAddress, FenceScope};
-use smallvec::SmallVec;
 
 use super::Bytes;
 use super::access::{Access, Author, Dispatch, Kind};
+use super::address_set::AddressSet;
 use super::clock::{Clock, Progress, Stamp};
 use super::signal::SignalClock;
 use crate::MemoryKind;
@@ -22,7 +21,7 @@ pub(in crate::mock) struct Trace {
     clock: Clock,
     dispatch: Dispatch,
     /// The accesses that have yet to be checked, for each [`Kind`].
-    logs: [Log; Kind::ALL.len()],
+    logs: [AddressSet; Kind::ALL.len()],
     /// The work that it has been found to race with.
     reported: Vec<Stamp>,
 }
@@ -41,8 +40,11 @@ impl Trace {
         scope: FenceScope,
     ) {
         let kind = if scope == FenceScope::None { Kind::plain(usage) } else { Kind::atomic(usage) };
-        self.dispatch.has_atomics |= kind.is_atomic();
-        self.logs[kind as usize].push(address.get()..address.get() + len as u64);
+        let bytes = address.get()..address.get() + len as u64;
+        if kind.is_atomic() {
+            self.dispatch.atomics.insert(bytes.clone());
+        }
+        self.logs[kind as usize].insert(bytes);
     }
 
     pub(in crate::mock) fn note_fence(&mut self) {
@@ -89,12 +91,12 @@ impl Trace {
 
     fn check_logs(&mut self, machine: &Machine) {
         let Self { stamp, clock, dispatch, logs, reported } = self;
+        dispatch.atomics.compact();
         let author = Author::Dispatch(Arc::new(dispatch.clone()));
         let mut access = Access { stamp: *stamp, kind: Kind::Write, author };
         for (kind, log) in Kind::ALL.into_iter().zip(logs) {
             access.kind = kind;
-            log.compact();
-            for range in mem::take(log).ranges {
+            for range in mem::take(log).into_ranges() {
                 let (address, len) =
                     (DeviceAddress::new(range.start), (range.end - range.start) as usize);
                 // A buffer may have been freed since.
@@ -107,42 +109,4 @@ impl Trace {
             }
         }
     }
-}
-
-/// A set of addresses. No range joins two allocations, since there is a gap after each.
-#[derive(Debug, Default)]
-struct Log {
-    ranges: SmallVec<[Range<u64>; 4]>,
-    /// How many there were after they were last sorted and joined.
-    compacted: usize,
-}
-
-impl Log {
-    fn push(&mut self, new: Range<u64>) {
-        /// Most kernels go through a few arrays side by side.
-        const ARRAYS: usize = 4;
-        if new.is_empty() || self.ranges.iter_mut().rev().take(ARRAYS).any(|old| absorb(old, &new))
-        {
-            return;
-        }
-        self.ranges.push(new);
-        if self.ranges.len() > 2 * self.compacted + 64 {
-            self.compact();
-        }
-    }
-
-    fn compact(&mut self) {
-        self.ranges.sort_by_key(|range| range.start);
-        self.ranges.dedup_by(|later, earlier| absorb(earlier, later));
-        self.compacted = self.ranges.len();
-    }
-}
-
-/// Widens `range` to hold `other`, or gives `false` if the two do not touch.
-fn absorb(range: &mut Range<u64>, other: &Range<u64>) -> bool {
-    let touches = other.start <= range.end && range.start <= other.end;
-    if touches {
-        *range = range.start.min(other.start)..range.end.max(other.end);
-    }
-    touches
 }
