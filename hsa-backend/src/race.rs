@@ -33,6 +33,9 @@ pub struct Side {
     pub actor: Actor,
     /// What it does.
     pub usage: Use,
+    /// The explicit argument of a dispatch that points nearest before the bytes, in the same
+    /// allocation. Only the mock knows it.
+    pub argument: Option<usize>,
 }
 
 /// What touches memory.
@@ -109,6 +112,17 @@ impl fmt::Display for Race {
             Missing::Acquire(it) => {
                 write!(f, ", with no {}-scope acquire before the second", scope(it))
             }
+        }?;
+        match (first.argument, second.argument) {
+            (Some(one), Some(other)) => {
+                write!(
+                    f,
+                    "; the bytes are in argument {one} of the first and argument {other} of the second"
+                )
+            }
+            (Some(index), None) => write!(f, "; the bytes are in argument {index} of the first"),
+            (None, Some(index)) => write!(f, "; the bytes are in argument {index} of the second"),
+            (None, None) => Ok(()),
         }
     }
 }

@@ -7,14 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 
-use aql_core::kernarg::ArgKind;
 use aql_core::{DeviceAddress, GfxTarget, Status};
 
 use super::bus::Bus;
 use super::error::DeviceError;
 use super::machine::Machine;
 use super::memory::MockMemory;
-use super::running::Port;
+use super::running::{Port, pointer_args};
 use crate::code_object::{CodeObject, KernelInfo, KernelRole, Variable};
 use crate::driver::DriverMemory;
 use crate::error::panic_message;
@@ -161,8 +160,7 @@ impl Interpreted {
 
 /// Names the argument whose buffer is nearest to an address that the kernel got wrong.
 fn nearest_buffer(Port { machine, running }: Port<'_>, address: u64) -> Option<String> {
-    let buffer_at = |offset: u32| {
-        let pointer = u64::from_le_bytes(*running.kernargs.get(offset as usize..)?.first_chunk()?);
+    let buffer_at = |pointer: u64| {
         let view = running.views.iter().find(|view| view.contains(&pointer));
         let found = machine.space.memory(DeviceAddress::new(pointer), 1, "buffer", |_| true);
         let (memory, offset) = found.ok()?;
@@ -172,11 +170,9 @@ fn nearest_buffer(Port { machine, running }: Port<'_>, address: u64) -> Option<S
     let distance = |buffer: &Range<u64>| {
         buffer.start.saturating_sub(address).max(address.saturating_sub(buffer.end))
     };
-    let (index, buffer) =
-        (running.info.args.iter().filter(|arg| !arg.kind.is_hidden()).enumerate())
-            .filter(|(_, arg)| arg.kind == ArgKind::GlobalBuffer)
-            .filter_map(|(index, arg)| Some((index, buffer_at(arg.offset)?)))
-            .min_by_key(|(_, buffer)| distance(buffer))?;
+    let (index, buffer) = (pointer_args(&running.info, &running.kernargs).into_iter())
+        .filter_map(|(index, pointer)| Some((index, buffer_at(pointer)?)))
+        .min_by_key(|(_, buffer)| distance(buffer))?;
     let (start, len) = (DeviceAddress::new(buffer.start), buffer.end - buffer.start);
     Some(format!("; the nearest buffer is that of argument {index}, of {len} bytes at {start}"))
 }

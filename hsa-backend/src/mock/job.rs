@@ -17,7 +17,7 @@ use super::machine::Machine;
 use super::mistake::Obligation;
 use super::races::QueueOrder;
 use super::ring::MockRing;
-use super::running::{Port, RunningKernel};
+use super::running::{Port, RunningKernel, pointer_args};
 use super::space::BadAddress;
 use super::workgroup::{Body, Cause, Interrupt, Refusal, Workgroup};
 use crate::MemoryKind;
@@ -96,7 +96,7 @@ impl Job {
         let views =
             block.map(|(memory, offset)| memory.views_of_launch(offset)).unwrap_or_default();
         let number = machine.dispatches.lock().record(dispatch.packet.completion_signal());
-        let mut trace = ring.order.start_dispatch(id, info);
+        let mut trace = ring.order.start_dispatch(id, info, pointer_args(info, &kernargs));
         if matches!(kernel.code, Code::Interpreted(_)) && machine.config.hides_atomic_stores() {
             trace.hide_atomic_stores();
         }

@@ -6,13 +6,14 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::fence;
 use std::time::Duration;
 
+use aql_core::kernarg::ArgKind;
 use aql_core::{DeviceAddress, FenceScope, PacketId};
 use aql_queue::Dispatch;
 use parking_lot::Mutex;
 
 use super::allocation::Allocation;
 use super::machine::Machine;
-use super::races::Trace;
+use super::races::{Pointers, Trace};
 use super::signal::SignalCell;
 use super::space::{BadAddress, Found};
 use crate::MemoryKind;
@@ -35,6 +36,14 @@ pub(super) struct RunningKernel {
     /// The current workgroup's group and private memory, which grow when first used.
     pub(super) group: Vec<u8>,
     pub(super) private: Vec<u8>,
+}
+
+pub(super) fn pointer_args(info: &KernelInfo, kernargs: &[u8]) -> Pointers {
+    let value_at = |offset: u32| kernargs.get(offset as usize..)?.first_chunk().copied();
+    (info.args.iter().filter(|arg| !arg.kind.is_hidden()).enumerate())
+        .filter(|(_, arg)| arg.kind == ArgKind::GlobalBuffer)
+        .filter_map(|(index, arg)| Some((index, u64::from_le_bytes(value_at(arg.offset)?))))
+        .collect()
 }
 
 /// Checks a kernel's accesses, and takes them through the caches. Host functions and interpreted

@@ -64,6 +64,7 @@ fn compiled_kernels_race_for_want_of_order_release_or_acquire_on_every_seed() {
             format!("\"copy\" (queue {}, packet {packet}) {verb}", queue.descriptor().id.get())
         };
         for race in mock.races() {
+            assert_says(&race, &["argument 0 of the first and argument 1 of the second"]);
             assert_says(
                 race,
                 &[&side(0, "writes"), &side(1, "reads"), &format!("280 bytes at {}", b.address())],

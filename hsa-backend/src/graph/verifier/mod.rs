@@ -121,8 +121,16 @@ impl Verifier {
                 && let Some((earlier, later)) = footprints.conflict(first, second)
             {
                 races.push(Race {
-                    first: Side { actor: steps[first].actor.clone(), usage: earlier.usage },
-                    second: Side { actor: steps[second].actor.clone(), usage: later.usage },
+                    first: Side {
+                        actor: steps[first].actor.clone(),
+                        usage: earlier.usage,
+                        argument: None,
+                    },
+                    second: Side {
+                        actor: steps[second].actor.clone(),
+                        usage: later.usage,
+                        argument: None,
+                    },
                     bytes: later.shared_with(&earlier),
                     missing,
                 });
@@ -165,8 +173,8 @@ impl Verifier {
     /// What came before, and what comes after, may write all that a step touches.
     fn races_with_outside(&self, order: &Order<'_>, lanes: usize, step: &Step) -> Vec<Race> {
         let Some(span) = step.spans.first() else { return Vec::new() };
-        let own = || Side { actor: step.actor.clone(), usage: span.usage };
-        let outside = |actor| Side { actor, usage: Use::Write };
+        let own = || Side { actor: step.actor.clone(), usage: span.usage, argument: None };
+        let outside = |actor| Side { actor, usage: Use::Write, argument: None };
         let race =
             |first, second, missing| Race { first, second, bytes: span.shared_with(span), missing };
 

@@ -1,8 +1,10 @@
 //! One access, and when two of them race.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use aql_core::{FenceScope, PacketId};
+use smallvec::SmallVec;
 
 use super::address_set::AddressSet;
 use super::clock::{Clock, Progress, Stamp};
@@ -56,11 +58,15 @@ pub(super) enum Author {
     Dispatch(Arc<Dispatch>),
 }
 
+/// The index and the value of each explicit argument that points to a buffer.
+pub(in crate::mock) type Pointers = SmallVec<[(usize, u64); 4]>;
+
 #[derive(Clone, Debug)]
 pub(super) struct Dispatch {
     pub queue: u64,
     pub packet: PacketId,
     pub kernel: Arc<KernelInfo>,
+    pub pointers: Pointers,
     /// Whether its code has run a fence.
     pub has_fenced: bool,
     /// The bytes to which it has made atomic accesses.
@@ -70,7 +76,8 @@ pub(super) struct Dispatch {
 }
 
 impl Access {
-    pub(super) fn side(&self) -> Side {
+    /// `before` runs from the start of the allocation to the first byte of the race.
+    pub(super) fn side(&self, before: RangeInclusive<u64>) -> Side {
         let actor = match &self.author {
             Author::Host { .. } => Actor::Host,
             Author::Copy => Actor::Copy { label: None },
@@ -80,7 +87,13 @@ impl Access {
                 name: it.kernel.demangled_name().into(),
             },
         };
-        Side { actor, usage: self.kind.usage() }
+        let pointers = match &self.author {
+            Author::Dispatch(it) => &it.pointers[..],
+            _ => &[],
+        };
+        let nearest = (pointers.iter().filter(|(_, pointer)| before.contains(pointer)))
+            .min_by_key(|(_, pointer)| before.end() - pointer);
+        Side { actor, usage: self.kind.usage(), argument: nearest.map(|&(index, _)| index) }
     }
 
     /// What it lacks, at `clock`, to follow an `earlier` access to the same bytes of `memory`.

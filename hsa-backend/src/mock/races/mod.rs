@@ -23,6 +23,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use aql_core::DeviceAddress;
 use parking_lot::Mutex;
 
+pub(super) use self::access::Pointers;
 use self::access::{Access, Author, Kind};
 use self::clock::{Clock, Sequence, Stamp};
 pub(super) use self::queue::QueueOrder;
@@ -108,9 +109,11 @@ impl RaceDetector {
             let mut found = self.found.lock();
             if found.len() < MOST_RACES && !reported.contains(&earlier.stamp) {
                 reported.push(earlier.stamp);
-                let at = |end: usize| DeviceAddress::new(address.get() + (end - offset) as u64);
-                let bytes = Some(at(part.start)..at(part.end));
-                found.push(Race { first: earlier.side(), second: access.side(), bytes, missing });
+                let base = address.get() - offset as u64;
+                let at = |offset: usize| DeviceAddress::new(base + offset as u64);
+                let bytes = at(part.start)..at(part.end);
+                let [first, second] = [earlier, access].map(|it| it.side(base..=bytes.start.get()));
+                found.push(Race { first, second, bytes: Some(bytes), missing });
             }
         };
         memory.shadow.lock().record(offset..offset + len, access, clock, compare);

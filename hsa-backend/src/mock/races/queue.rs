@@ -9,7 +9,7 @@ use std::sync::Arc;
 use aql_core::{Decoded, Header, Packet, PacketId};
 use parking_lot::Mutex;
 
-use super::access::Dispatch;
+use super::access::{Dispatch, Pointers};
 use super::clock::{Clock, Stamp};
 use super::signal::SignalClock;
 use super::trace::Trace;
@@ -128,6 +128,7 @@ impl QueueOrder {
         &self,
         packet: PacketId,
         kernel: &Arc<KernelInfo>,
+        pointers: Pointers,
     ) -> Box<Trace> {
         let mut state = self.state.lock();
         self.start(&mut state);
@@ -137,6 +138,7 @@ impl QueueOrder {
             queue: self.id,
             packet,
             kernel: Arc::clone(kernel),
+            pointers,
             has_fenced: false,
             atomics: Default::default(),
             hides_atomic_stores: false,
