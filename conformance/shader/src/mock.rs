@@ -12,7 +12,9 @@ use hsa_backend::mock::{self, Bus, KernelFault};
 
 use crate::image::Image;
 use crate::wave::JUNK;
-use crate::{AtomicWidth, Execution, Fault, Launch, Machine, MachineError, Model, Progress};
+use crate::{
+    AtomicWidth, Cause, Execution, Fault, Launch, Machine, MachineError, Model, Progress, Segment,
+};
 
 /// A kernel yields after this many instructions, so that it holds up nobody else.
 const INSTRUCTIONS_PER_POLL: u32 = 8192;
@@ -108,7 +110,13 @@ impl mock::Execution for Running {
 }
 
 fn kernel_fault(fault: Fault) -> KernelFault {
-    KernelFault::new(fault.status(), fault.to_string())
+    let hint = match fault.cause {
+        Cause::OutOfBounds { segment: Segment::Group, .. } => {
+            "; an `extern __shared__` array gets its size from Launch::with_dynamic_group_size"
+        }
+        _ => "",
+    };
+    KernelFault::new(fault.status(), format!("{fault}{hint}"))
 }
 
 /// It ignores interrupts, since the mock wakes a signal's waiters at every change.

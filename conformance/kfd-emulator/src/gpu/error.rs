@@ -8,8 +8,15 @@ use crate::model::GpuIndex;
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub(super) enum Cause {
-    #[error("is not mapped to this GPU; host memory needs hsa_amd_agents_allow_access")]
+    #[error(
+        "is not mapped to this GPU; it may have been freed, or be host memory that needs \
+         hsa_amd_agents_allow_access"
+    )]
     NotMapped,
+    #[error(
+        "is not mapped to this GPU; it is just past the allocation of {size} bytes at {start:#x}"
+    )]
+    PastEnd { start: u64, size: u64 },
     #[error("is read-only")]
     ReadOnly,
     #[error("is not executable")]

@@ -32,9 +32,13 @@ impl PageTable {
     ) -> Result<&Arc<Allocation>, PageFault> {
         let fault = |cause| Err(PageFault { address, cause });
         let below = self.0.range(..=address).next_back().map(|(_, allocation)| allocation);
-        let Some(allocation) = below.filter(|allocation| allocation.range.contains(&address))
-        else {
-            return fault(Cause::NotMapped);
+        let allocation = match below {
+            Some(allocation) if address < allocation.range.end => allocation,
+            // The runtime leaves a guard page after an allocation, so this is an overrun.
+            Some(allocation) if address - allocation.range.end < PAGE_BYTES as u64 => {
+                return fault(past_end(allocation));
+            }
+            _ => return fault(Cause::NotMapped),
         };
         match access {
             Access::Write if !allocation.flags.contains(MemoryFlags::WRITABLE) => {
@@ -55,7 +59,7 @@ impl PageTable {
         access: Access,
     ) -> Result<Span<'_>, PageFault> {
         let allocation = self.allocation(address, access)?;
-        let beyond = PageFault { address: allocation.range.end, cause: Cause::NotMapped };
+        let beyond = PageFault { address: allocation.range.end, cause: past_end(allocation) };
         allocation.span(address, len).ok_or(beyond)
     }
 
@@ -80,6 +84,10 @@ impl PageTable {
             .u64_at(0)
             .ok_or(PageFault { address, cause: Cause::Misaligned })
     }
+}
+
+fn past_end(allocation: &Allocation) -> Cause {
+    Cause::PastEnd { start: allocation.range.start, size: allocation.size() }
 }
 
 /// The command processor goes straight to `table`. Kernels go through the cache.
@@ -141,4 +149,22 @@ fn pieces(start: u64, len: usize) -> impl Iterator<Item = (u64, Range<usize>)> {
         done = piece.end;
         (!piece.is_empty()).then_some((address, piece))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_tells_an_overrun_from_a_stray_address() {
+        let mut memory = Memory::default();
+        memory.map(&Allocation::page(0x1000, MemoryFlags::VRAM));
+        let fault = |address| memory.table.span(address, 8, Access::Read).unwrap_err().to_string();
+        for overrun in [0x1ffc, 0x2000, 0x2ff8] {
+            assert!(fault(overrun).ends_with("just past the allocation of 4096 bytes at 0x1000"));
+        }
+        for stray in [0xff8, 0x3000] {
+            assert!(fault(stray).ends_with("hsa_amd_agents_allow_access"));
+        }
+    }
 }
