@@ -26,7 +26,7 @@ mod twins;
 pub mod window;
 mod window_host;
 
-// The first release had the dump readers here.
+// Release 0.1.0 had the dump readers here, so what it could name of them must stay.
 #[doc(hidden)]
 pub use aql_diagnose::dump;
 pub use factory::Factory;

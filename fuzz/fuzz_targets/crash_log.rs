@@ -25,5 +25,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 });
 
 fn read(input: &[u8]) -> Option<Vec<Incident>> {
-    Log::read(input, Options::default()).ok().map(|log| log.incidents())
+    Log::read(input, &Options::default()).ok().map(|log| log.incidents())
 }

@@ -4,7 +4,7 @@
 //! use aql_diagnose::crash::{Blame, Log, Options};
 //!
 //! let text = "Callback: Queue 0x7f3a20000000 aborting with error : code: 0x1016";
-//! let log = Log::read(text.as_bytes(), Options::default())?;
+//! let log = Log::read(text.as_bytes(), &Options::default())?;
 //! assert_eq!(log.incidents()[0].blame, Blame::Kernel);
 //! # Ok::<(), aql_diagnose::crash::Error>(())
 //! ```
@@ -12,7 +12,7 @@
 //! The log is read once, in bounded memory. What is quoted from it is printable ASCII.
 
 // `scan` finds the `messages` in each line. `collect` joins them into the `evidence` of incidents,
-// and keeps the latest `launches`. `explain` draws the conclusions, with the `suspects` among those.
+// and keeps the latest `launches`. `suspects` narrows those down, and `explain` draws the conclusions.
 mod address;
 mod advice;
 mod code;
@@ -38,14 +38,24 @@ use self::collect::{Case, Collector};
 use crate::dump::lines::Lines;
 use crate::dump::{Encoding, Format, format};
 
-/// What a log cannot be relied on to say about itself.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
+/// How a log is read.
+#[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Options {
-    /// The GPU, in place of any that the log names.
-    pub gfx: Option<GfxTarget>,
-    /// The encoding, if it is not UTF-8 and there is no byte-order mark.
-    pub encoding: Option<Encoding>,
+    gfx: Option<GfxTarget>,
+    encoding: Option<Encoding>,
+}
+
+impl Options {
+    /// Checks packets against the limits of this GPU, in place of any that the log names.
+    pub fn with_gfx(self, gfx: GfxTarget) -> Self {
+        Self { gfx: Some(gfx), ..self }
+    }
+
+    /// Reads the log in this encoding, unless it has a byte-order mark. The default is UTF-8.
+    pub fn with_encoding(self, encoding: Encoding) -> Self {
+        Self { encoding: Some(encoding), ..self }
+    }
 }
 
 /// Why a log could not be read.
@@ -58,17 +68,17 @@ pub enum Error {
     /// There was nothing to read.
     #[error("it is empty")]
     Empty,
-    /// It is not text.
-    #[error("this is {kind}")]
-    Foreign {
-        /// What it is instead.
-        kind: &'static str,
+    /// It is another kind of file, such as a compressed one.
+    #[error("this is {description}")]
+    #[non_exhaustive]
+    NotText {
+        /// What it is instead, in words for the user.
+        description: &'static str,
     },
 }
 
 /// What is at fault.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Blame {
     /// The launch: its sizes or its addresses.
@@ -77,15 +87,27 @@ pub enum Blame {
     Kernel,
     /// The GPU's packet processor, which could not reach the queue or what a packet names.
     Fetcher,
-    /// The log does not show.
+    /// None of those, or the log does not show which.
     Unknown,
+}
+
+impl Blame {
+    /// A stable name, such as `kernel`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Packet => "packet",
+            Self::Kernel => "kernel",
+            Self::Fetcher => "fetcher",
+            Self::Unknown => "unknown",
+        }
+    }
 }
 
 /// One thing that went wrong.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Incident {
-    /// Where the log first speaks of it, counted from 1.
+    /// The line of the log at which it starts, counted from 1.
     pub line: u64,
     /// What is at fault.
     pub blame: Blame,
@@ -110,13 +132,16 @@ pub struct Log {
 
 impl Log {
     /// Reads a log to its end.
-    pub fn read(input: impl Read, options: Options) -> Result<Self, Error> {
+    ///
+    /// # Errors
+    /// If `input` cannot be read, is empty or is not text.
+    pub fn read(input: impl Read, options: &Options) -> Result<Self, Error> {
         let (sample, rest) = format::sample(input)?;
         if sample.is_empty() {
             return Err(Error::Empty);
         }
-        if let Some(kind) = format::foreign_kind(&sample) {
-            return Err(Error::Foreign { kind });
+        if let Some(description) = format::foreign_kind(&sample) {
+            return Err(Error::NotText { description });
         }
         let encoding = options.encoding.unwrap_or(Encoding::UTF_8);
         let mut collector = Collector::new(options.gfx);
@@ -127,14 +152,18 @@ impl Log {
             && options.encoding.is_none()
             && Format::of(&sample) == Format::Binary
         {
-            return Err(Error::Foreign {
-                kind: "binary, not a log; for a ring dump, try aql decode",
+            return Err(Error::NotText {
+                description: "binary, not a log; for a ring dump, try aql decode",
             });
         }
         Ok(log)
     }
 
-    /// Checks the launches against the kernels of a program, a library or a code object too.
+    /// Makes [`incidents`](Self::incidents) also check each launch against its kernel in `file`,
+    /// which is a program, a library or a code object.
+    ///
+    /// # Errors
+    /// If `file` is damaged, or holds no code for an AMD GPU.
     pub fn add_code(&mut self, file: &[u8]) -> Result<(), CodeObjectError> {
         let wanted = self.cases.iter().filter_map(|case| case.suspects(self.gfx).kernel);
         self.code.add(file, &wanted.collect::<Vec<_>>())
@@ -145,7 +174,7 @@ impl Log {
         self.cases.iter().map(|case| explain::explain(case, self.gfx, &self.code)).collect()
     }
 
-    /// What was left out because it passed a limit.
+    /// A message for each limit that the log passed, which says what was left out.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

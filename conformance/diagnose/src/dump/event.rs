@@ -17,8 +17,7 @@ pub enum Event {
 }
 
 /// A place in the input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Position {
     /// A line of text, counted from 1.
     Line(u64),
@@ -37,6 +36,7 @@ impl fmt::Display for Position {
 
 /// A packet, and what its surroundings say about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Found {
     /// The bytes.
     pub packet: Packet,
@@ -47,7 +47,7 @@ pub struct Found {
     /// Whether it is from one of HIP's fault dumps.
     pub is_fault_dump: bool,
     /// Whether it is from a form of log that shows `setup=0` for healthy launches.
-    pub is_setup_unreliable: bool,
+    pub(crate) is_setup_unreliable: bool,
     /// A reason to think that the input is not what was in the ring.
     pub doubt: Option<Doubt>,
 }
@@ -68,6 +68,7 @@ impl Found {
 /// A reason to think that the input is not what was in the ring.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it")]
+#[non_exhaustive]
 pub enum Doubt {
     #[error(
         "the completion signal ends its record and is shorter than the other addresses, so it may be cut short"
@@ -81,10 +82,12 @@ pub enum Doubt {
         "the log also gives {names}, which this version cannot place in the packet, so the bytes \
          shown as zero may not be"
     )]
+    #[non_exhaustive]
     UnknownFields { names: FieldNames },
 }
 
-/// The names of some fields of a log, as many as fit a line.
+/// The names of the fields that a log gives and the reader does not know. It prints as a list,
+/// which is cut off at 80 characters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct FieldNames {
     names: ArrayString<80>,
@@ -128,6 +131,7 @@ impl Problem {
 /// Why something could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it")]
+#[non_exhaustive]
 pub enum Cause {
     #[error("no packet found: the input is empty")]
     Empty,

@@ -11,6 +11,7 @@ use super::{Doubt, Found};
 
 /// The agent that packets were meant for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Agent {
     /// An AMD GPU.
     Gpu(GfxTarget),
@@ -26,12 +27,13 @@ impl FromStr for Agent {
     }
 }
 
-/// Something to tell the user about a packet.
+/// An error or a warning about a packet, in words. `aql decode` lists these as its findings.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Remark {
-    /// Whether it is an error.
+    /// Whether it is an error or a warning.
     pub severity: Severity,
-    /// What it is.
+    /// What is wrong, or odd.
     pub message: String,
     /// The status with which a queue stops for it.
     pub status: Option<Status>,

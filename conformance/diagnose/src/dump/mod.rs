@@ -23,6 +23,7 @@ const BUFFER_SIZE: usize = 1 << 16;
 
 /// Why [`read`] stopped before the end of its input.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// The input could not be read.
     #[error(transparent)]
@@ -39,8 +40,8 @@ pub fn read(input: impl Read, handler: impl FnMut(Event) -> io::Result<()>) -> R
     read_as(input, None, handler).map(drop)
 }
 
-/// Like [`read`], in the given format. With none, the first 4 KiB decide it, and the result says if
-/// that choice looks wrong.
+/// Like [`read`], but in the given format. If `format` is `None`, the first 4 KiB decide it, and a
+/// [`Hint`] is returned if that choice looks wrong.
 pub fn read_as(
     input: impl Read,
     format: Option<Format>,

@@ -29,6 +29,7 @@ use std::io::{self, BufRead};
 use std::time::Duration;
 
 use self::address_space::AddressSpace;
+#[doc(hidden)]
 pub use self::address_space::Memory;
 use self::kernel_names::KernelNames;
 pub use self::process::{Error, process};
@@ -36,11 +37,11 @@ pub use self::report::{Finding, FindingKind, PendingPacket, Queue, QueueState, R
 
 /// Inspects any `memory`, whose mappings `smaps` lists in the format of `/proc/PID/smaps`.
 ///
-/// A queue is stuck if it makes no progress for as long as `watch`. The call returns sooner if
-/// every queue is idle or has moved.
+/// This is for the project's own tests and fuzz target. It may change in any release.
 ///
 /// # Errors
 /// If `smaps` cannot be read. Memory that cannot be read is no error.
+#[doc(hidden)]
 pub fn memory(memory: &dyn Memory, smaps: impl BufRead, watch: Duration) -> io::Result<Report> {
     let space = AddressSpace::new(memory, mapping::parse(smaps)?);
     let mut names = KernelNames::new(&space);

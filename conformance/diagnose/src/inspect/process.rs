@@ -34,7 +34,10 @@ impl Error {
     }
 }
 
-/// Inspects the process `pid`, as [`memory`](super::memory) describes.
+/// Finds the queues of the process `pid`, and watches them.
+///
+/// A queue is stuck if it makes no progress for as long as `watch`. The call returns sooner if
+/// every queue is idle or has moved.
 ///
 /// # Errors
 /// If the process cannot be read, or exits before the watch ends.

@@ -66,7 +66,8 @@ pub struct PendingPacket {
     pub id: PacketId,
     /// What the slot holds.
     pub packet: Decoded,
-    /// The demangled name of its kernel, if that is known. This is foreign text.
+    /// The demangled name of its kernel, if that is known. It comes from the process, so escape
+    /// it before printing it.
     pub kernel: Option<Arc<str>>,
 }
 
@@ -76,7 +77,7 @@ pub struct PendingPacket {
 pub struct Finding {
     /// The kind of cause.
     pub kind: FindingKind,
-    /// What is stuck, and what to look for. It may quote foreign text.
+    /// What is stuck, and what to look for. It may quote a kernel's name, which is not escaped.
     pub message: String,
 }
 

@@ -9,7 +9,7 @@ mod queues;
 use aql_diagnose::crash::{Incident, Log, Options};
 
 fn incidents(log: impl AsRef<[u8]>) -> Vec<Incident> {
-    Log::read(log.as_ref(), Options::default()).unwrap().incidents()
+    Log::read(log.as_ref(), &Options::default()).unwrap().incidents()
 }
 
 #[track_caller]

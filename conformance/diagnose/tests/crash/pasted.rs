@@ -107,7 +107,7 @@ fn a_name_is_quoted_as_plain_text() {
 #[test]
 fn what_passes_a_limit_is_counted() {
     let faults: String = (1..=103).map(|page| memory_fault(page << 12)).collect();
-    let log = Log::read((faults + &".".repeat(2 << 20)).as_bytes(), Options::default()).unwrap();
+    let log = Log::read((faults + &".".repeat(2 << 20)).as_bytes(), &Options::default()).unwrap();
     assert_eq!(log.incidents().len(), 100);
     let counts: Vec<_> =
         log.warnings().iter().map(|warning| warning.rsplit(' ').next().unwrap()).collect();
@@ -116,9 +116,9 @@ fn what_passes_a_limit_is_counted() {
 
 #[test]
 fn what_is_no_log_is_not_called_healthy() {
-    let error = |input: &[u8]| Log::read(input, Options::default()).unwrap_err();
+    let error = |input: &[u8]| Log::read(input, &Options::default()).unwrap_err();
     assert!(matches!(error(b""), Error::Empty));
-    assert!(matches!(error(b"\x1f\x8b\x08 compressed"), Error::Foreign { .. }));
-    assert!(matches!(error(&[0; 64]), Error::Foreign { .. }));
+    assert!(matches!(error(b"\x1f\x8b\x08 compressed"), Error::NotText { .. }));
+    assert!(matches!(error(&[0; 64]), Error::NotText { .. }));
     assert_eq!(incidents("\0".repeat(64) + &memory_fault(RING)).len(), 1);
 }

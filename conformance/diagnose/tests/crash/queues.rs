@@ -134,9 +134,8 @@ fn the_gpu_decides_how_much_group_memory_is_too_much() {
         assert_eq!((incident.blame, incident.kernel.as_deref()), (Blame::Packet, Some("tile")));
         assert_says(&incident, "98304 bytes, above the limit of 65536");
     }
-    let mut options = Options::default();
-    options.gfx = "gfx950".parse().ok();
-    assert_eq!(Log::read((on("9/0/10") + &large).as_bytes(), options).unwrap().incidents(), []);
+    let options = Options::default().with_gfx("gfx950".parse().unwrap());
+    assert_eq!(Log::read((on("9/0/10") + &large).as_bytes(), &options).unwrap().incidents(), []);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Whole input gives its packets, in any form.
 
-use aql_core::{Header, Packet};
+use aql_core::{Header, Packet, Severity};
+use aql_diagnose::dump;
 
 use crate::forms::{all_forms, dispatch_line, fault_dump, hex_forms, words};
 use crate::packets::{bytes_of, dispatch, patched, ring};
@@ -89,7 +90,8 @@ fn a_field_that_has_no_place_in_the_packet_is_named() {
 fn only_the_newest_logs_excuse_a_setup_of_zero() {
     let is_excused = |ending: &str| {
         let line = dispatch_line().replace("setup=3", "setup=0").replace('\n', ending);
-        Outcome::of(line).found[0].is_setup_unreliable
+        let (_, remarks) = dump::examine(&Outcome::of(line).found[0], None);
+        remarks[0].severity == Severity::Warning
     };
     assert!(is_excused(", rptr=1, wptr=1"));
     assert!(!is_excused(", correlation_id=0, rptr=1, wptr=1"));

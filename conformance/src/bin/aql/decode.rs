@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use aql_core::{Decoded, Dialect, Packet, PacketType, Severity};
-use aql_diagnose::dump::{self, Agent, Encoding, Event, Found, Remark};
+use aql_diagnose::dump::{self, Agent, Encoding, Event, Found, Position, Remark};
 use serde::Serialize;
 
 use crate::cli::{self, Error, Exit, Format, Stdout};
@@ -68,8 +68,7 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
         cli::warn_of_unknown_gpu(&target.to_string(), "its limits are guessed from its number");
     }
     let cli::Input { name, file: input } = cli::Input::open(args.file.as_deref())?;
-    let unreadable = |cause| Error::unreadable(&name, cause);
-    let is_stream = !input.metadata().map_err(unreadable)?.is_file();
+    let is_stream = !input.metadata().map_err(|cause| Error::unreadable(&name, cause))?.is_file();
 
     let printer =
         Printer { args, name: &name, is_stream, out: cli::stdout(), tally: Tally::default() };
@@ -79,9 +78,9 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     let Printer { mut out, tally, .. } = printer.into_inner();
     let hint = match result {
         Ok(hint) => hint,
-        Err(dump::Error::Input(error)) => return Err(unreadable(error)),
         Err(dump::Error::Handler(error)) if error.kind() == io::ErrorKind::BrokenPipe => None,
         Err(dump::Error::Handler(error)) => return Err(error.into()),
+        Err(error) => return Err(Error::unreadable(&name, error)),
     };
     out.flush()?;
     if let Some(hint) = hint {
@@ -206,7 +205,7 @@ impl Printer<'_> {
                 "  HIP dumps a packet only after a crash; aql diagnose explains it"
             )?;
         }
-        for Remark { severity, message, status } in &remarks {
+        for Remark { severity, message, status, .. } in &remarks {
             writeln!(self.out, "  {severity}: {message}")?;
             if let Some(status) = status {
                 writeln!(
@@ -247,7 +246,14 @@ struct JsonPacket<'a> {
     r#type: &'static str,
     findings: Vec<JsonFinding<'a>>,
     #[serde(flatten)]
-    position: dump::Position,
+    position: JsonPosition,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum JsonPosition {
+    Line(u64),
+    Offset(u64),
 }
 
 #[derive(Serialize)]
@@ -269,7 +275,10 @@ impl<'a> JsonPacket<'a> {
             bytes: format!("{:x}", found.packet),
             r#type: decoded.name(),
             findings: remarks.iter().map(finding).collect(),
-            position: found.position,
+            position: match found.position {
+                Position::Line(line) => JsonPosition::Line(line),
+                Position::Offset(offset) => JsonPosition::Offset(offset),
+            },
         }
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use aql_core::GfxTarget;
-use aql_diagnose::crash::{Blame, Incident, Log, Options};
+use aql_diagnose::crash::{Incident, Log, Options};
 use aql_diagnose::dump::Encoding;
 use serde::Serialize;
 
@@ -34,16 +34,18 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
+    let mut options = Options::default();
     if let Some(gfx) = args.gfx {
         cli::warn_of_unknown_gpu(&gfx.to_string(), "its limits are guessed from its number");
+        options = options.with_gfx(gfx);
     }
-    let mut options = Options::default();
-    options.gfx = args.gfx;
-    options.encoding = args.encoding;
+    if let Some(encoding) = args.encoding {
+        options = options.with_encoding(encoding);
+    }
 
     let input = cli::Input::open(args.file.as_deref())?;
     let mut log =
-        Log::read(input.file, options).map_err(|cause| Error::unreadable(&input.name, cause))?;
+        Log::read(input.file, &options).map_err(|cause| Error::unreadable(&input.name, cause))?;
     for warning in log.warnings() {
         cli::report("warning", format_args!("{}: {warning}", input.name));
     }
@@ -91,7 +93,7 @@ struct JsonReport<'a> {
 
 #[derive(Serialize)]
 struct JsonIncident<'a> {
-    blame: Blame,
+    blame: &'static str,
     status: Option<u32>,
     kernel: Option<&'a str>,
     address: Option<String>,
@@ -102,7 +104,7 @@ struct JsonIncident<'a> {
 impl<'a> JsonIncident<'a> {
     fn new(incident: &'a Incident) -> Self {
         Self {
-            blame: incident.blame,
+            blame: incident.blame.name(),
             status: incident.status.map(|status| status.get()),
             kernel: incident.kernel.as_deref(),
             address: incident.address.map(|address| format!("{:#x}", address.get())),
