@@ -35,7 +35,8 @@ pub(super) fn next_steps(
     }
     let is_fault =
         evidence.status == Some(Status::MEMORY_FAULT) || evidence.has(Symptom::MemoryFault);
-    if is_fault && evidence.fault_address().is_none() {
+    // If ROCr has given a reason, it has already printed all that it knows.
+    if is_fault && evidence.fault_address().is_none() && evidence.reason.is_none() {
         steps.push("To get the address, run again with HIP_SKIP_ABORT_ON_GPU_ERROR=0.".into());
     }
     if let Some(file) = &evidence.core_dump {

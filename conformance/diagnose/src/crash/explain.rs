@@ -48,6 +48,7 @@ pub(super) fn explain(case: &Case, gfx: Option<GfxTarget>, code: &Code) -> Incid
         Blame::Packet => "The packet is to blame, not the kernel's code.",
         Blame::Kernel => "The kernel is to blame, or the arguments that it was given.",
         Blame::Fetcher => "The packet fetcher is to blame, not a kernel.",
+        Blame::Unknown if evidence.has(Symptom::Ecc) => "Neither the packet nor the kernel is to blame.",
         Blame::Unknown => "The log does not show what is to blame.",
     });
     let mut explanation = account.sentences;

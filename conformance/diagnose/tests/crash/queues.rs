@@ -145,4 +145,24 @@ fn an_ecc_error_is_not_blamed_on_the_kernel_that_met_it() {
     let incident = only_incident(launch("step", &[BUFFER], 0, 0) + &fault);
     assert_eq!(incident.blame, Blame::Unknown);
     assert_says(&incident, "a fault of the hardware");
+    assert_says(&incident, "Neither the packet nor the kernel");
+}
+
+#[test]
+fn a_fault_that_has_no_address_is_not_taken_for_a_null_pointer() {
+    let launched = logged("Arg0: float* bias = ptr:(nil) ") + &logged("ShaderName : step");
+    for (reason, words) in [
+        ("SRAM ECC failure", "had an ECC error,"),
+        ("Generic hang recovery", "hung or was reset"),
+        ("Unknown", "a memory fault (Unknown)"),
+    ] {
+        let incident = only_incident(format!(
+            "{launched}Memory access fault by GPU node-4 (Agent handle: 0x5591c0a01230) on address \
+             (nil)(may not be exact address). Reason: {reason}.\n"
+        ));
+        assert_eq!((incident.blame, incident.address), (Blame::Unknown, None), "{reason}");
+        assert_says(&incident, words);
+        let explanation = incident.explanation.concat();
+        assert!(!explanation.contains("null") && !explanation.contains("HIP_SKIP"), "{explanation}");
+    }
 }

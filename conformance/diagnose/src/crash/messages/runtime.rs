@@ -176,11 +176,17 @@ fn queue_indices(line: Match<'_>) -> Option<Message> {
 /// Reason: Page not present or supervisor privilege.`
 fn memory_access_fault(Match { after, .. }: Match<'_>) -> Option<Message> {
     let reason = after.after("reason:").map(|reason| reason.until("."));
-    let is_ecc = reason.is_some_and(|reason| reason.has("ecc"));
+    let symptom = match reason {
+        Some(reason) if reason.has("ecc") => Symptom::Ecc,
+        Some(reason) if reason.has("hang recovery") => Symptom::HardwareException,
+        _ => Symptom::MemoryFault,
+    };
+    // When the driver has no address, as after an ECC error, it gives 0 and marks that as imprecise.
+    let is_imprecise = symptom != Symptom::MemoryFault || after.has("may not be exact");
     report(Evidence {
-        address: after.number_after("address"),
+        address: after.number_after("address").filter(|&address| address != 0 || !is_imprecise),
         reason: reason.and_then(Text::quote),
-        ..if is_ecc { Symptom::Ecc } else { Symptom::MemoryFault }.into()
+        ..symptom.into()
     })
 }
 
