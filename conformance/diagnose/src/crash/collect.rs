@@ -81,6 +81,7 @@ impl Collector {
             Message::Call(call) => self.history.add_call(thread, call),
             Message::Argument(argument) => self.history.add_argument(thread, argument),
             Message::Kernel(name) => self.history.add_kernel(thread, name),
+            Message::CurrentDevice(device) => self.history.set_device(thread, device),
             Message::Synchronized => self.history.synchronize(thread),
             Message::Refusal(evidence) => {
                 let evidence = Evidence { call: self.history.take_call(thread), ..*evidence };

@@ -15,6 +15,8 @@ use super::source::{Source, Thread};
 const MAX_LAUNCHES: usize = 4096;
 const MAX_SUSPECTS: usize = 256;
 const MAX_ARGUMENTS: usize = 64;
+/// How many threads' current GPUs are remembered.
+const MAX_THREADS: usize = 1024;
 
 /// What a program asked of `hipLaunchKernel` or one of its like.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +38,8 @@ pub(super) struct Submission {
 #[derive(Clone, Debug)]
 pub(super) struct Launch {
     thread: Thread,
+    /// HIP's number for the thread's current GPU at the time.
+    device: u64,
     call: Option<Call>,
     pub(super) arguments: Vec<Argument>,
     pub(super) kernel: Option<String>,
@@ -62,7 +66,11 @@ impl Launch {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct History(VecDeque<Arc<Launch>>);
+pub(super) struct History {
+    launches: VecDeque<Arc<Launch>>,
+    /// What each thread last passed to `hipSetDevice`.
+    current_devices: VecDeque<(Thread, u64)>,
+}
 
 impl History {
     pub(super) fn add_call(&mut self, thread: Thread, call: Call) {
@@ -89,20 +97,28 @@ impl History {
 
     /// The thread's last call, which HIP has refused.
     pub(super) fn take_call(&mut self, thread: Thread) -> Option<Call> {
-        let index = self.last_of(thread).filter(|&index| self.0[index].kernel.is_none())?;
-        self.0.remove(index)?.call
+        let index = self.last_of(thread).filter(|&index| self.launches[index].kernel.is_none())?;
+        self.launches.remove(index)?.call
     }
 
-    /// Forgets the launches of a process that has waited for them all.
+    pub(super) fn set_device(&mut self, thread: Thread, device: u64) {
+        self.current_devices.retain(|&(other, _)| other != thread);
+        if self.current_devices.len() == MAX_THREADS {
+            self.current_devices.pop_front();
+        }
+        self.current_devices.push_back((thread, device));
+    }
+
+    /// Forgets the process's launches on the thread's current GPU, which have all finished.
     pub(super) fn synchronize(&mut self, thread: Thread) {
-        self.0.retain(|launch| {
-            (launch.thread.source, launch.thread.pid) != (thread.source, thread.pid)
-        });
+        let finished = (thread.source, thread.pid, self.device_of(thread));
+        self.launches
+            .retain(|launch| (launch.thread.source, launch.thread.pid, launch.device) != finished);
     }
 
     /// The launches of `source`, the latest first.
     pub(super) fn latest(&self, source: Source) -> Vec<Arc<Launch>> {
-        let launched = self.0.iter().rev().filter(|launch| {
+        let launched = self.launches.iter().rev().filter(|launch| {
             launch.kernel.is_some() || launch.submission.is_some() || !launch.arguments.is_empty()
         });
         launched
@@ -112,29 +128,36 @@ impl History {
             .collect()
     }
 
+    /// A thread starts on GPU 0.
+    fn device_of(&self, thread: Thread) -> u64 {
+        let entry = self.current_devices.iter().rfind(|&&(other, _)| other == thread);
+        entry.map_or(0, |&(_, device)| device)
+    }
+
     fn last_of(&self, thread: Thread) -> Option<usize> {
-        self.0.iter().rposition(|launch| launch.thread == thread)
+        self.launches.iter().rposition(|launch| launch.thread == thread)
     }
 
     /// The launch that the thread is logging if it `goes_on`, or else a new one.
     fn launch(&mut self, thread: Thread, goes_on: impl Fn(&Launch) -> bool) -> &mut Launch {
         let current = self
             .last_of(thread)
-            .filter(|&index| self.0[index].submission.is_none() && goes_on(&self.0[index]));
+            .filter(|&index| self.launches[index].submission.is_none() && goes_on(&self.launches[index]));
         let index = current.unwrap_or_else(|| {
-            if self.0.len() == MAX_LAUNCHES {
-                self.0.pop_front();
+            if self.launches.len() == MAX_LAUNCHES {
+                self.launches.pop_front();
             }
             let launch = Launch {
                 thread,
+                device: self.device_of(thread),
                 call: None,
                 arguments: Vec::new(),
                 kernel: None,
                 submission: None,
             };
-            self.0.push_back(Arc::new(launch));
-            self.0.len() - 1
+            self.launches.push_back(Arc::new(launch));
+            self.launches.len() - 1
         });
-        Arc::make_mut(&mut self.0[index])
+        Arc::make_mut(&mut self.launches[index])
     }
 }

@@ -105,6 +105,23 @@ fn a_kernel_is_named_only_if_something_singles_it_out() {
 }
 
 #[test]
+fn waiting_for_one_gpu_does_not_clear_the_launches_of_another() {
+    let on = |device: u32| logged(&format!("hipSetDevice ( {device} )"));
+    let kernel_after_waiting_for = |device| {
+        let log = [
+            on(1),
+            launch("first", &[BUFFER], 0, 0).replace("e4c00000", "e4d00000"),
+            on(device),
+            logged("hipDeviceSynchronize: Returned hipSuccess : "),
+            launch("second", &[OTHER_BUFFER], 0, 0),
+            memory_fault(BUFFER.end),
+        ];
+        only_incident(log.concat()).kernel.unwrap()
+    };
+    assert_eq!([0, 1].map(kernel_after_waiting_for), ["first", "second"]);
+}
+
+#[test]
 fn the_launches_of_two_threads_stay_apart() {
     let ours = launch("ours", &[BUFFER], 0, 0);
     let theirs = launch("theirs", &[OTHER_BUFFER], 0, 1).replace("d1e8c0", "d1f9c0");

@@ -18,6 +18,7 @@ pub(super) const FORMS: &[Form] = &[
     Form::new("launchkernel: returned hiperror", refusal),
     Form::new("= ptr:", argument),
     Form::new("shadername :", |line| line.after.until(", device id").quote().map(Message::Kernel)),
+    Form::new("hipsetdevice (", |line| line.after.number().map(Message::CurrentDevice)),
     Form::new("hipdevicesynchronize: returned hipsuccess", |_| Some(Message::Synchronized)),
 ];
 

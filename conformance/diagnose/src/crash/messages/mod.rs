@@ -23,6 +23,9 @@ pub(super) enum Message {
     Kernel(String),
     /// HIP has refused the thread's last call.
     Refusal(Box<Evidence>),
+    /// The thread has made the GPU with this number its current one.
+    CurrentDevice(u64),
+    /// The thread has waited for all the work on its current GPU.
     Synchronized,
 }
 
