@@ -5,6 +5,7 @@
 mod logs;
 
 use std::fs;
+use std::io::{self, Read, Write};
 use std::process::{Command, Output};
 
 use serde_json::{Value, json};
@@ -84,4 +85,32 @@ fn unreadable_input_is_named_and_exits_with_2() {
         assert_eq!(output.status.code(), Some(2));
         assert!(String::from_utf8(output.stderr).unwrap().contains(message));
     }
+}
+
+#[test]
+fn a_wrong_code_file_is_refused_before_a_piped_log_is_used_up() {
+    let log = callback(RING, TRAP);
+    for code in ["absent", "Cargo.toml"] {
+        let (mut reader, mut writer) = io::pipe().unwrap();
+        writer.write_all(log.as_bytes()).unwrap();
+        drop(writer);
+        let mut command = Command::new(env!("CARGO_BIN_EXE_aql"));
+        command.args(["diagnose", "--code", code]).stdin(reader.try_clone().unwrap());
+        assert_eq!(command.output().unwrap().status.code(), Some(2));
+        let mut unread = String::new();
+        reader.read_to_string(&mut unread).unwrap();
+        assert_eq!(unread, log);
+    }
+}
+
+#[test]
+fn a_damaged_code_file_does_not_cost_the_diagnosis() {
+    let code = aql_kernels::code_object("gfx942").unwrap();
+    let mut damaged = code.to_vec();
+    let metadata = code.windows(14).position(|bytes| bytes == b"amdhsa.kernels").unwrap();
+    damaged[metadata..][..64].fill(0xc1);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, damaged).unwrap();
+    let (exit, found) = incidents(&["--code", file.path().to_str().unwrap()], &callback(RING, TRAP));
+    assert_eq!((exit, &found[0]["blame"]), (2, &json!("kernel")));
 }

@@ -1,15 +1,16 @@
 //! `aql diagnose`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use aql_core::GfxTarget;
 use aql_diagnose::crash::{Incident, Log, Options};
 use aql_diagnose::dump::Encoding;
+use hsa_backend::code_object::Bundles;
 use serde::Serialize;
 
 use crate::cli::{self, Error, Exit, Format};
-use crate::kernels;
+use crate::kernels::{self, input::FileBytes};
 
 /// Say why a GPU program died, from its log or from dmesg
 ///
@@ -42,6 +43,8 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     if let Some(encoding) = args.encoding {
         options = options.with_encoding(encoding);
     }
+    // A piped log cannot be read again, so a wrong --code is refused before the log is touched.
+    let code: Vec<_> = args.code.iter().map(|path| open_code(path)).collect::<Result<_, _>>()?;
 
     let input = cli::Input::open(args.file.as_deref())?;
     let mut log =
@@ -49,10 +52,13 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     for warning in log.warnings() {
         cli::report("warning", format_args!("{}: {warning}", input.name));
     }
-    for path in &args.code {
-        let name = kernels::input::name(path);
-        let bytes = kernels::input::read(path).map_err(|cause| Error::unreadable(&name, cause))?;
-        log.add_code(&bytes).map_err(|cause| Error::unreadable(&name, cause))?;
+    let mut exit = Exit::Success;
+    for (path, bytes) in args.code.iter().zip(code) {
+        if let Err(cause) = log.add_code(&bytes) {
+            let name = kernels::input::name(path);
+            cli::report("error", format_args!("cannot read {name}: {cause}"));
+            exit = Exit::BadInput;
+        }
     }
 
     let incidents = log.incidents();
@@ -65,7 +71,16 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
         }
     }
     out.flush()?;
-    Ok(if incidents.is_empty() { Exit::Success } else { Exit::Failed })
+    Ok(if incidents.is_empty() { exit } else { exit.max(Exit::Failed) })
+}
+
+/// Checks only that the file is of a kind that holds code, since the log decides which kernels are
+/// read.
+fn open_code(path: &Path) -> Result<FileBytes, Error> {
+    let name = kernels::input::name(path);
+    let bytes = kernels::input::read(path).map_err(|cause| Error::unreadable(&name, cause))?;
+    Bundles::new(&bytes).map_err(|cause| Error::unreadable(&name, cause))?;
+    Ok(bytes)
 }
 
 fn write_text(out: &mut impl Write, incidents: &[Incident]) -> io::Result<()> {

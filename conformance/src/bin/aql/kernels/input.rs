@@ -17,11 +17,13 @@ const MAX_READ: u64 = 16 << 20;
 /// A pipe has to be held in memory.
 const MAX_PIPED: u64 = 2 << 30;
 
+pub(crate) type FileBytes = Box<dyn Deref<Target = [u8]>>;
+
 pub(crate) fn name(path: &Path) -> Cow<'_, str> {
     if path == STANDARD_INPUT { "standard input".into() } else { path.to_string_lossy() }
 }
 
-pub(crate) fn read(path: &Path) -> io::Result<Box<dyn Deref<Target = [u8]>>> {
+pub(crate) fn read(path: &Path) -> io::Result<FileBytes> {
     let file = if path == STANDARD_INPUT {
         File::from(io::stdin().as_fd().try_clone_to_owned()?)
     } else {
