@@ -70,7 +70,7 @@ fn kernargs_need_no_acquire(f: &Fixture) -> Checked {
     let queue = f.queue()?;
     let launch = LaunchArgs::new(Geometry::SINGLE);
 
-    // This one acquires, so that no cache holds what an earlier user left at the later addresses.
+    // The first launch acquires, so that no cache holds stale data for the addresses used below.
     let mut first = f.echo(launch)?;
     first.run(&queue)?;
     for _ in f.rounds(16) {

@@ -114,7 +114,7 @@ fn passes_messages(
     store: impl Fn(u64) + Sync,
     load: impl Fn() -> u64 + Sync,
 ) -> Checked {
-    /// Its multiples have equal halves.
+    /// A multiple of this has equal 32-bit halves, so a torn access shows.
     const BOTH_HALVES: u64 = (1 << 32) + 1;
     const BURST: u64 = 64;
     let message = AtomicU64::new(0);

@@ -165,8 +165,8 @@ fn times_out(f: &Fixture) -> Checked {
             ensure(!is_early, expected, format_args!("it gave up after {waited:.1?}"))?;
         }
     }
-    // Each is next to nothing in 16, 24 or 31 bits, or in 32 as nanoseconds or microseconds. A GPU is
-    // spared the longest, in case the host dies.
+    // Each timeout becomes tiny if it is cut to 16, 24 or 31 bits, or converted to nanoseconds or
+    // microseconds in 32 bits. A GPU is not given the longest, since it would spin on if the host died.
     let longest = [4_294_968, 1 << 24 | 1, 1 << 31 | 1, u32::MAX];
     let longest = longest.into_iter().filter(|_| f.is_controllable());
     for timeout_ms in [1 << 16 | 1, 120_260].into_iter().chain(longest) {

@@ -29,8 +29,8 @@ rules! {
         "However many dispatches are ready at once, each runs and completes once";
 }
 
-/// The least value past `limit`, each that is within it once one higher bit is lost, and the greatest,
-/// which overflows when it is rounded up.
+/// Values of a field of `bits` bits that exceed `limit`: the least one, `within` with each single high
+/// bit set (which passes if the agent drops that bit), and the greatest (which overflows if rounded up).
 fn past(limit: u32, within: u32, bits: u32) -> impl Iterator<Item = u32> {
     let greatest = u32::MAX >> (32 - bits);
     let high = (0..bits).map(move |bit| 1 << bit | within);

@@ -218,7 +218,8 @@ fn loads_a_dependency_whole(f: &Fixture) -> Checked {
     if f.has_kernels()? {
         barriers.push((Stall::SignalWait.to_string(), f.signal_wait(&gate, 0)?.step));
     }
-    // It crosses once for each barrier. Going there and back would fool even a load of high, low, high.
+    // The signal crosses 2^32 only once for each barrier. Crossing back as well would fool even a
+    // correct agent that loads the high half, the low half and the high half again.
     for (from, to) in
         f.rounds(100).flat_map(|_| [(1 << 32, (1 << 32) - 1), ((1 << 32) - 1, 1 << 32)])
     {

@@ -89,7 +89,7 @@ fn decrements_atomically(f: &Fixture) -> Checked {
 /// The host adds with no pause while one queue completes packets. A try is a decrement that it sees
 /// between two of its additions.
 fn decrements_beside_the_host(f: &Fixture) -> Checked {
-    /// The additions with no decrement between them, after which the host lets the agent have the core.
+    /// After this many additions with no decrement, the host lets the agent have the core.
     const LOOKS: u32 = 2000;
     let queue = f.queue_from(f.queue_builder().size(f.size_near(256)))?;
     let gate = f.gate()?;
@@ -116,7 +116,7 @@ fn decrements_beside_the_host(f: &Fixture) -> Checked {
         queue.submit([&start].into_iter().chain((0..count).map(|_| step)).chain([&last]))?;
         gate.store(0);
         let (mut added, mut completed, mut tries, mut idle) = (0, 0, 0, 0);
-        while completed < count.into() && idle < LOOKS * f.patience() {
+        while completed < count.into() && idle < LOOKS * f.spin_factor() {
             shared.driver().add(1);
             added += 1;
             let now = MIDWAY + added - shared.load();
@@ -223,7 +223,7 @@ fn starts_at_its_value(f: &Fixture) -> Checked {
 }
 
 fn host_updates_are_atomic(f: &Fixture) -> Checked {
-    /// Its multiples have equal halves.
+    /// A multiple of this has equal 32-bit halves, so a torn access shows.
     const BOTH_HALVES: i64 = (1 << 32) + 1;
     need(f.has_wide_signals(), "the large machine model")?;
     f.note_host_only();

@@ -90,7 +90,7 @@ fn runs_what_a_kernel_submits(f: &Fixture) -> Checked {
     /// The size of the kernel's `CountArgs`.
     const KERNARG_BYTES: usize = 64;
     f.need_queues(2)?;
-    // They are one workgroup of `spawn`.
+    // The lanes are the work-items of one workgroup of `spawn`.
     let lanes = f.rounds(256).end.min(256);
     let module = f.load_enqueueing()?;
     let (spawn, count) = (module.kernel("spawn")?, module.kernel("count")?);

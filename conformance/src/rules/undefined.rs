@@ -185,7 +185,8 @@ fn wild_addresses(f: &Fixture) -> Checked {
                 let fill = || f.fill(&f.cells(0)?, f.grid_1d(1)?, [0; 2]);
                 try_field(&fill, Field::KERNARGS, Ending::Required)?;
                 let echo = || Checked::Ok(f.echo(LaunchArgs::new(Geometry::SINGLE))?.step);
-                // These arguments are the longest. Shifted, they would name other memory.
+                // `echo` has the longest kernargs. It is spared the misaligned addresses, at which its
+                // pointer would name other memory.
                 let edges = wild_near(f, spare).into_iter().skip(2).chain([0]);
                 edges.into_iter().try_for_each(|address| {
                     survives_with(f, echo()?, &[(Field::KERNARGS, address)], Ending::Required)

@@ -52,7 +52,7 @@ pub enum DeviationsError {
 const VERSION: u64 = 1;
 
 impl Default for Deviations {
-    /// Those of ROCm.
+    /// The known deviations of ROCm.
     fn default() -> Self {
         Self(vec![Deviation {
             id: "QUEUE-04".into(),

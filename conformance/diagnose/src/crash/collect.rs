@@ -201,7 +201,7 @@ impl Collector {
 
     fn close(&mut self, report: Case) {
         let open = self.incidents.iter_mut().filter(|incident| incident.is_open_to(&report));
-        // Of equals, this takes the last.
+        // An incident with the same queue or page is preferred, and then the latest.
         if let Some(incident) =
             open.max_by_key(|incident| incident.evidence.is_linked_to(&report.evidence))
         {
@@ -211,7 +211,7 @@ impl Collector {
                 incident.launches = report.launches;
             }
         } else if report.evidence.symptoms.is_empty() {
-            // A profiler prints "Kernel Name:" too.
+            // A name alone is no incident, since profilers print "Kernel Name:" too.
         } else if self.incidents.len() < MAX_INCIDENTS {
             self.incidents.push(report);
         } else {

@@ -36,7 +36,7 @@ pub(super) enum Client {
     VectorMemory,
     /// SQC.
     ScalarMemory,
-    /// SQC again.
+    /// SQC, when it fetches instructions.
     InstructionFetch,
     /// CPF.
     PacketFetcher,

@@ -26,16 +26,16 @@ pub(super) fn explain(case: &Case, gfx: Option<GfxTarget>, code: &Code) -> Incid
         .first()
         .filter(|_| suspects.kernel.is_some() || suspects.launches.len() == 1);
     let packet = evidence.packet.as_ref().or_else(|| only_launch?.packet());
-    let mut account = Account { evidence, suspects: &suspects, packet, gfx, sentences: Vec::new() };
+    let mut explanation = Explanation { evidence, suspects: &suspects, packet, gfx, sentences: Vec::new() };
 
-    account.symptoms(case.source);
-    account.queue();
-    account.kernel();
-    let by_client = account.client();
-    let by_address = account.address();
-    let by_packet = account.packet();
-    let by_code = account.code(code);
-    let by_call = account.call();
+    explanation.symptoms(case.source);
+    explanation.queue();
+    explanation.kernel();
+    let by_client = explanation.client();
+    let by_address = explanation.address();
+    let by_packet = explanation.packet();
+    let by_code = explanation.code(code);
+    let by_call = explanation.call();
     let by_status = evidence.status.and_then(|status| blame_for(status, packet));
     let by_emulator = evidence.has(Symptom::KernelFault).then_some(Blame::Kernel);
     let by_hardware = evidence.has(Symptom::Ecc).then_some(Blame::Unknown);
@@ -44,22 +44,22 @@ pub(super) fn explain(case: &Case, gfx: Option<GfxTarget>, code: &Code) -> Incid
         [by_hardware, by_packet, by_code, by_call, by_client, by_address, by_emulator, by_status];
     let blame = signs.into_iter().flatten().next().unwrap_or(Blame::Unknown);
 
-    account.say(match blame {
+    explanation.say(match blame {
         Blame::Packet => "The packet is to blame, not the kernel's code.",
         Blame::Kernel => "The kernel is to blame, or the arguments that it was given.",
         Blame::Fetcher => "The packet fetcher is to blame, not a kernel.",
         Blame::Unknown if evidence.has(Symptom::Ecc) => "Neither the packet nor the kernel is to blame.",
         Blame::Unknown => "The log does not show what is to blame.",
     });
-    let mut explanation = account.sentences;
-    explanation.extend(advice::next_steps(evidence, blame, &suspects, packet.is_some()));
+    let mut sentences = explanation.sentences;
+    sentences.extend(advice::next_steps(evidence, blame, &suspects, packet.is_some()));
     Incident {
         line: case.line,
         blame,
         status: evidence.status,
         kernel: suspects.kernel.map(demangle),
         address: evidence.fault_address().map(DeviceAddress::new),
-        explanation,
+        explanation: sentences,
     }
 }
 
@@ -85,8 +85,9 @@ fn blame_for(status: Status, packet: Option<&LoggedPacket>) -> Option<Blame> {
     }
 }
 
-/// Each method says what it can about one topic. Some return the blame that follows from that.
-struct Account<'a> {
+/// An explanation in the making. Each method adds the sentences on one topic, and some return the
+/// blame that follows from them.
+struct Explanation<'a> {
     evidence: &'a Evidence,
     suspects: &'a Suspects<'a>,
     packet: Option<&'a LoggedPacket>,
@@ -94,7 +95,7 @@ struct Account<'a> {
     sentences: Vec<String>,
 }
 
-impl Account<'_> {
+impl Explanation<'_> {
     fn say(&mut self, sentence: impl Into<String>) {
         self.sentences.push(sentence.into());
     }

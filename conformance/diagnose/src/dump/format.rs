@@ -11,7 +11,7 @@ const SAMPLE_SIZE: u64 = 4096;
 
 /// Files that are handed over by mistake. None starts with a packet type.
 const FOREIGN: [(&[u8], &str); 7] = [
-    (b"\x7fELF", "an ELF file, not a ring dump; for a code object, try aql kernels"),
+    (b"\x7fELF", "an ELF file, not a log or a ring dump; for a code object, try aql kernels"),
     (b"\x1f\x8b\x08", "compressed with gzip; pipe it through zcat"),
     (b"\x28\xb5\x2f\xfd", "compressed with zstd; pipe it through zstdcat"),
     (b"\xfd7zXZ\0", "compressed with xz; pipe it through xzcat"),

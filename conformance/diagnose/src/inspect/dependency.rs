@@ -35,7 +35,7 @@ impl Dependency {
         }
     }
 
-    /// A word's condition is left to its kernel, which ends when that holds.
+    /// A word never counts as met: the kernel that polls it would have ended if it were.
     fn is_met(&self) -> bool {
         match *self {
             Self::Signal { value, .. } => value == Some(0),
@@ -45,7 +45,7 @@ impl Dependency {
     }
 }
 
-/// A wait that ends when any of its dependencies is met. Only a barrier-OR has other than one.
+/// A wait that ends when any of its dependencies is met. Only a barrier-OR can have several, or none.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Wait {
     pub(super) any_of: Vec<Dependency>,

@@ -19,7 +19,6 @@ use self::report::{Destination, Entry, Reporter};
 use crate::cli::{Error, Exit, Message};
 
 pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
-    #[cfg(unix)]
     disable_core_dumps().map_err(|error| {
         Error::new(Exit::BadInput, format_args!("cannot turn core dumps off: {error}"))
     })?;
@@ -62,7 +61,6 @@ fn catch_signals() -> Result<Interrupt, Error> {
 }
 
 /// Otherwise ROCr dumps the GPU's memory for each queue that a rule kills.
-#[cfg(unix)]
 fn disable_core_dumps() -> io::Result<()> {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     Ok(setrlimit(Resource::Core, Rlimit { current: Some(0), ..getrlimit(Resource::Core) })?)

@@ -125,7 +125,8 @@ pub(super) fn long_grids_do_not_end_early(f: &Fixture) -> Checked {
     let (_, widest) = workgroup_limits(f)?;
     let mut grids = Vec::new();
     for axis in Axis::ALL {
-        // Cut short, each of these has one work-item. Rounding the last up to whole workgroups overflows.
+        // Each size becomes 1 if its top bit is lost, except the last, which overflows if it is
+        // rounded up to whole workgroups.
         for items in [1 << 20 | 1, 1 << 24 | 1, 1 << 28 | 1, 1 << 31 | 1, u32::MAX] {
             for workgroup in [1, widest[axis.index()]] {
                 grids.push(along(axis, items, workgroup)?);

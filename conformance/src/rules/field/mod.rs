@@ -49,10 +49,10 @@ fn comparisons() -> impl Iterator<Item = Comparison> {
         ]
     });
     let others = [
-        // A subtraction overflows.
+        // An agent that compares by subtracting overflows on these.
         (!0, Lt, 1, MAX, MIN),
         (!0, Gte, -1, MIN, MAX),
-        // The halves compare the other way round from the whole.
+        // Here the low 32 bits compare the other way round from all 64.
         (!0, Lt, 5, 1 << 32, (-1 << 32) + 7),
         (!0, Gte, 5, (-1 << 32) + 7, 1 << 32),
         // The mask is for the signal alone, and for every condition.
@@ -77,7 +77,7 @@ fn barrier_value_is_wide(f: &Fixture) -> Checked {
         gate.store(open);
         in_case(case(mask, condition, operand, open), f.completes([&barrier]))?;
     }
-    // No signal fails these. The gate's last value lets an agent that misreads them go on.
+    // These hold for every value of the signal. If an agent waits anyway, the gate opens at the end.
     for (mask, condition, operand) in [(0xF, Ne, 0x13), (0xF, Lt, 0x13), (0, Eq, 0)] {
         let signal = f.gate_between(3, 0)?;
         let barrier = f.barrier_value(Some(&signal), mask, condition, operand)?;

@@ -81,10 +81,10 @@ pub(super) fn follows_every_ending(f: &Fixture) -> Checked {
 }
 
 fn follows(f: &Fixture, ending: Ending, beginning: Beginning) -> Checked {
-    // It must not take the old queue's place.
+    // This creates the spare queue now, so that it cannot take the old queue's place later.
     f.settle()?;
     let abandoned = end(f, ending)?;
-    // This opens the old queue's gates too.
+    // When the new queue ends, it opens the old queue's gates too.
     begin(f, beginning)?;
     abandoned.map_or(Ok(()), |stalled| stalled.holds(f, "in a destroyed queue"))
 }

@@ -42,7 +42,7 @@ fn abandons(f: &Fixture, count: u32, stall: Stall, destroy: impl FnOnce() -> Che
 pub(super) fn resets(f: &Fixture) -> Checked {
     let window = f.window()?;
     let count = usable_queues(f);
-    // There is no room for one, and RESET would destroy it.
+    // The agent has no room for a spare queue, and RESET would destroy it.
     f.forgo_spare_queue();
     let round = |stall| abandons(f, count, stall, || Ok(window.reset()?));
     in_case("RESET", f.for_each_stall(round))?;
@@ -88,7 +88,7 @@ pub(super) fn answers_every_command(f: &Fixture) -> Checked {
             let status = window.ask_unknown(Operation(operation), asked)?;
             ensure(status != Status::SUCCESS, "the command is refused", "it succeeded")?;
             queue.finish()?;
-            // The next commands carry `asked` over the edge, and need a status of their own.
+            // Further commands count on from `asked`, which may wrap, and must not repeat its status.
             if f.info().max_queues > 1 { f.queue()?.finish_and_close() } else { Ok(()) }
         };
         in_case(format_args!("operation {operation:#x} as command {asked:#x}"), check())
@@ -103,7 +103,7 @@ pub(super) fn refuses_one_too_many(f: &Fixture) -> Checked {
     let gate = f.gate()?;
     let barrier = f.after(&gate)?.counting(count);
     queues.iter().try_for_each(|queue| queue.submit([&barrier]).map(drop))?;
-    // A refusal must not use anything up, so there are two.
+    // Asking twice shows whether a refusal uses anything up.
     for _ in 0..2 {
         match f.queue_builder().size(f.size_near(4)).build() {
             Ok(extra) => {

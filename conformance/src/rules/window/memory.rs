@@ -58,7 +58,7 @@ fn field(base: u64, offset: usize, bytes: u64) -> Range<u64> {
 
 pub(super) fn writes_only_its_own(f: &Fixture) -> Checked {
     let base = f.window()?.memory().base().get();
-    // Its own packets would be in the way.
+    // The spare queue's packets would show up as changes to the window.
     f.forgo_spare_queue();
     let queue = f.failing_queue()?;
     let (of_queue, at) = (Snapshot::of_queue(f, &queue)?, queue.address().get());

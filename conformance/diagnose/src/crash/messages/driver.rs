@@ -15,7 +15,7 @@ pub(super) const FORMS: &[Form] = &[
     // Up to gfx8.
     Form::new("gpu fault detected:", |_| report(Symptom::DriverPageFault)),
     Form::new("vm fault (0x", old_page_fault),
-    // Both. Which word comes before it depends on the release.
+    // All GPUs. The word before "process" depends on the release.
     Form::new("process ", process),
     Form::new("timeout, signaled seq", |_| report(Symptom::RingTimeout)),
     Form::new("timeout, but soft recovered", |_| report(Symptom::RingTimeout)),

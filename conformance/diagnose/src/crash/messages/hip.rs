@@ -51,7 +51,8 @@ fn call(Match { before, after }: Match<'_>) -> Option<Message> {
     Some(Message::Call(Call { grid, workgroup, dynamic_group_size }))
 }
 
-/// Other errors are those of earlier work, which every later call returns.
+/// `hipLaunchKernel: Returned hipErrorInvalidValue`. Any error that is not listed here comes from
+/// earlier work, and every later call returns it.
 fn refusal(Match { after, .. }: Match<'_>) -> Option<Message> {
     let mut evidence = Evidence::from(Symptom::LaunchRefused);
     let error = after.word().0;

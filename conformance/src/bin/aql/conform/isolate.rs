@@ -25,7 +25,7 @@ use crate::cli::{self, Error, Exit, Message};
 
 /// Starts the answer's line. A runtime or a simulator may print lines of its own.
 const ANSWER_PREFIX: &str = "aql-answer: ";
-/// The task that is not a rule.
+/// The child's task of describing the agent. Every other task is a rule's id.
 const IDENTIFY: &str = "identify";
 /// How often the parent looks for an interrupt.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
