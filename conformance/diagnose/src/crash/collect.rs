@@ -13,6 +13,7 @@ use aql_core::GfxTarget;
 use super::Log;
 use super::code::Code;
 use super::evidence::Evidence;
+use super::labels::Labels;
 use super::launches::{History, Launch, Submission};
 use super::messages::Message;
 use super::source::{Source, Thread};
@@ -61,6 +62,7 @@ pub(super) struct Collector {
     stated_gfx: Option<GfxTarget>,
     logged_gfx: BTreeSet<GfxTarget>,
     history: History,
+    labels: Labels,
     open_reports: VecDeque<Case>,
     incidents: Vec<Case>,
     omitted_reports: u64,
@@ -73,6 +75,7 @@ impl Collector {
     }
 
     pub(super) fn add_message(&mut self, origin: Origin, message: Message) {
+        self.labels.add(origin, &message);
         let thread = origin.thread;
         match message {
             Message::Report(evidence) => self.add_report(origin, *evidence),
@@ -146,14 +149,12 @@ impl Collector {
             (self.omitted_reports, format!("reports beyond the first {MAX_INCIDENTS} incidents")),
         ];
         let passed = limits.iter().filter(|&&(count, _)| count > 0);
-        Log {
-            gfx: self.gfx(),
-            cases: self.incidents,
-            code: Code::default(),
-            warnings: passed
-                .map(|(count, what)| format!("{what} were left out: {count}"))
-                .collect(),
+        let mut warnings: Vec<_> =
+            passed.map(|(count, what)| format!("{what} were left out: {count}")).collect();
+        if !self.incidents.is_empty() {
+            warnings.extend(self.labels.warning().map(String::from));
         }
+        Log { gfx: self.gfx(), cases: self.incidents, code: Code::default(), warnings }
     }
 
     /// A log that names several models does not say which one an incident is on.

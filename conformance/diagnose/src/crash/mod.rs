@@ -19,6 +19,7 @@ mod code;
 mod collect;
 mod evidence;
 mod explain;
+mod labels;
 mod launches;
 mod messages;
 mod packet;
@@ -174,7 +175,7 @@ impl Log {
         self.cases.iter().map(|case| explain::explain(case, self.gfx, &self.code)).collect()
     }
 
-    /// A message for each limit that the log passed, which says what was left out.
+    /// Reasons why the incidents may be incomplete, such as a limit that the log passed.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

@@ -86,6 +86,23 @@ fn ranks_with_the_same_addresses_stay_apart() {
 }
 
 #[test]
+fn line_numbers_that_look_like_ranks_get_a_warning() {
+    let is_warned = |log: String| {
+        let log = Log::read(log.as_bytes(), &Options::default()).unwrap();
+        log.warnings().iter().any(|warning| warning.contains("grep -n"))
+    };
+    for log in [
+        dump("step", RING) + &callback(RING, TRAP),
+        launch("step", &[BUFFER], 0, 0) + &memory_fault(BUFFER.end),
+    ] {
+        assert!(is_warned(each_line(&log, |number, line| format!("{}:{line}", number + 40))));
+        assert!(!is_warned(each_line(&log, |_, line| format!("0: {line}\n1: {line}"))));
+    }
+    let one_line = callback(RING, &format!("{TRAP} [host: gpu7, GPU index: 0, kernel: step]"));
+    assert!(!is_warned((0..8).map(|rank| format!("{rank}: {one_line}")).collect()));
+}
+
+#[test]
 fn text_before_one_line_is_not_taken_for_another_process() {
     let launched = launch("step", &[BUFFER], 0, 0);
     let fault = memory_fault(BUFFER.end) + "0x7f3000000000, 0x400000, VRAM\n";
