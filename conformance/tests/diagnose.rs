@@ -111,6 +111,7 @@ fn a_damaged_code_file_does_not_cost_the_diagnosis() {
     damaged[metadata..][..64].fill(0xc1);
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, damaged).unwrap();
-    let (exit, found) = incidents(&["--code", file.path().to_str().unwrap()], &callback(RING, TRAP));
+    let (exit, found) =
+        incidents(&["--code", file.path().to_str().unwrap()], &callback(RING, TRAP));
     assert_eq!((exit, &found[0]["blame"]), (2, &json!("kernel")));
 }

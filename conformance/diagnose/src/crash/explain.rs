@@ -26,7 +26,8 @@ pub(super) fn explain(case: &Case, gfx: Option<GfxTarget>, code: &Code) -> Incid
         .first()
         .filter(|_| suspects.kernel.is_some() || suspects.launches.len() == 1);
     let packet = evidence.packet.as_ref().or_else(|| only_launch?.packet());
-    let mut explanation = Explanation { evidence, suspects: &suspects, packet, gfx, sentences: Vec::new() };
+    let mut explanation =
+        Explanation { evidence, suspects: &suspects, packet, gfx, sentences: Vec::new() };
 
     explanation.symptoms(case.source);
     explanation.queue();
@@ -48,7 +49,9 @@ pub(super) fn explain(case: &Case, gfx: Option<GfxTarget>, code: &Code) -> Incid
         Blame::Packet => "The packet is to blame, not the kernel's code.",
         Blame::Kernel => "The kernel is to blame, or the arguments that it was given.",
         Blame::Fetcher => "The packet fetcher is to blame, not a kernel.",
-        Blame::Unknown if evidence.has(Symptom::Ecc) => "Neither the packet nor the kernel is to blame.",
+        Blame::Unknown if evidence.has(Symptom::Ecc) => {
+            "Neither the packet nor the kernel is to blame."
+        }
         Blame::Unknown => "The log does not show what is to blame.",
     });
     let mut sentences = explanation.sentences;

@@ -140,9 +140,9 @@ impl History {
 
     /// The launch that the thread is logging if it `goes_on`, or else a new one.
     fn launch(&mut self, thread: Thread, goes_on: impl Fn(&Launch) -> bool) -> &mut Launch {
-        let current = self
-            .last_of(thread)
-            .filter(|&index| self.launches[index].submission.is_none() && goes_on(&self.launches[index]));
+        let current = self.last_of(thread).filter(|&index| {
+            self.launches[index].submission.is_none() && goes_on(&self.launches[index])
+        });
         let index = current.unwrap_or_else(|| {
             if self.launches.len() == MAX_LAUNCHES {
                 self.launches.pop_front();

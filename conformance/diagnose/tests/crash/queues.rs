@@ -163,6 +163,9 @@ fn a_fault_that_has_no_address_is_not_taken_for_a_null_pointer() {
         assert_eq!((incident.blame, incident.address), (Blame::Unknown, None), "{reason}");
         assert_says(&incident, words);
         let explanation = incident.explanation.concat();
-        assert!(!explanation.contains("null") && !explanation.contains("HIP_SKIP"), "{explanation}");
+        assert!(
+            !explanation.contains("null") && !explanation.contains("HIP_SKIP"),
+            "{explanation}"
+        );
     }
 }
