@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// Starts the note of a rule about a race that ran out of time.
+pub(crate) const FEW_TRIES: &str = "there was time for";
+
 /// The result of one rule.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
@@ -47,6 +50,13 @@ impl Outcome {
             Self::Skip { reason } => reason.clone(),
             Self::Deviation { reason, failure } => format!("{reason} ({failure})"),
         }
+    }
+
+    /// Whether a rule about a race passed with fewer tries than it wanted. This is for the `aql`
+    /// command, and may change in any release.
+    #[doc(hidden)]
+    pub fn had_few_tries(&self) -> bool {
+        matches!(self, Self::Pass { notes } if notes.iter().any(|note| note.starts_with(FEW_TRIES)))
     }
 
     /// What went wrong, whether or not it is a known deviation.

@@ -203,6 +203,9 @@ fn serves_a_device_ring(f: &Fixture) -> Checked {
         f.queue()?.driver().memory() == RingMemory::WriteCombined,
         "a ring in device memory, which on ROCm takes HSA_ALLOCATE_QUEUE_DEV_MEM=1 and a large BAR",
     )?;
+    if f.window().is_ok() {
+        f.note("a window has only one kind of memory, so the ring was an ordinary one");
+    }
     queue::wraps(f)?;
     doorbell::one_ring_covers_a_batch(f)?;
     order::waits_at_a_gap(f)?;

@@ -136,3 +136,12 @@ fn completions_know_the_subcommands_and_their_options() {
         );
     }
 }
+
+#[test]
+fn the_summary_names_the_race_rules_that_ran_out_of_time() {
+    // RACE-01 then wants 50 million tries in 2 s.
+    let scales = "--iteration-scale 10000 --deadline-scale 0.4";
+    let output = aql(&format!("conform --rule QUEUE-01,RACE-01 {scales}")).output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(text.contains("a race may have gone unseen: RACE-01. Run"), "{text}");
+}

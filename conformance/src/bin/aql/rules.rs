@@ -46,7 +46,7 @@ pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
     match args.format {
         Format::Text => {
             for Rule { id, class, risk, statement, .. } in rules {
-                writeln!(out, "{id:<8}  {class:<8}  {risk:<11}  {statement}")?;
+                writeln!(out, "{id:<9} {class:<8}  {risk:<11}  {statement}")?;
             }
         }
         Format::Json => {

@@ -25,7 +25,7 @@ fn entry(report: &Report, index: usize) -> String {
     };
     let more = more.iter().filter(|line| !line.is_empty());
     let more: String = more.map(|line| format!("{:INDENT$}- {}\n", "", escape(line))).collect();
-    format!("{:<8}  {status:<9}  {}\n{more}", rule.id, rule.statement)
+    format!("{:<9} {status:<9}  {}\n{more}", rule.id, rule.statement)
 }
 
 /// All that is known of a failure, a line for each thing.
@@ -49,11 +49,13 @@ pub(super) fn summary(report: &Report) -> String {
         "{pass} passed, {fail} failed, {skip} skipped, {deviation} known deviation{plural}, in {:.1?}\n",
         report.time()
     );
-    let failed = report.entries.iter().filter(|entry| matches!(entry.outcome, Outcome::Fail(_)));
-    if fail > 0 {
+    if let Some(ids) = ids_with(report, |outcome| matches!(outcome, Outcome::Fail(_))) {
+        text += &format!("Failed: {ids}\n");
+    }
+    if let Some(ids) = ids_with(report, Outcome::had_few_tries) {
         text += &format!(
-            "Failed: {}\n",
-            failed.map(|entry| entry.rule.id).collect::<Vec<_>>().join(", ")
+            "Passed with fewer tries than wanted, so a race may have gone unseen: {ids}. Run them \
+             again on an idle machine, with an --iteration-scale of at least 1.\n"
         );
     }
     if let Some(why) = &report.stopped {
@@ -63,6 +65,13 @@ pub(super) fn summary(report: &Report) -> String {
         text += "The agent is emulated, so this says nothing about any hardware.\n";
     }
     text
+}
+
+/// Lists the rules whose outcome is of some kind, if there are any.
+fn ids_with(report: &Report, is_of_kind: fn(&Outcome) -> bool) -> Option<String> {
+    let entries = report.entries.iter().filter(|entry| is_of_kind(&entry.outcome));
+    let ids: Vec<_> = entries.map(|entry| entry.rule.id).collect();
+    (!ids.is_empty()).then(|| ids.join(", "))
 }
 
 #[cfg(test)]
