@@ -37,8 +37,13 @@ crash overrun
 expect log kernel $((0x2b)) '' 'HIP_SKIP_ABORT_ON_GPU_ERROR=0'
 expect whole kernel $((0x2b)) "$overrun" 'work-item [32, 0, 0]'
 # The settings that the first diagnosis asks for.
-AMD_LOG_LEVEL=5 AMD_SERIALIZE_KERNEL=3 HIP_SKIP_ABORT_ON_GPU_ERROR=0 crash overrun
+crash_verbosely() { AMD_LOG_LEVEL=5 AMD_SERIALIZE_KERNEL=3 HIP_SKIP_ABORT_ON_GPU_ERROR=0 crash "$1"; }
+crash_verbosely overrun
 expect log kernel $((0x2b)) "$overrun" 'the first byte after argument 1'
+crash_verbosely struct
+expect log kernel $((0x2b)) 'through_struct(Span)' 'to which argument 0 holds a pointer'
+crash_verbosely freed
+expect log kernel $((0x2b)) 'through_struct(Span)' 'freed before the launch'
 
 crash trap
 expect log kernel $((0x1016)) 'void trap<7>(int const*)' 'The packet fits the kernel'
@@ -49,3 +54,6 @@ expect log packet $((0x1003)) 'greedy(int*)' '81920 bytes, above the limit of 65
 # HIP itself refuses dynamic group memory that is too much on its own.
 AMD_LOG_LEVEL=3 crash group
 expect log packet null '' 'too much group memory: the limit is 65536 bytes on gfx942'
+
+KFD_EMULATOR_GFX=gfx90a AMD_LOG_LEVEL=1 crash none
+expect log unknown null '' 'has no code for gfx90a'

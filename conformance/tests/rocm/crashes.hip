@@ -10,6 +10,13 @@ __global__ void sound(int* cells) { cells[threadIdx.x] = 1; }
 
 __global__ void overrun(const int* from, int* to, size_t start) { to[start + threadIdx.x] = from[threadIdx.x]; }
 
+struct Span {
+  size_t start;
+  int* cells;
+};
+
+__global__ void through_struct(Span span) { span.cells[span.start + threadIdx.x] = 2; }
+
 template <int Limit> __global__ void trap(const int* cells) {
   if (cells[threadIdx.x] < Limit) __builtin_trap();
 }
@@ -28,6 +35,9 @@ int main(int, char** arguments) {
   if (hipMalloc(&from, COUNT * sizeof(int)) || hipMalloc(&to, COUNT * sizeof(int))) return 2;
   sound<<<1, 64>>>(from);
   if (crash == "overrun") overrun<<<1, 64>>>(from, to, COUNT - 32);
+  if (crash == "freed" && hipFree(from)) return 2;
+  if (crash == "freed") through_struct<<<1, 64>>>({0, from});
+  if (crash == "struct") through_struct<<<1, 64>>>({COUNT - 32, from});
   if (crash == "trap") trap<7><<<1, 64>>>(from);
   if (crash == "group") greedy<<<1, 64, 65540>>>(from);
   if (crash == "group-sum") greedy<<<1, 64, 49152>>>(from);

@@ -3,18 +3,20 @@
 use std::fmt;
 use std::ops::Range;
 
+use super::allocations::Buffer;
 use super::evidence::PAGE_SIZE;
 
 /// HIP carves small buffers out of blocks of this size, so an overrun may get this far before it faults.
 pub(super) const NEAR: u64 = 2 << 20;
 
-/// A pointer among a kernel's arguments.
+/// A pointer among a kernel's arguments, or within one that is a struct.
 #[derive(Clone, Debug)]
 pub(super) struct Argument {
     pub(super) index: u64,
     pub(super) pointer: u64,
-    /// The allocation that it points into, if HIP knows of one.
-    pub(super) buffer: Option<Range<u64>>,
+    /// The allocation that it points into, if the log shows one.
+    pub(super) buffer: Option<Buffer>,
+    pub(super) is_in_struct: bool,
 }
 
 /// A row of ROCr's "Nearby memory map".
@@ -73,8 +75,9 @@ pub(super) fn nearest_argument(
     let placements = arguments.iter().map(|argument| {
         // Of memory that HIP does not know, only the pointer's own page is certain.
         let page = argument.pointer - argument.pointer % PAGE_SIZE;
-        let range = argument.buffer.clone().unwrap_or(page..page.saturating_add(PAGE_SIZE));
-        Placement::new(address, &range, argument)
+        let page = page..page.saturating_add(PAGE_SIZE);
+        let range = argument.buffer.as_ref().map_or(&page, |buffer| &buffer.range);
+        Placement::new(address, range, argument)
     });
     placements.min_by_key(|placement| (placement.distance, placement.side))
 }
@@ -98,14 +101,17 @@ pub(super) fn neighbours(address: u64, blocks: &[Block]) -> Vec<Placement<&Block
 
 impl fmt::Display for Placement<&Argument> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Argument { index, pointer, buffer } = self.target;
+        let Argument { index, pointer, buffer, is_in_struct } = self.target;
         match buffer {
-            Some(Range { start, end }) => write!(
-                f,
-                "{} argument {index}, a buffer of {} bytes at {start:#x}",
-                self.relation(),
-                end.saturating_sub(*start)
-            ),
+            Some(Buffer { range: Range { start, end }, .. }) => {
+                let (relation, len) = (self.relation(), end.saturating_sub(*start));
+                let buffer = format_args!("a buffer of {len} bytes at {start:#x}");
+                if *is_in_struct {
+                    write!(f, "{relation} {buffer}, to which argument {index} holds a pointer")
+                } else {
+                    write!(f, "{relation} argument {index}, {buffer}")
+                }
+            }
             None if *pointer == 0 => {
                 write!(f, "just above argument {index}, which is a null pointer")
             }

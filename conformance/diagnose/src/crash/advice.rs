@@ -28,10 +28,13 @@ pub(super) fn next_steps(
         && !evidence.has(Symptom::LaunchRefused)
         && !evidence.has(Symptom::Ecc)
     {
-        steps.push(
+        let is_log_full =
+            suspects.launches.iter().any(|it| it.packet().is_some() && it.has_logged_arguments());
+        steps.push(String::from(if is_log_full {
+            "To single out the kernel, run again with AMD_SERIALIZE_KERNEL=3 as well."
+        } else {
             "To get the packet, the kernel and its arguments, run again with AMD_LOG_LEVEL=5 and AMD_SERIALIZE_KERNEL=3, and pass both standard output and standard error."
-                .into(),
-        );
+        }));
     }
     let is_fault =
         evidence.status == Some(Status::MEMORY_FAULT) || evidence.has(Symptom::MemoryFault);

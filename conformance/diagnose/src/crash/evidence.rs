@@ -68,6 +68,8 @@ pub(super) struct Evidence {
     pub(super) kernel: Option<String>,
     /// The call that HIP refused.
     pub(super) call: Option<Call>,
+    /// The target for which HIP found no code.
+    pub(super) missing_target: Option<String>,
     /// The address of a fault, from the runtime.
     pub(super) address: Option<u64>,
     /// ROCr's words for the fault.
@@ -117,7 +119,9 @@ impl Evidence {
             a.is_some() && b.is_some() && a != b
         }
         let kernel_object = |evidence: &Self| evidence.packet.as_ref()?.kernel_object();
-        let is_refusal = |evidence: &Self| evidence.has(Symptom::LaunchRefused);
+        let is_refusal = |evidence: &Self| {
+            evidence.has(Symptom::LaunchRefused) || evidence.has(Symptom::NoCodeForGpu)
+        };
         let excludes_fault = |with_status: &Self, with_address: &Self| {
             let is_other = |status| {
                 ![Status::MEMORY_FAULT, Status::MEMORY_APERTURE_VIOLATION].contains(&status)
@@ -154,6 +158,7 @@ impl Evidence {
         fill(&mut self.packet, later.packet);
         fill(&mut self.kernel, later.kernel);
         fill(&mut self.call, later.call);
+        fill(&mut self.missing_target, later.missing_target);
         fill(&mut self.address, later.address);
         fill(&mut self.reason, later.reason);
         fill(&mut self.free_mib, later.free_mib);

@@ -49,7 +49,7 @@ pub(super) fn explain(case: &Case, gfx: Option<GfxTarget>, code: &Code) -> Incid
         Blame::Packet => "The packet is to blame, not the kernel's code.",
         Blame::Kernel => "The kernel is to blame, or the arguments that it was given.",
         Blame::Fetcher => "The packet fetcher is to blame, not a kernel.",
-        Blame::Unknown if evidence.has(Symptom::Ecc) => {
+        Blame::Unknown if evidence.has(Symptom::Ecc) || evidence.has(Symptom::NoCodeForGpu) => {
             "Neither the packet nor the kernel is to blame."
         }
         Blame::Unknown => "The log does not show what is to blame.",
@@ -215,8 +215,13 @@ impl Explanation<'_> {
             0 | 1 => format!("The address is {placement}."),
             _ => format!("For the latest of them, the address is {placement}."),
         });
-        if placement.side == Side::Inside && placement.target.buffer.is_some() {
-            self.say("So that buffer was freed early, is read-only, or is not mapped to this GPU.");
+        match placement.target.buffer.as_ref().map(|buffer| buffer.freed_at) {
+            Some(Some(line)) => {
+                self.say(format!("That buffer was freed before the launch, at line {line}."));
+            }
+            Some(None) if placement.side == Side::Inside => self
+                .say("So that buffer was freed early, is read-only, or is not mapped to this GPU."),
+            _ => {}
         }
         Some(Blame::Kernel)
     }

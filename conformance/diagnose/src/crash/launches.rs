@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::address::Argument;
+use super::allocations::Allocations;
 use super::evidence::Indices;
 use super::packet::LoggedPacket;
 use super::source::{Source, Thread};
@@ -15,7 +16,7 @@ use super::source::{Source, Thread};
 const MAX_LAUNCHES: usize = 4096;
 const MAX_SUSPECTS: usize = 256;
 const MAX_ARGUMENTS: usize = 64;
-/// How many threads' current GPUs are remembered.
+/// How many threads' states are remembered.
 const MAX_THREADS: usize = 1024;
 
 /// What a program asked of `hipLaunchKernel` or one of its like.
@@ -24,6 +25,16 @@ pub(super) struct Call {
     pub(super) grid: [u64; 3],
     pub(super) workgroup: [u64; 3],
     pub(super) dynamic_group_size: u64,
+}
+
+/// An argument that is passed by value.
+#[derive(Debug)]
+pub(super) struct Value {
+    pub(super) index: u64,
+    /// Its aligned 64-bit words, any of which may be a pointer.
+    pub(super) words: Vec<u64>,
+    /// Whether it is longer than the log shows.
+    pub(super) is_cut: bool,
 }
 
 /// A packet as it was submitted.
@@ -41,7 +52,11 @@ pub(super) struct Launch {
     /// HIP's number for the thread's current GPU at the time.
     device: u64,
     call: Option<Call>,
+    /// The index of the last argument that was logged.
+    last_index: Option<u64>,
     pub(super) arguments: Vec<Argument>,
+    /// Whether a struct among its arguments is only partly in the log.
+    pub(super) may_hide_pointers: bool,
     pub(super) kernel: Option<String>,
     submission: Option<Submission>,
 }
@@ -59,6 +74,14 @@ impl Launch {
         self.submission.as_ref()?.indices
     }
 
+    pub(super) fn has_logged_arguments(&self) -> bool {
+        self.last_index.is_some()
+    }
+
+    fn add_pointers(&mut self, pointers: impl IntoIterator<Item = Argument>) {
+        self.arguments.extend(pointers.into_iter().take(MAX_ARGUMENTS - self.arguments.len()));
+    }
+
     /// Whether it is one of HIP's own copies and fills, whose bounds HIP checks.
     pub(super) fn is_built_in(&self) -> bool {
         self.kernel.as_ref().is_some_and(|name| name.starts_with("__amd_rocclr_"))
@@ -66,10 +89,18 @@ impl Launch {
 }
 
 #[derive(Debug, Default)]
+struct ThreadState {
+    /// What it last passed to `hipSetDevice`. A thread starts on GPU 0.
+    device: u64,
+    /// The size of the allocation whose call has yet to return.
+    requested_size: Option<u64>,
+}
+
+#[derive(Debug, Default)]
 pub(super) struct History {
     launches: VecDeque<Arc<Launch>>,
-    /// What each thread last passed to `hipSetDevice`.
-    current_devices: VecDeque<(Thread, u64)>,
+    threads: VecDeque<(Thread, ThreadState)>,
+    allocations: Allocations,
 }
 
 impl History {
@@ -77,14 +108,40 @@ impl History {
         self.launch(thread, |_| false).call = Some(call);
     }
 
-    pub(super) fn add_argument(&mut self, thread: Thread, argument: Argument) {
-        let launch = self.launch(thread, |launch| {
-            launch.kernel.is_none()
-                && launch.arguments.last().is_none_or(|last| last.index < argument.index)
-        });
-        if launch.arguments.len() < MAX_ARGUMENTS {
-            launch.arguments.push(argument);
+    pub(super) fn add_argument(&mut self, thread: Thread, mut argument: Argument) {
+        if let Some(buffer) = &argument.buffer {
+            self.allocations.insert(thread.process(), buffer.range.clone());
+        } else {
+            let known = self.allocations.find(thread.process(), argument.pointer);
+            argument.buffer = known.filter(|buffer| buffer.freed_at.is_some()).cloned();
         }
+        self.launch_with_argument(thread, argument.index).add_pointers([argument]);
+    }
+
+    /// A word counts as a pointer if it points into a buffer that the log has shown.
+    pub(super) fn add_value(&mut self, thread: Thread, Value { index, words, is_cut }: Value) {
+        let pointers = words.into_iter().filter_map(|pointer| {
+            let buffer = Some(self.allocations.find(thread.process(), pointer)?.clone());
+            Some(Argument { index, pointer, buffer, is_in_struct: true })
+        });
+        let pointers: Vec<_> = pointers.collect();
+        let launch = self.launch_with_argument(thread, index);
+        launch.add_pointers(pointers);
+        launch.may_hide_pointers |= is_cut;
+    }
+
+    pub(super) fn request_allocation(&mut self, thread: Thread, size: u64) {
+        self.state_of(thread).requested_size = Some(size);
+    }
+
+    pub(super) fn finish_allocation(&mut self, thread: Thread, start: u64) {
+        if let Some(size) = self.state_of(thread).requested_size.take() {
+            self.allocations.insert(thread.process(), start..start.saturating_add(size));
+        }
+    }
+
+    pub(super) fn free(&mut self, thread: Thread, start: u64, line: u64) {
+        self.allocations.free(thread.process(), start, line);
     }
 
     pub(super) fn add_kernel(&mut self, thread: Thread, name: String) {
@@ -102,18 +159,13 @@ impl History {
     }
 
     pub(super) fn set_device(&mut self, thread: Thread, device: u64) {
-        self.current_devices.retain(|&(other, _)| other != thread);
-        if self.current_devices.len() == MAX_THREADS {
-            self.current_devices.pop_front();
-        }
-        self.current_devices.push_back((thread, device));
+        self.state_of(thread).device = device;
     }
 
     /// Forgets the process's launches on the thread's current GPU, which have all finished.
     pub(super) fn synchronize(&mut self, thread: Thread) {
-        let finished = (thread.source, thread.pid, self.device_of(thread));
-        self.launches
-            .retain(|launch| (launch.thread.source, launch.thread.pid, launch.device) != finished);
+        let finished = (thread.process(), self.state_of(thread).device);
+        self.launches.retain(|launch| (launch.thread.process(), launch.device) != finished);
     }
 
     /// The launches of `source`, the latest first.
@@ -128,10 +180,24 @@ impl History {
             .collect()
     }
 
-    /// A thread starts on GPU 0.
-    fn device_of(&self, thread: Thread) -> u64 {
-        let entry = self.current_devices.iter().rfind(|&&(other, _)| other == thread);
-        entry.map_or(0, |&(_, device)| device)
+    fn state_of(&mut self, thread: Thread) -> &mut ThreadState {
+        let known = self.threads.iter().rposition(|&(other, _)| other == thread);
+        let index = known.unwrap_or_else(|| {
+            if self.threads.len() == MAX_THREADS {
+                self.threads.pop_front();
+            }
+            self.threads.push_back((thread, ThreadState::default()));
+            self.threads.len() - 1
+        });
+        &mut self.threads[index].1
+    }
+
+    /// The launch that has the argument with this index.
+    fn launch_with_argument(&mut self, thread: Thread, index: u64) -> &mut Launch {
+        let index = Some(index);
+        let launch = self.launch(thread, |it| it.kernel.is_none() && it.last_index < index);
+        launch.last_index = index;
+        launch
     }
 
     fn last_of(&self, thread: Thread) -> Option<usize> {
@@ -149,9 +215,11 @@ impl History {
             }
             let launch = Launch {
                 thread,
-                device: self.device_of(thread),
+                device: self.state_of(thread).device,
                 call: None,
+                last_index: None,
                 arguments: Vec::new(),
+                may_hide_pointers: false,
                 kernel: None,
                 submission: None,
             };

@@ -15,6 +15,7 @@
 // and keeps the latest `launches`. `suspects` narrows those down, and `explain` draws the conclusions.
 mod address;
 mod advice;
+mod allocations;
 mod code;
 mod collect;
 mod evidence;

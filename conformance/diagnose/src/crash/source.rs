@@ -10,7 +10,7 @@ use crate::dump::prefix;
 /// Such as `0000:03:00.0`.
 pub(super) type PciAddress = ArrayString<12>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Source {
     /// A process whose lines have no label.
     Unlabelled,
@@ -69,11 +69,15 @@ fn without_line_number(label: &str) -> &str {
     label.trim_start_matches(is_digit).strip_prefix(' ').unwrap_or(label)
 }
 
+/// A source, and the process id in ROCclr's prefix, which tells apart processes that have no label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Process(Source, Option<u64>);
+
 /// A thread of a process, as far as ROCclr's prefix tells them apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Thread {
     pub(super) source: Source,
-    pub(super) pid: Option<u64>,
+    pid: Option<u64>,
     tid: Option<u64>,
 }
 
@@ -86,5 +90,9 @@ impl Thread {
             pid: Text(before).number_after("pid:"),
             tid: tid.and_then(|digits| u64::from_str_radix(digits, 16).ok()),
         }
+    }
+
+    pub(super) fn process(self) -> Process {
+        Process(self.source, self.pid)
     }
 }

@@ -54,7 +54,7 @@ impl<'a> Suspects<'a> {
             };
             let least = launches.iter().filter_map(|launch| distance(launch)).min();
             if least.is_some_and(|least| least <= address::NEAR) {
-                launches.retain(|launch| distance(launch) == least);
+                launches.retain(|launch| distance(launch) == least || launch.may_hide_pointers);
             }
         }
         prefer(&mut launches, |launch| {

@@ -72,7 +72,10 @@ impl Symptom {
             Self::LaunchRefused => {
                 format!("HIP refused a launch{reason}, so its kernel never ran.")
             }
-            Self::NoCodeForGpu => "HIP found no code of that kernel for this GPU.".into(),
+            Self::NoCodeForGpu => format!(
+                "The program, or a library that it uses, has no code for {}.",
+                evidence.missing_target.as_deref().unwrap_or("this GPU")
+            ),
             Self::DriverPageFault => format!("The driver logged a page fault{at}."),
             Self::RingTimeout => {
                 "Work on one of the driver's own rings did not finish in time.".into()

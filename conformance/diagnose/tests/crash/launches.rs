@@ -1,5 +1,7 @@
 //! Faults, and the launches that came before them.
 
+use std::ops::Range;
+
 use aql_core::DeviceAddress;
 use aql_diagnose::crash::Blame;
 
@@ -101,6 +103,72 @@ fn a_kernel_is_named_only_if_something_singles_it_out() {
         if kernel.is_none() {
             assert_says(&incident, "the latest first: second; first.");
         }
+    }
+}
+
+/// A launch whose only argument is a struct with this text.
+fn launch_with_struct(name: &str, text: &str, id: u64) -> String {
+    logged(&format!("Arg0:   = {text}")) + &launch(name, &[], 0, id)
+}
+
+fn allocation(buffer: Range<u64>) -> String {
+    logged(&format!("hipMalloc ( 0x7ffe10, {} )", buffer.end - buffer.start))
+        + &logged(&format!("hipMalloc: Returned hipSuccess : {:#x}: duration: 9 us", buffer.start))
+}
+
+#[test]
+fn a_pointer_in_a_struct_counts_as_an_argument() {
+    let forms = [
+        "val:0x7f3000000040 (size:0x8)",
+        "0x07 00 00 00 00 00 00 00 40 00 00 00 30 7f 00 00  (size:0x10)",
+    ];
+    for text in forms {
+        let next_buffer = BUFFER.end + 0x1000..BUFFER.end + 0x2000;
+        let launches =
+            launch("neighbour", &[next_buffer], 0, 0) + &launch_with_struct("guilty", text, 1);
+        let incident = only_incident(allocation(BUFFER) + &launches + &memory_fault(BUFFER.end));
+        assert_eq!((incident.kernel.as_deref(), incident.blame), (Some("guilty"), Blame::Kernel));
+        assert_says(
+            &incident,
+            "after a buffer of 4194304 bytes at 0x7f3000000000, to which argument 0 holds",
+        );
+    }
+}
+
+#[test]
+fn a_kernel_stays_a_suspect_if_the_log_cuts_its_struct_short() {
+    for (end, kernel) in [(" (size:0x40)", Some("plain")), ("... (size:0x80)", None)] {
+        let text = format!("0x{}{end}", "00 ".repeat(64));
+        let launches = launch("plain", &[BUFFER], 0, 0) + &launch_with_struct("other", &text, 1);
+        let incident = only_incident(launches + &memory_fault(BUFFER.end));
+        assert_eq!(incident.kernel.as_deref(), kernel);
+        if kernel.is_none() {
+            assert_says(&incident, "run again with AMD_SERIALIZE_KERNEL=3 as well");
+        }
+    }
+}
+
+#[test]
+fn a_use_after_free_is_traced_to_the_free() {
+    let freed = allocation(BUFFER) + &logged("hipFree ( 0x7f3000000000 )");
+    let fault = launch_with_struct("step", "val:0x7f3000000000 (size:0x8)", 0)
+        + &memory_fault(BUFFER.start);
+    let as_pointer = fault.replace("val:0x7f3000000000 (size:0x8)", "ptr:0x7f3000000000");
+    for fault in [fault, as_pointer] {
+        assert_says(&only_incident(freed.clone() + &fault), "freed before the launch, at line 3");
+        let reused = only_incident(freed.clone() + &allocation(BUFFER) + &fault);
+        assert!(!reused.explanation.concat().contains("at line"), "{reused:#?}");
+    }
+}
+
+#[test]
+fn code_for_another_gpu_is_one_incident_with_or_without_the_refusal() {
+    let error = logged("No compatible code objects found for: gfx1201, value of X: 0");
+    let refusal = logged("hipLaunchKernel: Returned hipErrorInvalidDeviceFunction : ");
+    for log in [error.clone(), error.repeat(2) + &refusal] {
+        let incident = only_incident(log);
+        assert_says(&incident, "has no code for gfx1201.");
+        assert_says(&incident, "aql kernels --targets");
     }
 }
 

@@ -2,10 +2,11 @@
 
 use aql_core::GfxTarget;
 
-use super::{Form, Match, Message};
+use super::{Form, Match, Message, report};
 use crate::crash::address::Argument;
+use crate::crash::allocations::Buffer;
 use crate::crash::evidence::Evidence;
-use crate::crash::launches::Call;
+use crate::crash::launches::{Call, Value};
 use crate::crash::symptom::Symptom;
 use crate::crash::text::Text;
 
@@ -17,6 +18,14 @@ pub(super) const FORMS: &[Form] = &[
     Form::new("launchkernel (", call),
     Form::new("launchkernel: returned hiperror", refusal),
     Form::new("= ptr:", argument),
+    Form::new("(size:0x", value),
+    Form::new("hipmalloc (", allocate),
+    Form::new("hiphostmalloc (", allocate),
+    Form::new("malloc: returned hipsuccess :", |line| line.after.number().map(Message::Allocated)),
+    Form::new("hipfree (", |line| line.after.number().map(Message::Free)),
+    Form::new("hiphostfree (", |line| line.after.number().map(Message::Free)),
+    Form::new("no compatible code objects found", no_code),
+    Form::new("unable to find code object for all current devices", no_code),
     Form::new("shadername :", |line| line.after.until(", device id").quote().map(Message::Kernel)),
     Form::new("hipsetdevice (", |line| line.after.number().map(Message::CurrentDevice)),
     Form::new("hipdevicesynchronize: returned hipsuccess", |_| Some(Message::Synchronized)),
@@ -69,11 +78,40 @@ fn refusal(Match { after, .. }: Match<'_>) -> Option<Message> {
 
 /// `Arg0: float* to = ptr:0x7f3a20000000 obj:[0x7f3a20000000-0x7f3a20020000]`.
 fn argument(Match { before, after }: Match<'_>) -> Option<Message> {
-    let words = before.0.split(' ').map(Text);
-    let index = words.filter_map(|word| word.number_after("arg")).next()?;
-    let buffer = match after.after("obj:[") {
+    let (index, pointer) = (argument_index(before)?, after.number()?);
+    let range = match after.after("obj:[") {
         Some(range) => Some(range.number()?..range.has("]").then(|| range.number_after("-"))??),
         None => None,
     };
-    Some(Message::Argument(Argument { index, pointer: after.number()?, buffer }))
+    let buffer = range.map(|range| Buffer { range, freed_at: None });
+    Some(Message::Argument(Argument { index, pointer, buffer, is_in_struct: false }))
+}
+
+/// `Arg1: = val:0x7f3a20000000 (size:0x8)`, or the first 64 bytes of a longer one, as in
+/// `Arg1: = 0x00 00 00 20 3a 7f 00 00 40 00 00 00 (size:0xc)`.
+fn value(Match { before, .. }: Match<'_>) -> Option<Message> {
+    let (index, text) = (argument_index(before)?, before.after("= ")?);
+    let words = if let Some(word) = text.number_after("val:") {
+        vec![word]
+    } else {
+        let digits = text.0.strip_prefix("0x")?.split_whitespace();
+        let bytes: Vec<_> = digits.map_while(|byte| u8::from_str_radix(byte, 16).ok()).collect();
+        bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
+    };
+    Some(Message::Value(Value { index, words, is_cut: text.has("...") }))
+}
+
+fn argument_index(before: Text<'_>) -> Option<u64> {
+    before.0.split(' ').find_map(|word| Text(word).number_after("arg"))
+}
+
+/// `hipMalloc ( 0x7ffef3f90930, 4096 )`.
+fn allocate(Match { after, .. }: Match<'_>) -> Option<Message> {
+    after.number_after(",").map(Message::Allocate)
+}
+
+/// `No compatible code objects found for: gfx1201, value of ...`. Older releases name no GPU.
+fn no_code(Match { after, .. }: Match<'_>) -> Option<Message> {
+    let missing_target = after.after("for:").and_then(|target| target.until(",").quote());
+    report(Evidence { missing_target, ..Symptom::NoCodeForGpu.into() })
 }

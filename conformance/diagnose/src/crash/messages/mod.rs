@@ -8,7 +8,7 @@ use aql_core::GfxTarget;
 
 use super::address::Argument;
 use super::evidence::{Evidence, Indices};
-use super::launches::Call;
+use super::launches::{Call, Value};
 use super::text::Text;
 
 #[derive(Debug)]
@@ -20,7 +20,13 @@ pub(super) enum Message {
     Gpu(GfxTarget),
     Call(Call),
     Argument(Argument),
+    Value(Value),
     Kernel(String),
+    /// The thread has asked for a buffer of this size.
+    Allocate(u64),
+    /// It has been given the one at this address.
+    Allocated(u64),
+    Free(u64),
     /// HIP has refused the thread's last call.
     Refusal(Box<Evidence>),
     /// The thread has made the GPU with this number its current one.
