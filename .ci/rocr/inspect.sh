@@ -50,7 +50,7 @@ for rocr in "${ROCRS[@]}"; do
     expect c orphan orphan_signal 'Packet 69 '
     expect c unpublished unpublished_slot 'slot 5 '
     expect c kernel running_kernel '(kernel spin)'
-    expect hip cycle cycle 'streamOpsWrite) would write'
+    expect hip cycle cycle '(now 0, compared with 1), which packet'
     expect hip orphan orphan_signal '(now 1)'
     expect hip unpublished unpublished_slot 'never published'
     expect hip kernel running_kernel 'poll_flag<unsigned long>('

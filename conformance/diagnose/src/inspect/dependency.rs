@@ -4,6 +4,7 @@ use std::mem::offset_of;
 
 use aql_core::{AmdSignal, BarrierValue, Decoded, DeviceAddress, SignalHandle, SignalKind};
 use zerocopy::little_endian::{U32, U64};
+use zerocopy::{FromBytes, IntoBytes};
 
 use super::PendingPacket;
 use super::address_space::AddressSpace;
@@ -19,8 +20,41 @@ pub(super) enum Dependency {
     Signal { signal: SignalHandle, value: Option<i64> },
     /// The signal of a barrier-value packet.
     Comparison { barrier: BarrierValue, value: Option<i64> },
-    /// The word that `hipStreamWaitValue` polls. The value is its low half.
-    Word { address: DeviceAddress, value: Option<u32> },
+    /// The word that `hipStreamWaitValue` polls, and what it compares that with.
+    Word { address: DeviceAddress, value: Option<u64>, operand: u64 },
+}
+
+/// The first arguments of both of HIP's kernels. One of the two pointers is null.
+#[derive(Clone, Copy, FromBytes, IntoBytes)]
+#[repr(C)]
+struct WordArguments {
+    to_u32: U64,
+    to_u64: U64,
+    operand: U64,
+}
+
+impl WordArguments {
+    /// Gives `None` unless the packet launches `kernel`.
+    fn read(space: &AddressSpace<'_>, pending: &PendingPacket, kernel: &str) -> Option<Self> {
+        let kernargs = match pending.packet {
+            _ if pending.kernel.as_deref() != Some(kernel) => return None,
+            Decoded::KernelDispatch(dispatch) => dispatch.kernarg_address(),
+            Decoded::ExtendedDispatch(dispatch) => dispatch.kernarg_address(),
+            _ => return None,
+        };
+        space.read(kernargs.get()).filter(|arguments: &Self| !arguments.address().is_null())
+    }
+
+    fn address(self) -> DeviceAddress {
+        DeviceAddress::new(if self.to_u32 == 0 { self.to_u64 } else { self.to_u32 }.get())
+    }
+
+    fn value(self, space: &AddressSpace<'_>) -> Option<u64> {
+        match self.to_u32.get() {
+            0 => space.read(self.to_u64.get()).map(U64::get),
+            address => space.read(address).map(U32::get).map(u64::from),
+        }
+    }
 }
 
 impl Dependency {
@@ -71,9 +105,9 @@ pub(super) fn unmet_waits(space: &AddressSpace<'_>, pending: &PendingPacket) -> 
         }
         _ => Vec::new(),
     };
-    if let Some(address) = word_argument(space, pending, HIP_WAIT_VALUE) {
-        let value = space.read(address.get()).map(U32::get);
-        all_of.push(Dependency::Word { address, value });
+    if let Some(word) = WordArguments::read(space, pending, HIP_WAIT_VALUE) {
+        let (address, operand) = (word.address(), word.operand.get());
+        all_of.push(Dependency::Word { address, value: word.value(space), operand });
     }
     all_of.retain(|dependency| !dependency.is_met());
     all_of.into_iter().map(|dependency| Wait { any_of: vec![dependency] }).collect()
@@ -89,7 +123,8 @@ pub(super) fn changed_addresses(
         Decoded::Invalid(body) => body.completion_signal(),
         packet => packet.completion_signal(),
     };
-    value_address(signal).into_iter().chain(word_argument(space, pending, HIP_WRITE_VALUE))
+    let word = WordArguments::read(space, pending, HIP_WRITE_VALUE);
+    value_address(signal).into_iter().chain(word.map(WordArguments::address))
 }
 
 fn value_address(signal: SignalHandle) -> Option<DeviceAddress> {
@@ -100,23 +135,4 @@ fn value_address(signal: SignalHandle) -> Option<DeviceAddress> {
 fn signal_value(space: &AddressSpace<'_>, signal: SignalHandle) -> Option<i64> {
     let signal: AmdSignal = space.read(signal.get())?;
     (signal.kind() == SignalKind::USER).then(|| signal.value.get())
-}
-
-/// The word that a packet names, if it launches HIP's `kernel`. The first two arguments point to a
-/// 32-bit and to a 64-bit word, and one of them is null.
-fn word_argument(
-    space: &AddressSpace<'_>,
-    pending: &PendingPacket,
-    kernel: &str,
-) -> Option<DeviceAddress> {
-    if pending.kernel.as_deref() != Some(kernel) {
-        return None;
-    }
-    let kernargs = match pending.packet {
-        Decoded::KernelDispatch(dispatch) => dispatch.kernarg_address(),
-        Decoded::ExtendedDispatch(dispatch) => dispatch.kernarg_address(),
-        _ => return None,
-    };
-    let pointers: [U64; 2] = space.read(kernargs.get())?;
-    pointers.map(|pointer| DeviceAddress::new(pointer.get())).into_iter().find(|it| !it.is_null())
 }

@@ -92,6 +92,15 @@ fn running_kernel(stuck: Stuck<'_>) -> Vec<String> {
         "Packet {stuck} has not finished. The kernel is long, loops for ever, or polls memory that \
          nothing writes. If the GPU is idle, it has faulted or its doorbell was never rung."
     )];
+    let Stuck { queue, head } = stuck;
+    let is_held_up = |it: &&PendingPacket| it.id.is_after(head.pending.id) && it.kernel.is_some();
+    if let Some(pending) = queue.packets.iter().find(is_held_up) {
+        sentences.push(format!(
+            "If it waits for a later kernel of its own queue, such as packet {}, it never ends. HIP \
+             puts several streams on one queue once there are more than GPU_MAX_HW_QUEUES.",
+            Completer { queue, pending }
+        ));
+    }
     sentences.extend(other_suspect(stuck));
     sentences
 }
@@ -138,7 +147,10 @@ fn write_packet(f: &mut fmt::Formatter<'_>, queue: &Queue, pending: &PendingPack
         (Some(name), _) => write!(f, "(kernel {name})"),
         (None, Decoded::KernelDispatch(it)) => write!(f, "(kernel at {})", it.kernel_object()),
         (None, Decoded::ExtendedDispatch(it)) => write!(f, "(kernel at {})", it.kernel_object()),
-        (None, packet) => write!(f, "({})", packet.name()),
+        (None, Decoded::BarrierAnd(_)) => f.write_str("(barrier-AND)"),
+        (None, Decoded::BarrierOr(_)) => f.write_str("(barrier-OR)"),
+        (None, Decoded::BarrierValue(_)) => f.write_str("(barrier-value)"),
+        (None, packet) => write!(f, "({})", packet.name().replace('_', " ")),
     }
 }
 
@@ -157,7 +169,10 @@ impl Display for Completer<'_> {
 impl Display for Dependency {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (signal, value) = match *self {
-            Self::Word { address, .. } => return write!(f, "the word at {address}"),
+            Self::Word { address, value, operand } => {
+                let now = value.map_or("not readable".into(), |value| format!("now {value}"));
+                return write!(f, "the word at {address} ({now}, compared with {operand})");
+            }
             Self::Signal { signal, value } => (signal, value),
             Self::Comparison { barrier, value } => (barrier.signal(), value),
         };

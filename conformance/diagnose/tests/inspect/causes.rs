@@ -21,6 +21,14 @@ fn a_chain_of_waits_has_one_root() {
 }
 
 #[test]
+fn a_running_kernel_may_be_waiting_for_the_one_behind_it() {
+    let mut process = Process::emulated();
+    let [spin, later] = ["spin", "nop"].map(|name| process.launch(name).build());
+    process.queue(&[spin, barrier(NONE, NONE), later]);
+    assert_findings(&process, &[(RunningKernel, "such as packet 65 ")]);
+}
+
+#[test]
 fn a_cycle_is_reported_once_and_without_the_queues_behind_it() {
     let mut process = Process::emulated();
     let [a, b, c] = [1, 1, 1].map(|value| process.signal(value));

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use aql_core::Decoded;
-use aql_diagnose::inspect::{self, Finding, PendingPacket, Queue, Report};
+use aql_diagnose::inspect::{self, Finding, PendingPacket, Queue, QueueState, Report};
 use serde::Serialize;
 
 use crate::cli::{self, Error, Exit, Format};
@@ -35,9 +35,8 @@ fn parse_watch(seconds: &str) -> Result<Duration, &'static str> {
 
 pub(crate) fn run(&Args { watch, format, pid }: &Args) -> Result<Exit, Error> {
     let report = inspect::process(pid, watch).map_err(|error| unavailable(pid, &error))?;
-    if report.queues.is_empty() {
-        let hint = "it has not used a GPU yet, or a child process does the work";
-        cli::report("note", format_args!("process {pid} has no queues: {hint}"));
+    if let Some(note) = where_else_to_look(&report, pid) {
+        cli::report("note", note);
     }
     let mut out = cli::stdout();
     match format {
@@ -46,6 +45,22 @@ pub(crate) fn run(&Args { watch, format, pid }: &Args) -> Result<Exit, Error> {
     }
     out.flush()?;
     Ok(if report.findings.is_empty() { Exit::Success } else { Exit::Failed })
+}
+
+/// The next step, if the process has given the GPU no work that could hang.
+fn where_else_to_look(report: &Report, pid: u32) -> Option<String> {
+    if report.queues.is_empty() {
+        return Some(format!(
+            "process {pid} has no queues: it has not used a GPU yet, or a child process does the \
+             work; pgrep -aP {pid} lists its children"
+        ));
+    }
+    report.queues.iter().all(|queue| queue.state == QueueState::Idle).then(|| {
+        format!(
+            "every queue is idle, so if the program hangs, it waits for something else; \
+             gdb -p {pid} -batch -ex 'thread apply all bt' shows where"
+        )
+    })
 }
 
 fn unavailable(pid: u32, error: &inspect::Error) -> Error {
@@ -73,7 +88,7 @@ fn write_text(out: &mut impl Write, report: &Report) -> io::Result<()> {
         writeln!(out)?;
     }
     if report.findings.is_empty() {
-        writeln!(out, "no hang found")?;
+        writeln!(out, "no hang found in the GPU's queues")?;
     }
     for Finding { kind, message, .. } in &report.findings {
         writeln!(out, "{}: {}", kind.name(), cli::escape(message))?;
