@@ -70,7 +70,9 @@ fn a_name_that_finds_no_one_kernel_says_why() {
         module.kernel("fill").unwrap_err().to_string(),
         "several kernels are named \"fill\"; ask for one of [fill(int*); fill(char const*, unsigned int)]"
     );
-    assert!(matches!(module.kernel("float"), Err(Error::NoSuchKernel { .. })));
+    let missing = module.kernel("float").unwrap_err();
+    assert!(matches!(missing, Error::NoSuchKernel { .. }));
+    assert!(missing.to_string().contains("fill(char const*, unsigned int)"), "{missing}");
     assert!(matches!(
         module.kernel("matrix"),
         Err(Error::CodeObject(CodeObjectError::WrongTarget { built_for, .. }))

@@ -4,14 +4,14 @@ mod copy;
 mod queue;
 
 use std::borrow::Cow;
-use std::io;
 use std::path::PathBuf;
+use std::{fmt, io};
 
 use aql_core::{DeviceAddress, Status};
 
 pub use self::copy::{CopyError, CopyFailure};
 pub use self::queue::{QueueError, SubmitError, WaitError};
-use crate::code_object::CodeObjectError;
+use crate::code_object::{CodeObjectError, demangle};
 use crate::text::shortened_list;
 
 /// Why a queue, signal, buffer or module could not be made or used.
@@ -59,7 +59,7 @@ pub enum Error {
     /// A module has no kernel of that name.
     #[error(
         "there is no kernel named {name:?}; the code has [{}]",
-        shortened_list(available, ", ")
+        shortened_list(&demangled(available), "; ")
     )]
     NoSuchKernel {
         /// The name asked for.
@@ -155,6 +155,14 @@ pub enum StillRunning {
     /// The runtime did not return from destroying it.
     #[error("the runtime hung while destroying it")]
     RuntimeHung,
+}
+
+/// Each name is demangled only if it is printed.
+fn demangled(names: &[String]) -> Vec<impl fmt::Display> {
+    let print = |name: &String, f: &mut fmt::Formatter<'_>| {
+        f.write_str(demangle::full(name).as_ref().unwrap_or(name))
+    };
+    names.iter().map(|name| fmt::from_fn(move |f| print(name, f))).collect()
 }
 
 /// The words that name a step in an error, or none if the step has no label.
