@@ -85,6 +85,27 @@ pub enum Missing {
     Acquire(FenceScope),
 }
 
+impl Race {
+    /// Whether it differs from `earlier` only in its packets' ids, as when a batch is replayed.
+    pub(crate) fn repeats(&self, earlier: &Self) -> bool {
+        (&self.bytes, self.missing) == (&earlier.bytes, earlier.missing)
+            && self.first.repeats(&earlier.first)
+            && self.second.repeats(&earlier.second)
+    }
+}
+
+impl Side {
+    fn repeats(&self, earlier: &Self) -> bool {
+        let is_same_actor = match (&self.actor, &earlier.actor) {
+            (Actor::Dispatch { queue, name, .. }, Actor::Dispatch { queue: q, name: n, .. }) => {
+                (queue, name) == (q, n)
+            }
+            (own, other) => own == other,
+        };
+        is_same_actor && (self.usage, self.argument) == (earlier.usage, earlier.argument)
+    }
+}
+
 impl Use {
     pub(crate) fn conflicts_with(self, other: Self) -> bool {
         self.max(other) == Self::Write

@@ -74,6 +74,19 @@ fn compiled_kernels_race_for_want_of_order_release_or_acquire_on_every_seed() {
 }
 
 #[test]
+fn a_race_that_every_replay_has_is_listed_once() {
+    let rig = Rig::new(Mock::builder());
+    let mut batch = rig.agent.batch();
+    rig.record(&mut batch, &writer());
+    rig.record(&mut batch, &reader()).acquire(NONE);
+    let queue = rig.agent.queue().build().unwrap();
+    for _ in 0..3 {
+        queue.submit(&batch, LONG).unwrap().wait(LONG).unwrap();
+    }
+    assert_eq!(missing(&rig.mock), [Missing::Acquire(Agent)]);
+}
+
+#[test]
 fn work_that_merely_happens_to_be_over_is_in_no_order() {
     for is_awaited in [false, true] {
         let rig = Rig::new(Mock::builder().stepped());

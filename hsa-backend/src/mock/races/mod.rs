@@ -113,7 +113,10 @@ impl RaceDetector {
                 let at = |offset: usize| DeviceAddress::new(base + offset as u64);
                 let bytes = at(part.start)..at(part.end);
                 let [first, second] = [earlier, access].map(|it| it.side(base..=bytes.start.get()));
-                found.push(Race { first, second, bytes: Some(bytes), missing });
+                let race = Race { first, second, bytes: Some(bytes), missing };
+                if !found.iter().any(|earlier| race.repeats(earlier)) {
+                    found.push(race);
+                }
             }
         };
         memory.shadow.lock().record(offset..offset + len, access, clock, compare);
