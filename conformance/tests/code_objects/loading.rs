@@ -85,7 +85,7 @@ fn the_message_for_a_missing_kernel_stays_short() {
     let names: Vec<_> = (0..1000).map(|number| format!("k{number}")).collect();
     let file = code_object("gfx906", &Vec::from_iter(names.iter().map(String::as_str)));
     let message = load(&mock(), &file).kernel("other").unwrap_err().to_string();
-    assert!(message.ends_with("k22, k23 and 976 more]"), "{message}");
+    assert!(message.ends_with("k22; k23 and 976 more]"), "{message}");
 }
 
 #[test]

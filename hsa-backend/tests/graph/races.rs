@@ -9,7 +9,7 @@ use aql_core::{DeviceAddress, Geometry};
 use aql_queue::Activity;
 use hsa_backend::code_object::KernelInfo;
 use hsa_backend::mock::{Interrupt, Mock, Workgroup};
-use hsa_backend::race::{Actor, Missing};
+use hsa_backend::race::{Actor, Missing, Use};
 use hsa_backend::{Arg, Buffer, Kernel, Launch, MemoryKind, Queue, Stream, Submission};
 
 use crate::support::{LONG, Op, Rig, assert_says, compiled, interpreting, queues};
@@ -64,7 +64,9 @@ fn compiled_kernels_race_for_want_of_order_release_or_acquire_on_every_seed() {
             format!("\"copy\" (queue {}, packet {packet}) {verb}", queue.descriptor().id.get())
         };
         for race in mock.races() {
-            assert_says(&race, &["argument 0 of the first and argument 1 of the second"]);
+            // Either of two unordered kernels may come first. The one that writes does so through argument 0.
+            let [first, second] = if race.first.usage == Use::Write { [0, 1] } else { [1, 0] };
+            assert_says(&race, &[&format!("argument {first} of the first and argument {second}")]);
             assert_says(
                 race,
                 &[&side(0, "writes"), &side(1, "reads"), &format!("280 bytes at {}", b.address())],
