@@ -227,11 +227,16 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
     ///
     /// A budget of 0 pauses the queue: jobs still complete, and [`Activity::Idle`] then says that
     /// the last one has. Such a poll starts no read of the ring or of a barrier's signals, so a
-    /// [`Wait::Doorbell`] or a [`Wait::Signal`] outlasts it.
+    /// [`Wait::Doorbell`] or a [`Wait::Signal`] outlasts it. After a poll with any other budget, those
+    /// two are reported only once they have been seen again.
     pub fn poll_with_budget<D>(&mut self, device: &mut D, budget: usize) -> Result<Activity, Fault>
     where
         D: Device<Job = Job> + ?Sized,
     {
+        if budget > 0 {
+            // The caller may have used up a wake-up, and a transfer may end the poll before it looks.
+            self.wait = Wait::Nothing;
+        }
         let activity = match (self.pending.take(), &self.state.fault) {
             (Some(Transfer::End), _) => Activity::Running,
             (_, Some(fault)) => return Err(*fault),
@@ -277,7 +282,7 @@ impl<S: PacketSource, Job, const IN_FLIGHT: usize> Processor<S, Job, IN_FLIGHT> 
             activity = Activity::Progressed;
         }
         // A poll that has not looked at the next packet leaves these two waits as true as they were.
-        if turns > 0 || !matches!(self.wait, Wait::Doorbell | Wait::Signal) {
+        if !matches!(self.wait, Wait::Doorbell | Wait::Signal) {
             self.wait = Wait::Nothing;
         }
         activity

@@ -1,6 +1,8 @@
 //! Budgets, waits and aborts.
 
-use aql_core::{BarrierAnd, BarrierOr, Packet, SignalHandle, Status};
+use std::task::Poll;
+
+use aql_core::{BarrierAnd, BarrierOr, FenceScope, Packet, SignalHandle, Status};
 use aql_queue::Activity::{Idle, Progressed, Running};
 use aql_queue::{LaunchOutcome, Processor, Wait};
 
@@ -72,6 +74,21 @@ fn a_budget_of_zero_keeps_a_wait_that_only_a_wake_up_can_end() {
             assert_eq!(rig.processor.waiting_for(), wait);
             assert_eq!(Vec::from_iter(rig.processor.awaited_signals()), signals);
         }
+    }
+}
+
+#[test]
+fn a_poll_that_a_transfer_cut_short_leaves_no_stale_wait() {
+    let header = kernel().header().with_release(FenceScope::System);
+    let mut rig = Rig::new(&[kernel().with_header(header)]);
+    rig.settle();
+    assert_eq!(rig.processor.waiting_for(), Wait::Doorbell);
+    rig.submit(&[kernel()]);
+    rig.finish(0);
+    rig.device.releases.push(Ok(Poll::Pending));
+    for (budget, wait) in [(1, Wait::Transfer), (0, Wait::Nothing)] {
+        rig.processor.poll_with_budget(&mut rig.device, budget).unwrap();
+        assert_eq!(rig.processor.waiting_for(), wait);
     }
 }
 
