@@ -6,7 +6,6 @@ mod interrupt;
 mod isolate;
 mod report;
 
-use std::io;
 use std::time::{Duration, Instant};
 
 use aql_conformance::{Deviations, Factory, Failure, Options, Outcome, Risk, Rule};
@@ -19,6 +18,7 @@ use self::report::{Destination, Entry, Reporter};
 use crate::cli::{Error, Exit, Message};
 
 pub(crate) fn run(args: &Args) -> Result<Exit, Error> {
+    #[cfg(unix)]
     disable_core_dumps().map_err(|error| {
         Error::new(Exit::BadInput, format_args!("cannot turn core dumps off: {error}"))
     })?;
@@ -61,7 +61,8 @@ fn catch_signals() -> Result<Interrupt, Error> {
 }
 
 /// Otherwise ROCr dumps the GPU's memory for each queue that a rule kills.
-fn disable_core_dumps() -> io::Result<()> {
+#[cfg(unix)]
+fn disable_core_dumps() -> std::io::Result<()> {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     Ok(setrlimit(Resource::Core, Rlimit { current: Some(0), ..getrlimit(Resource::Core) })?)
 }

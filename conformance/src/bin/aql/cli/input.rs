@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::os::fd::AsFd;
 use std::path::Path;
 
 use super::{Error, report};
@@ -28,5 +27,15 @@ fn standard_input() -> io::Result<File> {
     if io::stdin().is_terminal() {
         report("note", "paste the log or dump, then press Ctrl-D on an empty line");
     }
-    io::stdin().as_fd().try_clone_to_owned().map(File::from)
+    stdin_as_file()
+}
+
+/// Standard input, for a caller that asks whether it is a file or a pipe.
+pub(crate) fn stdin_as_file() -> io::Result<File> {
+    let stdin = io::stdin();
+    #[cfg(unix)]
+    let handle = std::os::fd::AsFd::as_fd(&stdin);
+    #[cfg(windows)]
+    let handle = std::os::windows::io::AsHandle::as_handle(&stdin);
+    handle.try_clone_to_owned().map(File::from)
 }

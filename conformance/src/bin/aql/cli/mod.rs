@@ -15,7 +15,7 @@ use aql_core::GfxProcessor;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::escape::{escape, write_json, write_json_line};
-pub(crate) use self::input::Input;
+pub(crate) use self::input::{Input, stdin_as_file};
 pub(crate) use self::output::{Output, Stdout, stdout};
 
 /// How results are printed.

@@ -7,11 +7,10 @@
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::ffi::OsStringExt;
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, thread};
 
 use aql_conformance::{Failure, Options, Outcome, Rule};
 use hsa_backend::driver::poll;
@@ -152,12 +151,20 @@ fn spawn(task: &str) -> io::Result<Child> {
 
 /// In `ld.so OPTION... aql ARGUMENT...`, the words from the options to `aql`. The running program
 /// is then the loader, and only the kernel's copy of the command line still has them.
+#[cfg(unix)]
 fn loader_arguments() -> Vec<OsString> {
-    let line = fs::read("/proc/self/cmdline").unwrap_or_default();
+    use std::os::unix::ffi::OsStringExt;
+
+    let line = std::fs::read("/proc/self/cmdline").unwrap_or_default();
     let words: Vec<_> =
         line.strip_suffix(b"\0").unwrap_or(&line).split(|&byte| byte == 0).collect();
     let count = words.len().saturating_sub(env::args_os().len());
     words[1..=count].iter().map(|word| OsString::from_vec(word.to_vec())).collect()
+}
+
+#[cfg(not(unix))]
+fn loader_arguments() -> Vec<OsString> {
+    Vec::new()
 }
 
 /// Sends on each line's answer, if it holds one, and copies any other output to standard error.

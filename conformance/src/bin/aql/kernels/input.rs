@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::ops::Deref;
-use std::os::fd::AsFd;
 use std::path::Path;
 
 use hsa_backend::code_object::{Bundles, CodeObjectError};
 use memmap2::Mmap;
+
+use crate::cli::stdin_as_file;
 
 pub(super) const STANDARD_INPUT: &str = "-";
 
@@ -24,11 +25,7 @@ pub(crate) fn name(path: &Path) -> Cow<'_, str> {
 }
 
 pub(crate) fn read(path: &Path) -> io::Result<FileBytes> {
-    let file = if path == STANDARD_INPUT {
-        File::from(io::stdin().as_fd().try_clone_to_owned()?)
-    } else {
-        File::open(path)?
-    };
+    let file = if path == STANDARD_INPUT { stdin_as_file()? } else { File::open(path)? };
     if file.is_terminal() {
         return Err(io::Error::other("it is a terminal; name a file, or pipe one in"));
     }

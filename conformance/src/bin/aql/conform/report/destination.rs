@@ -1,8 +1,7 @@
 //! Where a report goes.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
 use crate::cli::{Error, Exit, Output};
@@ -92,10 +91,10 @@ fn write_file(path: &Path, text: &str) -> io::Result<()> {
 
 /// Leaves the file with either its old text or all of `text`, whatever happens.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
+    // Unlike a temporary file's default, these options give it the permissions of any new file.
     let mut temporary = tempfile::Builder::new()
         .prefix(".aql-report")
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(folder_of(path))?;
+        .make_in(folder_of(path), |path| File::create_new(path))?;
     let file = temporary.as_file_mut();
     if let Ok(old) = path.metadata() {
         // Some file systems have no permissions to set.
