@@ -7,6 +7,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use aql_core::Status;
+use aql_diagnose::inspect;
 
 use crate::process::{Process, variable};
 use crate::*;
@@ -51,18 +52,18 @@ emulated! {
     }
 
     fn a_load_that_waits_for_the_gpu_holds_up_neither_an_allocation_nor_a_drop() {
-        if is_rocr_5() {
-            return eprintln!("skipped: ROCr 5 does not say how much memory is free");
-        }
         // No packet runs, as when one kernel fills the GPU.
         Process::new().set("DELAY_US", "3600000000").run(|| {
             let agent = gpu();
             let queue = agent.queue().build().unwrap();
-            let free = agent.available_memory().unwrap();
             let loader = thread::spawn(|| kernel(&gpu(), "fill"));
+            // The load has begun to wait once ROCr's own queue has a packet.
+            eventually(|| {
+                let report = inspect::process(std::process::id(), Duration::from_millis(1)).unwrap();
+                report.queues.iter().any(|queue| !queue.packets.is_empty())
+            });
             let (sender, finished) = mpsc::channel();
             thread::spawn(move || {
-                eventually(|| agent.available_memory().unwrap() < free);
                 drop(agent.allocate_uninit(MemoryKind::Device, 4).unwrap());
                 drop(queue);
                 sender.send(()).unwrap();
