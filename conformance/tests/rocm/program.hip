@@ -66,6 +66,11 @@ static void copies_and_fills() {
   EXPECT(on_host(pitched, expected.size()) == expected);
   CHECK(hipMemsetD32(pitched, 0x01020304, 1000));
   EXPECT(on_host((unsigned*)pitched, 1000) == std::vector<unsigned>(1000, 0x01020304));
+
+  // Nothing comes between these fills that would make the host's writes visible.
+  Bytes counting(200);
+  for (int i = 0; i < 200; i++) CHECK(hipMemsetAsync(pitched + i, counting[i] = i, 1));
+  EXPECT(on_host(pitched, 200) == counting);
 }
 
 __constant__ int weights[3];

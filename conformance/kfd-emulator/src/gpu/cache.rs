@@ -50,21 +50,22 @@ impl Cache {
         line.dirty[offset..][..bytes.len()].fill(true);
     }
 
+    /// Puts over `bytes` what kernels have written there and not yet released. They must be within one page.
+    pub(super) fn overlay(&self, address: u64, bytes: &mut [u8]) {
+        let offset = address as usize % PAGE_BYTES;
+        let Some(line) = self.0.get(&(address - offset as u64)) else { return };
+        for run in runs(&line.dirty[offset..][..bytes.len()], true) {
+            bytes[run.clone()].copy_from_slice(&line.bytes[offset..][run]);
+        }
+    }
+
     /// Forgets everything but what kernels have written and not yet released.
     pub(super) fn invalidate(&mut self) {
         self.0.retain(|_, line| line.dirty != CLEAN);
-        self.refresh(0..u64::MAX);
-    }
-
-    /// Brings in the host's writes to `addresses`, except where a kernel's write is yet to be released.
-    pub(super) fn refresh(&mut self, addresses: Range<u64>) {
-        let first_page = addresses.start - addresses.start % PAGE_BYTES as u64;
-        for (&page, line) in self.0.range_mut(first_page..addresses.end) {
-            let [start, end] = [addresses.start, addresses.end]
-                .map(|address| address.saturating_sub(page).min(PAGE_BYTES as u64) as usize);
-            for run in runs(&line.dirty[start..end], false) {
-                let bytes = &mut line.bytes[start..][run.clone()];
-                span(&line.allocation, page + (start + run.start) as u64, run.len()).read(bytes);
+        for (page, line) in &mut self.0 {
+            for run in runs(&line.dirty, false) {
+                span(&line.allocation, page + run.start as u64, run.len())
+                    .read(&mut line.bytes[run]);
             }
         }
     }

@@ -22,10 +22,6 @@ use super::twin::Twin;
 use crate::clock::gpu_time;
 use crate::config::{Kernels, OnSkip};
 
-/// The size assumed of kernargs where the descriptor states none, as with older compilers and most
-/// assembly.
-const UNSTATED_KERNARG_BYTES: u32 = 4096;
-
 /// A kernel that is running.
 pub(super) struct Job {
     id: PacketId,
@@ -100,7 +96,6 @@ impl QueueDevice<'_> {
         let object = dispatch.kernel_object;
         let mut descriptor: KernelDescriptor = table.load(object.get(), Access::Execute)?;
         table.allocation(descriptor.entry(object).get(), Access::Execute)?;
-        let mut kernarg_bytes = UNSTATED_KERNARG_BYTES;
         if is_version_2(&descriptor) {
             // These bits are other flags there.
             descriptor.kernarg_preload.set(0);
@@ -110,9 +105,9 @@ impl QueueDevice<'_> {
                 .with_group_segment_size(descriptor.group_segment_fixed_size.get())
                 .with_private_segment_size(descriptor.private_segment_fixed_size.get());
             dispatch.check(needs)?;
-            if descriptor.kernarg_size.get() > 0 {
-                kernarg_bytes = descriptor.kernarg_size.get();
-                table.span(dispatch.kernarg_address.get(), kernarg_bytes as usize, Access::Read)?;
+            let kernarg_bytes = descriptor.kernarg_size.get() as usize;
+            if kernarg_bytes > 0 {
+                table.span(dispatch.kernarg_address.get(), kernarg_bytes, Access::Read)?;
             }
         }
         let private = dispatch.private_segment_size;
@@ -124,9 +119,6 @@ impl QueueDevice<'_> {
         if self.platform.config.kernels == Kernels::Run
             && let Some(model) = Model::for_target(self.registers.model.target)
         {
-            // Kernargs need no fence, even in the coarse-grained memory where HIP keeps them.
-            let kernargs = dispatch.kernarg_address.get();
-            self.memory.cache.refresh(kernargs..kernargs.saturating_add(kernarg_bytes.into()));
             let mut launch = Launch::new(model, packet, descriptor);
             launch.packet_address = DeviceAddress::new(self.registers.slot(id));
             launch.packet_id = id;

@@ -126,6 +126,14 @@ impl Memory {
         })
     }
 
+    /// A read that sees the host's latest writes, and brings nothing into the cache.
+    pub(super) fn read_fresh(&self, address: u64, bytes: &mut [u8]) -> Result<(), PageFault> {
+        self.table.span(address, bytes.len(), Access::Read)?.read(bytes);
+        pieces(address, bytes.len())
+            .for_each(|(address, piece)| self.cache.overlay(address, &mut bytes[piece]));
+        Ok(())
+    }
+
     pub(super) fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), PageFault> {
         pieces(address, bytes.len()).try_for_each(|(address, piece)| {
             let allocation = self.table.allocation(address, Access::Write)?;

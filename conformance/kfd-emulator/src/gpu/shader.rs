@@ -56,6 +56,14 @@ struct Running<'a, 'device> {
 }
 
 impl Running<'_, '_> {
+    /// Whether `address` is in cached memory that also holds the kernargs. HIP keeps them there,
+    /// beside constants such as the pattern of a fill, and asks for no system-scope acquire.
+    fn is_beside_kernargs(&self, address: u64) -> Result<bool, PageFault> {
+        let allocation = self.device.memory.table.allocation(address, Access::Read)?;
+        let kernargs = self.launch.packet.kernarg_address().get();
+        Ok(allocation.is_cached() && allocation.range.contains(&kernargs))
+    }
+
     /// Whether an access may be an atomic one, which the host must see whole and in order.
     fn is_shared_word(&self, address: u64, len: usize) -> Result<bool, PageFault> {
         Ok(matches!(len, 4 | 8)
@@ -86,7 +94,11 @@ impl Machine for Running<'_, '_> {
             // The slot's header is already invalid again.
             bytes.copy_from_slice(part);
         } else if !self.is_shared_word(address, bytes.len())? {
-            self.device.memory.read(address, bytes)?;
+            if self.is_beside_kernargs(address)? {
+                self.device.memory.read_fresh(address, bytes)?;
+            } else {
+                self.device.memory.read(address, bytes)?;
+            }
         } else if bytes.len() == 4 {
             bytes
                 .copy_from_slice(&table.u32_at(address, Access::Read)?.load(Acquire).to_le_bytes());
