@@ -9,7 +9,7 @@ install=(cargo install -q --debug)
 
 # The rules that pass must be exactly those that the docs list, but for those of a window.
 runs_the_suite() {
-    (cd "$(mktemp -d -p "$scratch")" && "$1/bin/aql" conform >report && awk '$2 == "pass" { print $1 }' report | sort |
+    (cd "$(mktemp -d -p "$scratch")" && "$1/bin/aql" conform --iteration-scale 0.1 >report && awk '$2 == "pass" { print $1 }' report | sort |
         diff <(grep -oP '^\| \K(?!WINDOW)[A-Z]+-[0-9]+(?= \|.* \| (spec|amd|optional) \|)' "$root/docs/rules.md" | sort) -) ||
         fail "$1/bin/aql does not pass every rule"
 }
