@@ -13,7 +13,7 @@ tests=(
     rocrtst.Test_Example
     rocrtstFunc.{MemoryAccess{Tests,Coherent},{GroupMemoryAllocation,MemoryAllocate{AndFree,Contiguous}}Test}
     rocrtstFunc.Memory_Atomic_{Add,Sub,And,Or,Xor,Min,Max,Inc,Dec,Xchg}_Test
-    rocrtstFunc.{Concurrent_{Init_Test,Shutdown},Reference_Count,AgentPropertiesTests}
+    rocrtstFunc.{Concurrent_Shutdown,Reference_Count,AgentPropertiesTests}
     rocrtstFunc.Signal_{{Create,Destroy}_Concurrently,Max_Consumer}
     rocrtstFunc.{Deallocation_Notifier,SvmMemory_Basic,VirtMemory_{Basic,Access,Interprocess}}_Test
     rocrtstNeg.Memory_Negative_Tests
@@ -24,8 +24,8 @@ tests=(
     rocrtstNeg.Queue_Validation_Invalid{Dimension,GroupMemory,KernelObject,Packet}
     rocrtstStress.Memory_Concurrent_{Allocate,Free,Pool_Info}_Test
     rocrtstPerf.{ENQUEUE_LATENCY,AQL_Dispatch_Time_{Single,Multi}_{SpinWait,Interrupt}}
-    # On a busy machine this one often crashes, when ROCr starts again and uses what its shutdown freed.
-    rocrtstFunc.Concurrent_Init_Shutdown_Test
+    # On a busy machine these two can crash inside ROCr. docs/shader.md says why.
+    rocrtstFunc.Concurrent_Init_{,Shutdown_}Test
 )
 for test in "${tests[@]}"; do
     on_rocr "$ROCRTST_KERNELS_PATH/rocrtst64" --gtest_filter="$test" >"$log" 2>&1 &&
