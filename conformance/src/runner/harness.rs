@@ -15,7 +15,9 @@ use crate::{Deviations, Factory, Failure, Options, Outcome, Rule};
 ///
 /// ```no_run
 /// use aql_conformance::{Deviations, Factory, Options};
-/// # fn open_my_agent() -> Result<hsa_backend::Agent, hsa_backend::Error> { unimplemented!() }
+/// # fn open_my_agent() -> Result<hsa_backend::Agent, hsa_backend::Error> {
+/// #     Ok(hsa_backend::mock::Mock::new().agent())
+/// # }
 ///
 /// fn main() -> std::process::ExitCode {
 ///     let factory = Factory::new(open_my_agent);
