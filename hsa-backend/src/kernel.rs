@@ -24,7 +24,7 @@ struct Shared {
     module: Module,
     index: usize,
     object: KernelObject,
-    /// Its demangled name, once a timeline has asked for it.
+    /// Its demangled name, once something has asked for it.
     demangled_name: OnceLock<Arc<str>>,
     writer: Result<KernargWriter, LaunchError>,
 }
@@ -68,8 +68,8 @@ impl Kernel {
         self.0.writer.as_ref().map_err(|error| *error)
     }
 
-    pub(crate) fn demangled_name(&self) -> Arc<str> {
-        Arc::clone(self.0.demangled_name.get_or_init(|| self.info().demangled_name().into()))
+    pub(crate) fn demangled_name(&self) -> &Arc<str> {
+        self.0.demangled_name.get_or_init(|| self.info().demangled_name().into())
     }
 
     #[inline]

@@ -10,6 +10,8 @@ use std::ops::Range;
 
 use aql_core::{DeviceAddress, FenceScope, PacketId};
 
+use crate::error::describe_label;
+
 /// Two conflicting accesses that lack the order or a fence that HSA requires.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -49,13 +51,15 @@ pub enum Actor {
         queue: u64,
         /// From the mock, its packet's id. From the verifier, that packet's position in the batch.
         packet: PacketId,
-        /// Its kernel's name. The verifier gives its label instead, if it has one.
+        /// Its kernel's demangled name, or the kind of its packet.
         name: String,
+        /// The label of its step. The mock knows it only if the kernel has kernargs.
+        label: Option<String>,
     },
     /// A copy or a fill.
     #[non_exhaustive]
     Copy {
-        /// Its label, which only the verifier knows.
+        /// The label of its step.
         label: Option<String>,
     },
     /// The program itself, through a [`Buffer`](crate::Buffer).
@@ -97,9 +101,10 @@ impl Race {
 impl Side {
     fn repeats(&self, earlier: &Self) -> bool {
         let is_same_actor = match (&self.actor, &earlier.actor) {
-            (Actor::Dispatch { queue, name, .. }, Actor::Dispatch { queue: q, name: n, .. }) => {
-                (queue, name) == (q, n)
-            }
+            (
+                Actor::Dispatch { queue, name, label, .. },
+                Actor::Dispatch { queue: q, name: n, label: l, .. },
+            ) => (queue, name, label) == (q, n, l),
             (own, other) => own == other,
         };
         is_same_actor && (self.usage, self.argument) == (earlier.usage, earlier.argument)
@@ -158,8 +163,9 @@ impl fmt::Display for Side {
 impl fmt::Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Dispatch { queue, packet, name } => {
-                write!(f, "{name:?} (queue {queue}, packet {})", packet.get())
+            Self::Dispatch { queue, packet, name, label } => {
+                let step = describe_label(label.as_deref());
+                write!(f, "{name:?}{step} (queue {queue}, packet {})", packet.get())
             }
             Self::Copy { label: Some(label) } => write!(f, "the copy {label:?}"),
             Self::Copy { label: None } => f.write_str("a copy"),

@@ -4,7 +4,8 @@
 //! crate also loads signals for itself, to free what work held and to start copies. If those loads
 //! counted, a race would be hidden whenever its first access happened to finish early.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use aql_core::SignalHandle;
 
@@ -20,6 +21,18 @@ pub(crate) enum Role {
 
 thread_local! {
     static CURRENT: Cell<Role> = const { Cell::new(Role::Program) };
+    /// It is not part of the role, which every submission sets and so must be cheap to copy.
+    static COPY_LABEL: RefCell<Option<Arc<str>>> = const { RefCell::new(None) };
+}
+
+/// Says what races are to call the transfers that this thread starts from now on.
+pub(crate) fn set_copy_label(label: Option<Arc<str>>) {
+    // A copy may start in the destructor of another thread-local. It then has no label.
+    let _ = COPY_LABEL.try_with(|current| current.replace(label));
+}
+
+pub(crate) fn copy_label() -> Option<Arc<str>> {
+    COPY_LABEL.try_with(|current| current.borrow().clone()).ok().flatten()
 }
 
 impl Role {

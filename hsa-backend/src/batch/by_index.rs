@@ -44,9 +44,9 @@ impl Batch {
         self.recording.labels.get(self.first_packet_at(index))
     }
 
-    /// The step's label, or else its kernel's name.
+    /// The name of the step's kernel, or the kind of its packet.
     pub(crate) fn name_at(&self, index: usize) -> &str {
-        self.label_at(index).unwrap_or(self.recording.operations[index].kind.name())
+        self.recording.operations[index].kind.name()
     }
 
     /// The buffers that a step touches. It counts as writing each that it is not known only to read.

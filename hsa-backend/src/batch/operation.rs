@@ -250,7 +250,7 @@ impl Kind {
         match self {
             Self::WaitAll => "wait for all",
             Self::WaitAny => "wait for any",
-            Self::Launch(launch) => &launch.kernel.info().name,
+            Self::Launch(launch) => launch.kernel.demangled_name(),
             Self::Pm4(_) | Self::Gfx8Pm4(_) => "PM4",
             Self::Packet(_) => "packet",
         }

@@ -164,7 +164,7 @@ impl Recording {
         if !kernargs.is_empty() {
             let offset = memory.aligned(0, self.kernarg_align) + launch.kernargs.start;
             let buffers = self.accesses_of(operation).iter().filter_map(Access::buffer);
-            memory.write(offset, kernargs, buffers)?;
+            memory.write(offset, kernargs, self.labels.get(operation.first_packet), buffers)?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::check_ends;
-use crate::role::Role;
+use crate::role::{self, Role};
 use crate::timeline::Track;
 use crate::{Agent, Buffer, CopyError, CopyFailure, Error, Event, MemoryKind, Signal, WaitError};
 
@@ -30,7 +30,7 @@ pub(crate) struct Job {
     done: Signal,
     /// How much of `to` the transfers so far cover.
     covered: usize,
-    label: Option<String>,
+    label: Option<Arc<str>>,
     track: Option<Arc<Track>>,
     started: Option<Duration>,
 }
@@ -162,6 +162,7 @@ impl Job {
         // SAFETY: `new` has checked the ends of a copy, and those of a fill lie apart. The job and
         // the channel hold their allocations, and the caller keeps those two.
         let start = || unsafe { self.agent.driver().start_copy(&to, &from, &channel.signal) };
+        role::set_copy_label(self.label.clone());
         self.role().run(start).map(|()| true)
     }
 
@@ -178,7 +179,7 @@ impl Job {
         WaitError::CopyFailed(Arc::new(CopyFailure {
             to: self.to.address(),
             len: self.to.len(),
-            label: self.label.clone(),
+            label: self.label.as_deref().map(Into::into),
             status: cause.status(),
             cause: cause.to_string(),
         }))
@@ -195,7 +196,12 @@ impl Job {
         agent.system().note_host_write();
         if let Some(track) = track.filter(|_| outcome.is_ok()) {
             let time = started.zip(agent.driver().system_time());
-            track.add_copy(source.name(), label, to.len(), time.map(|(start, end)| start..end));
+            track.add_copy(
+                source.name(),
+                label.as_deref(),
+                to.len(),
+                time.map(|(start, end)| start..end),
+            );
         }
         to.free_later();
         if let Source::Buffer(from) = source {

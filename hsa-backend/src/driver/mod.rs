@@ -386,8 +386,7 @@ pub trait DriverMemory: Debug + Send + Sync {
         unsafe { AtomicU64::from_ptr(both.as_ptr().cast_mut().cast()) }.swap(0, Acquire)
     }
 
-    /// [Writes](Self::write) the kernargs of a launch that has `buffers`. Only an agent that checks
-    /// the bounds of [views](Buffer::view) needs to know those.
+    /// [Writes](Self::write) the kernargs of a launch.
     ///
     /// # Safety
     ///
@@ -396,10 +395,25 @@ pub trait DriverMemory: Debug + Send + Sync {
         &self,
         offset: usize,
         bytes: &[u8],
-        buffers: &mut dyn Iterator<Item = &Buffer>,
+        launch: LaunchDetails<'_>,
     ) -> Result<(), Error> {
-        let _ = buffers;
+        let _ = launch;
         self.write(offset, bytes)
+    }
+}
+
+/// What a launch's packet and kernargs do not say. Only an agent that checks programs needs it.
+#[non_exhaustive]
+pub struct LaunchDetails<'a> {
+    /// The label of its step.
+    pub label: Option<&'a str>,
+    /// The buffers and [views](Buffer::view) that it was given.
+    pub buffers: &'a mut dyn Iterator<Item = &'a Buffer>,
+}
+
+impl Debug for LaunchDetails<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LaunchDetails").field("label", &self.label).finish_non_exhaustive()
     }
 }
 

@@ -160,10 +160,10 @@ impl Graph {
     }
 
     fn name(&self, step: usize) -> &str {
-        match self.transfers.get(&step) {
-            Some(transfer) => self.steps.label_at(step).unwrap_or(transfer.source.name()),
+        self.steps.label_at(step).unwrap_or_else(|| match self.transfers.get(&step) {
+            Some(transfer) => transfer.source.name(),
             None => self.steps.name_at(step),
-        }
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 use aql_core::DeviceAddress;
 
 use super::{Buffer, MemoryKind, words};
+use crate::driver::LaunchDetails;
 use crate::{Agent, Error};
 
 /// Kernarg memory that nothing else on the host can reach.
@@ -37,7 +38,7 @@ impl KernargMemory {
         DeviceAddress::new(self.0.address().get() + offset as u64)
     }
 
-    /// Writes the kernargs of a launch that has `buffers`. No launch in flight may have these bytes.
+    /// Writes the kernargs of a launch. No launch in flight may have these bytes.
     ///
     /// Streams are not told of this write, since even an agent-scope acquire drops cached kernargs.
     #[inline(always)]
@@ -45,11 +46,13 @@ impl KernargMemory {
         &mut self,
         offset: usize,
         kernargs: &[u8],
+        label: Option<&str>,
         buffers: impl Iterator<Item = &'a Buffer>,
     ) -> Result<(), Error> {
         words::check(offset, kernargs.len(), self.len())?;
         let mut buffers = buffers.map(|buffer| -> &Buffer { buffer });
+        let launch = LaunchDetails { label, buffers: &mut buffers };
         // SAFETY: no other view of the allocation has these bytes, and this one is borrowed mutably.
-        unsafe { self.0.driver().write_kernargs(self.0.offset + offset, kernargs, &mut buffers) }
+        unsafe { self.0.driver().write_kernargs(self.0.offset + offset, kernargs, launch) }
     }
 }

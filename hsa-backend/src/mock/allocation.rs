@@ -8,8 +8,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use parking_lot::{Mutex, RwLock};
 
 use super::races::Shadow;
+use crate::MemoryKind;
+use crate::driver::LaunchDetails;
 use crate::memory::words;
-use crate::{Buffer, MemoryKind};
 
 /// Counts the GPUs of a system from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,8 +25,17 @@ pub(super) struct Allocation {
     pub(super) shadow: Mutex<Shadow>,
     storage: Storage,
     peers: RwLock<Vec<GpuIndex>>,
-    /// In kernarg memory: the buffers of each launch that has a view, by the offset of its kernargs.
-    launches: Mutex<HashMap<usize, Vec<Range<u64>>>>,
+    /// In kernarg memory: each launch, by the offset of its kernargs.
+    launches: Mutex<HashMap<usize, KnownLaunch>>,
+}
+
+/// What the host said of a launch. It is empty for a raw packet.
+#[derive(Clone, Default)]
+pub(super) struct KnownLaunch {
+    /// The label of its step, or empty.
+    pub(super) label: String,
+    /// The addresses of its buffers, if any of them is a view.
+    pub(super) views: Vec<Range<u64>>,
 }
 
 pub(super) enum Storage {
@@ -101,26 +111,25 @@ impl Allocation {
         words::write(self.words(), offset, bytes).expect("the table checked the range");
     }
 
-    pub(super) fn describe_launch(
-        &self,
-        offset: usize,
-        buffers: &mut dyn Iterator<Item = &Buffer>,
-    ) {
+    /// Notes the launch whose kernargs are now at `offset`.
+    pub(super) fn describe_launch(&self, offset: usize, details: LaunchDetails<'_>) {
         let mut launches = self.launches.lock();
-        let ranges = launches.entry(offset).or_default();
+        let KnownLaunch { label, views } = launches.entry(offset).or_default();
+        // A warm stream allocates nothing, so what is there is reused.
+        label.clear();
+        label.extend(details.label);
+        views.clear();
         let mut has_view = false;
-        ranges.clear();
-        for buffer in buffers {
+        for buffer in details.buffers {
             has_view |= !buffer.is_whole();
-            ranges.push(buffer.address().get()..buffer.address().get() + buffer.len() as u64);
+            views.push(buffer.address().get()..buffer.address().get() + buffer.len() as u64);
         }
         if !has_view {
-            ranges.clear();
+            views.clear();
         }
     }
 
-    /// The addresses of the buffers of the launch whose kernargs are at `offset`, if any is a view.
-    pub(super) fn views_of_launch(&self, offset: usize) -> Vec<Range<u64>> {
+    pub(super) fn launch_at(&self, offset: usize) -> KnownLaunch {
         self.launches.lock().get(&offset).cloned().unwrap_or_default()
     }
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 use aql_core::{DeviceAddress, KernelObject, PacketId, Status, Workgroups};
 use aql_queue::{Dispatch, KernelNeeds};
 
+use super::allocation::KnownLaunch;
 use super::config::Quirks;
 use super::error::DeviceError;
 use super::interpreter::{Interpreted, LoadedProgram};
@@ -93,10 +94,11 @@ impl Job {
         let kernargs =
             read_kernargs(machine, dispatch.kernarg_address, info.needed_kernarg_size() as usize)?;
         let block = machine.space.memory(dispatch.kernarg_address, 0, "kernarg memory", |_| true);
-        let views =
-            block.map(|(memory, offset)| memory.views_of_launch(offset)).unwrap_or_default();
+        let KnownLaunch { label, views } =
+            block.map(|(memory, offset)| memory.launch_at(offset)).unwrap_or_default();
+        let label = (!label.is_empty()).then(|| label.into());
         let number = machine.dispatches.lock().record(dispatch.packet.completion_signal());
-        let mut trace = ring.order.start_dispatch(id, info, pointer_args(info, &kernargs));
+        let mut trace = ring.order.start_dispatch(id, info, label, pointer_args(info, &kernargs));
         if matches!(kernel.code, Code::Interpreted(_)) && machine.config.hides_atomic_stores() {
             trace.hide_atomic_stores();
         }

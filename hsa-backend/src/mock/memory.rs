@@ -14,10 +14,10 @@ use super::machine::Machine;
 use super::races::Bytes;
 use super::space::Mapping;
 use super::workgroup::JUNK;
-use crate::driver::{Driver, DriverMemory};
+use crate::driver::{Driver, DriverMemory, LaunchDetails};
 use crate::memory::words;
 use crate::race::Use;
-use crate::{Buffer, Error, MemoryKind};
+use crate::{Error, MemoryKind};
 
 /// Only this much of an allocation is filled with junk, so that a large one takes no real memory.
 const JUNK_BYTES: usize = 16 << 20;
@@ -154,10 +154,11 @@ impl DriverMemory for MockMemory {
         &self,
         offset: usize,
         bytes: &[u8],
-        buffers: &mut dyn Iterator<Item = &Buffer>,
+        launch: LaunchDetails<'_>,
     ) -> Result<(), Error> {
-        self.write(offset, bytes)
-            .map(|()| self.memory.describe_launch(self.offset + offset, buffers))
+        self.write(offset, bytes)?;
+        self.memory.describe_launch(self.offset + offset, launch);
+        Ok(())
     }
 }
 

@@ -110,7 +110,7 @@ impl Queue {
             return Ok(Outcome::NeedsSegment);
         };
         let Some(offset) = segment.place(step) else { return Ok(Outcome::NeedsSegment) };
-        let mut packet = step.packet(segment.write_kernargs(step, offset)?);
+        let mut packet = step.packet(segment.write_kernargs(step, offset, label)?);
         if let Some(span) = span {
             packet = packet.with_completion_signal(span.signal().handle());
         }

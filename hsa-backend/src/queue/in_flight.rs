@@ -72,7 +72,7 @@ pub(super) struct Held<'a> {
 impl Held<'_> {
     pub(super) fn kernel_name(&self) -> Option<String> {
         self.work
-            .look(|resources| Some(resources.kernel(self.packet)?.info().demangled_name().into()))
+            .look(|resources| Some(resources.kernel(self.packet)?.demangled_name().to_string()))
     }
 
     pub(super) fn label(&self) -> Option<String> {

@@ -119,10 +119,11 @@ impl Segment {
         &mut self,
         step: &StreamStep<'_>,
         offset: usize,
+        label: Option<&str>,
     ) -> Result<DeviceAddress, Error> {
         match (step, step.kernargs(), &mut self.memory) {
             (StreamStep::Launch { launch, .. }, Some(kernargs), Some(memory)) => {
-                memory.write(offset, kernargs.bytes, launch.buffers())?;
+                memory.write(offset, kernargs.bytes, label, launch.buffers())?;
                 Ok(memory.address(offset))
             }
             _ => Ok(DeviceAddress::NULL),

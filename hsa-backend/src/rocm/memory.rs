@@ -7,9 +7,9 @@ use aql_core::DeviceAddress;
 use super::block::Block;
 use super::device::Device;
 use super::staging::Staging;
-use crate::driver::{Driver, DriverMemory};
+use crate::Error;
+use crate::driver::{Driver, DriverMemory, LaunchDetails};
 use crate::memory::words;
-use crate::{Buffer, Error};
 
 #[derive(Debug)]
 pub(super) struct RocmMemory {
@@ -56,7 +56,7 @@ impl DriverMemory for RocmMemory {
         &self,
         offset: usize,
         bytes: &[u8],
-        _: &mut dyn Iterator<Item = &Buffer>,
+        _: LaunchDetails<'_>,
     ) -> Result<(), Error> {
         words::check(offset, bytes.len(), size_of_val(self.words().unwrap_or_default()))?;
         let to = self.block.host_pointer().wrapping_add(offset);

@@ -139,11 +139,12 @@ impl Track {
     pub(crate) fn add_copy(
         &self,
         kind: &'static str,
-        label: Option<String>,
+        label: Option<&str>,
         bytes: usize,
         time: Option<Range<Duration>>,
     ) {
         let what = What::Copy { kind, bytes };
+        let label = label.map(Into::into);
         self.timeline.0.lock().spans.push(Span { row: self.row, what, label, time });
     }
 }
@@ -158,6 +159,6 @@ fn pending(
     // This dialect knows both kinds of dispatch.
     let dispatch = Dispatch::new(&packet.decode(Dialect::Gfx12_5));
     let geometry = dispatch.map_or(Geometry::SINGLE, |dispatch| dispatch.geometry);
-    let what = What::Launch { kernel: kernel.demangled_name(), geometry };
+    let what = What::Launch { kernel: Arc::clone(kernel.demangled_name()), geometry };
     PendingSpan { what, label: label.map(Into::into), signal, owner }
 }

@@ -89,6 +89,36 @@ fn a_race_that_every_replay_has_is_listed_once() {
 }
 
 #[test]
+fn a_race_has_the_labels_of_a_batch_or_a_stream() {
+    let rig = Rig::new(Mock::builder().stepped());
+    let mut batch = rig.agent.batch();
+    rig.record(&mut batch, &writer()).label("produce");
+    let queue = rig.agent.queue().build().unwrap();
+    queue.submit(&batch, LONG).unwrap();
+    settle(&rig.mock);
+    let mut stream = rig.agent.stream().unwrap();
+    stream.label("consume");
+    for _ in 0..2 {
+        // SAFETY: the kernel stays within its views.
+        rig.with_launch(&reader(), |it| unsafe { stream.launch(it, LONG) }).unwrap();
+    }
+    settle(&rig.mock);
+    let [labelled, unlabelled] = &rig.mock.races()[..] else { panic!("{:?}", rig.mock.races()) };
+    assert_says(labelled, &["\"mix\" in the step \"produce\"", "\"mix\" in the step \"consume\""]);
+    assert!(matches!(unlabelled.second.actor, Actor::Dispatch { label: None, .. }));
+}
+
+#[test]
+fn each_copy_in_a_race_has_its_own_label() {
+    let rig = Rig::new(Mock::builder());
+    let (mut stream, view) = (rig.agent.stream().unwrap(), rig.view(&(0..4)));
+    stream.label("clear").fill(&view, &0_u32, LONG).unwrap();
+    rig.agent.fill(&view, &1_u32, &[]).unwrap().wait(LONG).unwrap();
+    stream.synchronize(LONG).unwrap();
+    assert_says(&rig.mock.races()[0], &["the copy \"clear\" writes", "a copy writes"]);
+}
+
+#[test]
 fn work_that_merely_happens_to_be_over_is_in_no_order() {
     for is_awaited in [false, true] {
         let rig = Rig::new(Mock::builder().stepped());

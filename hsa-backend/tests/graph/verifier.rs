@@ -36,8 +36,8 @@ fn it_names_both_sides_the_bytes_and_what_is_missing() {
     assert_eq!(
         Verifier::new(&[&batch]).verify().unwrap_err().to_string(),
         format!(
-            "\"produce\" (queue 0, packet 0) writes and \"mix\" (queue 0, packet 1) reads 8 bytes at \
-             {shared}, with no agent-scope release after the first"
+            "\"mix\" in the step \"produce\" (queue 0, packet 0) writes and \"mix\" (queue 0, packet 1) \
+             reads 8 bytes at {shared}, with no agent-scope release after the first"
         )
     );
 }

@@ -89,7 +89,7 @@ impl Verifier {
             steps.extend((0..batch.step_count()).map(|step| {
                 let place = Place { lane, packet: batch.first_packet_at(step) };
                 let spans = batch.buffers_at(step).filter_map(Span::of_buffer).collect();
-                Step { place, actor: dispatch(place, batch.name_at(step)), spans }
+                Step { place, actor: dispatch(place, batch, step), spans }
             }));
         }
         Self { queues, steps, plan: None }
@@ -206,7 +206,7 @@ impl Plan {
                 let (Work::Launch(launch), place) = (&command.work, Place { lane, packet }) else {
                     continue;
                 };
-                steps.push(step(*launch, place, dispatch(place, graph.name(*launch))));
+                steps.push(step(*launch, place, dispatch(place, &graph.steps, *launch)));
             }
         }
         let mut copies = Vec::new();
@@ -236,9 +236,10 @@ impl Plan {
     }
 }
 
-fn dispatch(place: Place, name: &str) -> Actor {
+fn dispatch(place: Place, batch: &Batch, step: usize) -> Actor {
     let (queue, packet) = (place.lane as u64, PacketId::new(place.packet as u64));
-    Actor::Dispatch { queue, packet, name: name.into() }
+    let label = batch.label_at(step).map(Into::into);
+    Actor::Dispatch { queue, packet, name: batch.name_at(step).into(), label }
 }
 
 /// Pairs each access with the write of its bytes before it, and each read also with the write after

@@ -54,7 +54,8 @@ pub(super) enum Author {
         /// Whether it runs the mock itself, and so knows with no wait what has ended.
         is_stepping: bool,
     },
-    Copy,
+    /// A copy or a fill, with its label.
+    Copy(Option<Arc<str>>),
     Dispatch(Arc<Dispatch>),
 }
 
@@ -66,6 +67,7 @@ pub(super) struct Dispatch {
     pub queue: u64,
     pub packet: PacketId,
     pub kernel: Arc<KernelInfo>,
+    pub label: Option<Arc<str>>,
     pub pointers: Pointers,
     /// Whether its code has run a fence.
     pub has_fenced: bool,
@@ -80,11 +82,12 @@ impl Access {
     pub(super) fn side(&self, before: RangeInclusive<u64>) -> Side {
         let actor = match &self.author {
             Author::Host { .. } => Actor::Host,
-            Author::Copy => Actor::Copy { label: None },
+            Author::Copy(label) => Actor::Copy { label: label.as_deref().map(Into::into) },
             Author::Dispatch(it) => Actor::Dispatch {
                 queue: it.queue,
                 packet: it.packet,
                 name: it.kernel.demangled_name().into(),
+                label: it.label.as_deref().map(Into::into),
             },
         };
         let pointers = match &self.author {

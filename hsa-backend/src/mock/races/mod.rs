@@ -35,7 +35,7 @@ use super::machine::Machine;
 use super::signal::SignalCell;
 use crate::MemoryKind;
 use crate::race::{Race, Use};
-use crate::role::Role;
+use crate::role::{self, Role};
 
 const MOST_RACES: usize = 1024;
 
@@ -95,7 +95,7 @@ impl RaceDetector {
                 let Ok(done) = SignalCell::find(machine, done) else { return };
                 let stamp =
                     Stamp { sequence: Sequence::Copies, number: self.copies.fetch_add(1, Relaxed) };
-                check(&mut done.clock.lock(), stamp, Author::Copy);
+                check(&mut done.clock.lock(), stamp, Author::Copy(role::copy_label()));
             }
             Role::Bookkeeping => {}
         }

@@ -128,6 +128,7 @@ impl QueueOrder {
         &self,
         packet: PacketId,
         kernel: &Arc<KernelInfo>,
+        label: Option<Arc<str>>,
         pointers: Pointers,
     ) -> Box<Trace> {
         let mut state = self.state.lock();
@@ -138,6 +139,7 @@ impl QueueOrder {
             queue: self.id,
             packet,
             kernel: Arc::clone(kernel),
+            label,
             pointers,
             has_fenced: false,
             atomics: Default::default(),
