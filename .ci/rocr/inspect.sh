@@ -23,9 +23,14 @@ inspect() {
     [ $status = "$(jq '[(.findings | length), 1] | min' "$work/report")" ] || fail "aql inspect exited with $status"
 }
 
+# start PROGRAM CASE: sets $pid.
+start() {
+    read -r pid < <(on_rocr "$work/$1" "$2" conformance/kernels/code-objects/gfx906.hsaco) || fail "$1 $2 did not start"
+}
+
 # expect PROGRAM CASE [KIND TEXT]: the program has this one finding, or none.
 expect() {
-    read -r pid < <(on_rocr "$work/$1" "$2" conformance/kernels/code-objects/gfx906.hsaco) || fail "$1 $2 did not start"
+    start "$1" "$2"
     if [ $# = 4 ]; then
         inspect_until "$pid" "[.findings[].kind] == [\"$3\"] and (.findings[0].message | contains(\"$4\"))"
     else
@@ -60,3 +65,9 @@ for rocr in "${ROCRS[@]}"; do
     done
     echo "each hang has its cause, and idle and busy programs have none"
 done
+
+# Two queues that hang in the same way share their advice.
+start c kernels
+inspect_until "$pid" '[.findings[].kind] == ["running_kernel", "running_kernel"]'
+target/debug/aql inspect --watch 0.1 "$pid" >"$work/text" || [ $? = 1 ]
+[ "$(grep -c '^running_kernel: ' "$work/text") $(grep -c 'loops for ever' "$work/text")" = "2 1" ] || fail "$(cat "$work/text")"

@@ -108,12 +108,13 @@ int main(int argc, char** argv) {
     barrier(first, new_signal(1), NONE);
   } else if (!strcmp(name, "unpublished")) {
     hsa_queue_add_write_index_relaxed(first, 1);
-  } else if (!strcmp(name, "kernel")) {
+  } else if (!strcmp(name, "kernel") || !strcmp(name, "kernels")) {
     struct { uint32_t *flag, *status, timeout_ms; }* arguments = new_page();
     arguments->flag = new_page();
     arguments->status = new_page();
     arguments->timeout_ms = 600000;
     launch(first, "spin.kd", arguments, NONE);
+    if (!strcmp(name, "kernels")) launch(new_queue(), "spin.kd", arguments, NONE);
   } else if (!strcmp(name, "busy")) {
     hsa_signal_store_screlease(first_done, INT64_MAX);
   }

@@ -10,40 +10,41 @@ use super::watch::Observation;
 use super::{Finding, FindingKind, PendingPacket, Queue, QueueState};
 
 pub(super) fn finding(cause: &Cause<'_>, observations: &[Observation]) -> Finding {
-    let (kind, sentences) = match cause {
-        Cause::Cycle(edges) => (FindingKind::Cycle, cycle(edges)),
+    match cause {
+        Cause::Cycle(edges) => cycle(edges),
         Cause::Orphan(waiters, wait) => orphan(waiters, wait, observations),
-        Cause::UnpublishedSlot(stuck) => (FindingKind::UnpublishedSlot, unpublished_slot(*stuck)),
-        Cause::RunningKernel(stuck) => (FindingKind::RunningKernel, running_kernel(*stuck)),
-        Cause::Stalled(stuck) => (FindingKind::StalledQueue, stalled(*stuck)),
-        Cause::UnreadableRing(queue) => (FindingKind::StalledQueue, unreadable_ring(queue)),
-    };
-    Finding { kind, message: sentences.join(" ") }
+        Cause::UnpublishedSlot(stuck) => unpublished_slot(*stuck),
+        Cause::RunningKernel(stuck) => running_kernel(*stuck),
+        Cause::Stalled(stuck) => stalled(*stuck),
+        Cause::UnreadableRing(queue) => unreadable_ring(queue),
+    }
 }
 
-fn cycle(edges: &[Edge<'_>]) -> Vec<String> {
+impl Finding {
+    fn new(kind: FindingKind, sentences: &[String], advice: &str) -> Self {
+        Self { kind, message: sentences.join(" "), advice: advice.into() }
+    }
+}
+
+fn cycle(edges: &[Edge<'_>]) -> Finding {
     let steps = edges.iter().map(|Edge { waiter, dependency, completer }| {
         let verb = if matches!(dependency, Dependency::Word { .. }) { "write" } else { "complete" };
         format!("Packet {waiter} waits for {dependency}, which packet {completer} would {verb}.")
     });
-    let conclusion = "Each wait holds up the packet that would end another, or itself, so none \
+    let advice = "Each wait holds up the packet that would end another, or itself, so none \
         can end. Submit each packet before the waits that depend on it.";
-    steps.chain([conclusion.into()]).collect()
+    Finding::new(FindingKind::Cycle, &Vec::from_iter(steps), advice)
 }
 
-fn orphan(
-    waiters: &[Stuck<'_>],
-    wait: &Wait,
-    observations: &[Observation],
-) -> (FindingKind, Vec<String>) {
+fn orphan(waiters: &[Stuck<'_>], wait: &Wait, observations: &[Observation]) -> Finding {
     let subject = match waiters {
         [waiter] => format!("Packet {waiter} waits"),
         _ => format!("Packets {} wait", join(waiters, " and ")),
     };
-    let (kind, reason) = match wait.any_of[..] {
+    let (kind, advice) = match wait.any_of[..] {
         [] => {
-            let text = format!("{subject} for ever: a barrier-OR with no dependency never ends.");
-            return (FindingKind::OrphanSignal, vec![text]);
+            let advice = "A barrier-OR with no dependency never ends.";
+            return Finding::new(FindingKind::OrphanSignal, &[subject + " for ever."], advice);
         }
         [Dependency::Word { .. }] => (
             FindingKind::RunningKernel,
@@ -52,7 +53,7 @@ fn orphan(
         ),
         [Dependency::Signal { value: Some(..0), .. }] => (
             FindingKind::OrphanSignal,
-            "It is past 0, so it was completed more often than its initial value allows.",
+            "The signal is past 0, so it was completed more often than its initial value allows.",
         ),
         [Dependency::Signal { value: None, .. } | Dependency::Comparison { value: None, .. }] => (
             FindingKind::OrphanSignal,
@@ -65,60 +66,60 @@ fn orphan(
              should set it.",
         ),
     };
-    let mut sentences =
-        vec![format!("{subject} for {}.", join(&wait.any_of, " or ")), reason.into()];
+    let mut sentences = vec![format!("{subject} for {}.", join(&wait.any_of, " or "))];
     if observations.iter().any(|it| it.queue.unread_packets > 0) {
-        sentences.push("Some pending packets were not read, and one of those may do it.".into());
+        sentences
+            .push("Some pending packets were not read, and one of those may end the wait.".into());
     }
     if observations.iter().any(|it| it.queue.state == QueueState::Moving) {
         sentences.push("Other queues are moving, so the program may still get to it.".into());
     }
-    (kind, sentences)
+    Finding::new(kind, &sentences, advice)
 }
 
-fn unpublished_slot(Stuck { queue, head }: Stuck<'_>) -> Vec<String> {
+fn unpublished_slot(Stuck { queue, head }: Stuck<'_>) -> Finding {
     let id = head.pending.id;
-    vec![format!(
+    let seen = format!(
         "Packet {id} of queue {} was reserved and never published: the header of slot {} is still \
-         invalid, which holds up all later packets. Look for a producer that reserved it, \
-         and then blocked, failed or returned before it stored the header.",
+         invalid, which holds up all later packets.",
         queue.address,
         queue.size.slot(id),
-    )]
+    );
+    let advice = "Look for a producer that reserved the slot, and then blocked, failed or \
+        returned before it stored the header.";
+    Finding::new(FindingKind::UnpublishedSlot, &[seen], advice)
 }
 
-fn running_kernel(stuck: Stuck<'_>) -> Vec<String> {
-    let mut sentences = vec![format!(
-        "Packet {stuck} has not finished. The kernel is long, loops for ever, or polls memory that \
-         nothing writes. If the GPU is idle, it has faulted or its doorbell was never rung."
-    )];
+fn running_kernel(stuck: Stuck<'_>) -> Finding {
+    let mut sentences = vec![format!("Packet {stuck} has not finished.")];
     let Stuck { queue, head } = stuck;
     let is_held_up = |it: &&PendingPacket| it.id.is_after(head.pending.id) && it.kernel.is_some();
     if let Some(pending) = queue.packets.iter().find(is_held_up) {
-        sentences.push(format!(
-            "If it waits for a later kernel of its own queue, such as packet {}, it never ends. HIP \
-             puts several streams on one queue once there are more than GPU_MAX_HW_QUEUES.",
-            Completer { queue, pending }
-        ));
+        sentences.push(format!("Behind it is packet {}.", Completer { queue, pending }));
     }
     sentences.extend(other_suspect(stuck));
-    sentences
+    let advice = "The kernel is long, loops for ever, or polls memory that nothing writes. It also \
+        never ends if it waits for a kernel behind it, and HIP puts several streams on one queue once \
+        there are more than GPU_MAX_HW_QUEUES. If the GPU is idle, it has faulted or its doorbell was \
+        never rung.";
+    Finding::new(FindingKind::RunningKernel, &sentences, advice)
 }
 
-fn stalled(stuck: Stuck<'_>) -> Vec<String> {
-    let mut sentences = vec![format!(
-        "Packet {stuck} waits for no signal, yet the GPU does not finish it. Its doorbell was \
-         never rung, or the queue has stopped: see the program's standard error, and dmesg."
-    )];
+fn stalled(stuck: Stuck<'_>) -> Finding {
+    let mut sentences =
+        vec![format!("Packet {stuck} waits for no signal, yet the GPU does not finish it.")];
     sentences.extend(other_suspect(stuck));
-    sentences
+    let advice = "The doorbell was never rung, or the queue has stopped: see the program's \
+        standard error, and dmesg.";
+    Finding::new(FindingKind::StalledQueue, &sentences, advice)
 }
 
-fn unreadable_ring(queue: &Queue) -> Vec<String> {
-    vec![format!(
-        "Queue {} stays at packet {}, and its ring cannot be read. The ring may have been freed.",
+fn unreadable_ring(queue: &Queue) -> Finding {
+    let seen = format!(
+        "Queue {} stays at packet {}, and its ring cannot be read.",
         queue.address, queue.read_index,
-    )]
+    );
+    Finding::new(FindingKind::StalledQueue, &[seen], "The ring may have been freed.")
 }
 
 /// What else may be to blame, since a real GPU's read index is not exact.

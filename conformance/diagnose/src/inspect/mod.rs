@@ -7,7 +7,7 @@
 //!
 //! let report = aql_diagnose::inspect::process(4242, Duration::from_secs(2))?;
 //! for finding in &report.findings {
-//!     println!("{}: {}", finding.kind.name(), finding.message);
+//!     println!("{}: {} {}", finding.kind.name(), finding.message, finding.advice);
 //! }
 //! # Ok::<(), aql_diagnose::inspect::Error>(())
 //! ```

@@ -77,8 +77,10 @@ pub struct PendingPacket {
 pub struct Finding {
     /// The kind of cause.
     pub kind: FindingKind,
-    /// What is stuck, and what to look for. It may quote a kernel's name, which is not escaped.
+    /// What is stuck. It may quote a kernel's name, which is not escaped.
     pub message: String,
+    /// Why that happens, and what to look for. Findings that are alike have the same text.
+    pub advice: String,
 }
 
 /// The kinds of root cause.

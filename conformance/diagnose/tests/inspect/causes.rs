@@ -25,7 +25,7 @@ fn a_running_kernel_may_be_waiting_for_the_one_behind_it() {
     let mut process = Process::emulated();
     let [spin, later] = ["spin", "nop"].map(|name| process.launch(name).build());
     process.queue(&[spin, barrier(NONE, NONE), later]);
-    assert_findings(&process, &[(RunningKernel, "such as packet 65 ")]);
+    assert_findings(&process, &[(RunningKernel, "Behind it is packet 65 ")]);
 }
 
 #[test]

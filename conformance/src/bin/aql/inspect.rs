@@ -90,8 +90,18 @@ fn write_text(out: &mut impl Write, report: &Report) -> io::Result<()> {
     if report.findings.is_empty() {
         writeln!(out, "no hang found in the GPU's queues")?;
     }
-    for Finding { kind, message, .. } in &report.findings {
-        writeln!(out, "{}: {}", kind.name(), cli::escape(message))?;
+    write_findings(out, &report.findings)
+}
+
+/// Findings that are alike come together and share their advice, as those of a collective's queues do.
+fn write_findings(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
+    let mut findings = Vec::from_iter(findings);
+    findings.sort_by_key(|finding| (finding.kind.name(), &finding.advice));
+    for alike in findings.chunk_by(|left, right| left.advice == right.advice) {
+        for Finding { kind, message, .. } in alike {
+            writeln!(out, "{}: {}", kind.name(), cli::escape(message))?;
+        }
+        writeln!(out, "  {}", alike[0].advice)?;
     }
     Ok(())
 }
@@ -165,6 +175,7 @@ struct JsonPacket<'a> {
 struct JsonFinding<'a> {
     kind: &'static str,
     message: &'a str,
+    advice: &'a str,
 }
 
 impl<'a> JsonReport<'a> {
@@ -187,6 +198,7 @@ impl<'a> JsonReport<'a> {
         let finding = |finding: &'a Finding| JsonFinding {
             kind: finding.kind.name(),
             message: &finding.message,
+            advice: &finding.advice,
         };
         Self {
             queues: report.queues.iter().map(queue).collect(),
