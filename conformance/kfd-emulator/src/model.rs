@@ -52,6 +52,11 @@ impl Model {
         }
     }
 
+    /// The most queues that the driver gives one process.
+    pub(crate) fn max_queues(self) -> u32 {
+        if self.is_mi300_class() { 255 } else { 127 }
+    }
+
     pub(crate) fn limits(self) -> AgentLimits {
         let mut limits = AgentLimits::for_target(self.target);
         // It is the runtime that refuses too much scratch.

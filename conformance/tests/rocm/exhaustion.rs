@@ -1,11 +1,11 @@
-//! Running out of device memory is an error, though ROCr would then visit every destroyed queue.
+//! Running out of device memory or of queues is an error, though either can crash ROCr.
 
 use std::{iter, thread};
 
 use aql_core::{BarrierAnd, Status};
 use hsa_backend::{Agent, Buffer, MemoryKind};
 
-use crate::process::Process;
+use crate::process::{Process, variable};
 use crate::{dispatch, gpu, is_rocr_5, kernargs, kernel, run, run_alone};
 
 const MIB: usize = 1 << 20;
@@ -108,6 +108,37 @@ emulated! {
             };
             assert_eq!(error.status(), Some(Status::OUT_OF_RESOURCES), "{error}");
             run(&queues[0], BarrierAnd::new()).unwrap();
+        });
+    }
+
+    fn queues_run_out_and_dropped_ones_can_be_had_again() {
+        for model in ["gfx906", "gfx942"].into_iter().filter(|&it| it == "gfx906" || !is_rocr_5()) {
+            Process::new().set("GFX", model).run(|| {
+                let agent = gpu();
+                let mut streams = Vec::new();
+                let error = loop {
+                    match agent.stream() {
+                        Ok(stream) => streams.push(stream),
+                        Err(error) => break error,
+                    }
+                };
+                assert_eq!(error.status(), Some(Status::OUT_OF_RESOURCES), "{error}");
+                assert!((96..255).contains(&streams.len()), "{}", streams.len());
+                // ROCr now needs a queue of its own, and an older one may have none left.
+                let copied = agent.allocate(MemoryKind::Device, 4);
+                assert!(copied.is_ok() || variable("ROCR") != "newest", "{copied:?}");
+                streams.pop();
+                run_alone(&agent, BarrierAnd::new()).unwrap();
+            });
+        }
+    }
+
+    fn no_hint_of_private_memory_is_too_large() {
+        small_gpu().run(|| {
+            for bytes in [0, 1, 4096, 200_000, u32::MAX - 1] {
+                let queue = gpu().queue().private_size_hint(bytes).build().unwrap();
+                run(&queue, BarrierAnd::new()).unwrap();
+            }
         });
     }
 

@@ -157,7 +157,8 @@ emulated! {
             }
             assert_eq!(info.pci_address.as_deref(), Some("0000:03:00.0"));
             assert_eq!((info.wavefront_size, info.compute_units, info.waves_per_unit), (64, 4, 40));
-            assert_eq!((info.min_queue_size, info.max_queue_size, info.max_queues), (64, 131_072, 128));
+            assert_eq!((info.min_queue_size, info.max_queue_size), (64, 131_072));
+            assert_eq!(info.max_queues, if variable("ROCR") == "newest" { 96 } else { 128 });
             assert_eq!((info.limits.workgroup_max_dim, info.limits.group_segment_max_size), ([1024; 3], 65_536));
             assert_eq!((info.hsa_version, info.default_rounding), ((1, 1), Rounding::Near));
             assert_eq!(info.cache_sizes, [16 << 10, 4 << 20, 0, 0]);

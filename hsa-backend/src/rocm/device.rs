@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::pools::Pools;
+use super::queue_limit::QueueLimit;
 use super::vram::Vram;
 use super::{info, sys};
 use crate::driver::{Driver, System};
@@ -32,6 +33,7 @@ pub(super) struct Device {
     pub(super) info: AgentInfo,
     pub(super) pools: Pools,
     pub(super) vram: Vram,
+    pub(super) queue_limit: QueueLimit,
     ticks_per_second: u64,
 }
 
@@ -45,12 +47,16 @@ impl Device {
     ) -> &'static Self {
         let pools = Pools::choose(api, handle, all);
         let frequency = api.get(sys::System, sys::HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY);
+        let mut info = info::read(api, library, handle, &pools);
+        let queue_limit = QueueLimit::new(api, &info.isa);
+        info.max_queues = info.max_queues.min(queue_limit.most);
         let device = Self {
             api,
             handle,
-            info: info::read(api, library, handle, &pools),
+            info,
             pools,
             vram: Vram::new(api, handle),
+            queue_limit,
             ticks_per_second: frequency.unwrap_or_default().max(1),
         };
         DEVICES.lock().push_mut(Box::leak(Box::new(device)))

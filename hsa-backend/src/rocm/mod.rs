@@ -56,6 +56,7 @@ mod memory;
 mod module;
 mod pools;
 mod queue;
+mod queue_limit;
 mod queue_pointer;
 mod runtime;
 mod signal;

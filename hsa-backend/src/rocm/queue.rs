@@ -14,6 +14,7 @@ use aql_queue::{
 
 use super::device::{Device, Ownership};
 use super::faults::{self, Watch};
+use super::queue_limit::QueuePermit;
 use super::queue_pointer::QueuePointer;
 use super::signal::{RocmSignal, snapshot};
 use super::sys::{self, check};
@@ -22,7 +23,8 @@ use crate::driver::{DriverQueue, ErrorSink, QueueRequest, SoftQueue};
 use crate::queue::functions::{HsaSignal, QueueFunctions, StoreSignal};
 use crate::{AgentInfo, Error, Signal, StillRunning};
 
-/// Asks the runtime to choose a segment's size.
+/// Asks the runtime to choose a segment's size. A user's hint is never passed on: with any but 0,
+/// ROCr 6.3 refuses the queue and ROCr 7 crashes. Scratch memory grows as kernels need it.
 const NO_HINT: u32 = u32::MAX;
 
 /// The fields are in the order in which they must be dropped.
@@ -35,6 +37,8 @@ pub(super) struct RocmQueue {
     doorbell: sys::Signal,
     raw: QueuePointer,
     soft_doorbell: Option<Signal>,
+    /// Present if it is a hardware queue of our own.
+    _permit: Option<QueuePermit>,
 }
 
 impl RocmQueue {
@@ -50,7 +54,8 @@ impl RocmQueue {
                 "a cooperative queue of its own; borrow the runtime's".into(),
             ));
         }
-        let Device { api, info, vram, .. } = device;
+        let Device { api, info, vram, queue_limit, .. } = device;
+        let permit = queue_limit.take()?;
         let size = request.size;
         let guard = if env::var_os("HSA_ALLOCATE_QUEUE_DEV_MEM").is_some_and(|value| value == "1") {
             vram.lock_to_allocate(Purpose::Ring, u64::from(size) * size_of::<Packet>() as u64)?
@@ -66,7 +71,7 @@ impl RocmQueue {
                 request.queue_type.get(),
                 faults::on_queue_error,
                 ptr::null_mut(),
-                request.private_size_hint.unwrap_or(NO_HINT),
+                NO_HINT,
                 NO_HINT,
                 &mut pointer,
             )
@@ -81,7 +86,7 @@ impl RocmQueue {
         vram.note_queue();
         let raw = QueuePointer::new(device, pointer, Ownership::Owned);
         raw.configure(request)?;
-        Self::new(raw, Some(errors), None)
+        Ok(Self { _permit: Some(permit), ..Self::new(raw, Some(errors), None)? })
     }
 
     pub(super) fn soft(
@@ -163,6 +168,7 @@ impl RocmQueue {
             doorbell: sys::Signal(descriptor.doorbell_signal.get()),
             raw,
             soft_doorbell,
+            _permit: None,
         })
     }
 

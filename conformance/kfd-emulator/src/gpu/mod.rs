@@ -87,9 +87,9 @@ impl Gpu {
 
     pub(crate) fn create_queue(&mut self, request: &abi::CreateQueue) -> Result<QueueId, Errno> {
         let first = self.index.0 as u32 * QUEUES_PER_GPU;
-        let mut ids = (first..first + QUEUES_PER_GPU).map(QueueId);
-        let id = ids.find(|id| !self.queues.contains_key(id)).ok_or(Errno::NOMEM)?;
         let model = self.platform.config.models[self.index.0];
+        let mut ids = (first..first + model.max_queues()).map(QueueId);
+        let id = ids.find(|id| !self.queues.contains_key(id)).ok_or(Errno::NOSPC)?;
         let queue = Queue::new(request, model, &self.memory, self.platform).ok_or(Errno::FAULT)?;
         id.doorbell(&self.doorbells).store(NOT_RUNG, Relaxed);
         self.queues.insert(id, queue);
