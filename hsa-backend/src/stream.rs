@@ -5,7 +5,7 @@
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use aql_core::FenceScope;
 use zerocopy::{Immutable, IntoBytes};
@@ -13,9 +13,8 @@ use zerocopy::{Immutable, IntoBytes};
 use crate::copy::{Job, Source};
 use crate::deadline::Countdown;
 use crate::launch::{LaunchCache, Needs};
-use crate::queue::{Kernargs, StreamStep};
+use crate::queue::{Kernargs, StreamStep, drop_when_idle};
 use crate::system::HostWrites;
-use crate::wait::{CLEANUP, calling};
 use crate::{
     Batch, Buffer, Deadline, Event, Launch, Queue, QueueHandle, Submission, SubmitError, WaitError,
 };
@@ -51,7 +50,7 @@ use crate::{
 /// Dropping it lets its work finish, without waiting for that. To abandon the work,
 /// [`inactivate`](QueueHandle::inactivate) it first.
 pub struct Stream {
-    /// After a drop, the cleanup thread holds it until its work has finished.
+    /// It outlives the stream until its work has finished.
     queue: Arc<Queue>,
     /// What the latest system-scope acquire has seen. `None` if the next launch needs one anyway.
     acquired: Option<HostWrites>,
@@ -297,17 +296,8 @@ impl Drop for Stream {
         if !self.core.is_idle() {
             // If the ring is full, the cleanup timer adds the checkpoint later.
             let _ = self.queue.checkpoint(Duration::ZERO.into());
-            drop_when_idle(Arc::clone(&self.queue), Duration::from_millis(1));
+            drop_when_idle(&self.queue);
         }
-    }
-}
-
-/// Holds `queue` until its work has finished or it has stopped, looking again after `pause`.
-fn drop_when_idle(queue: Arc<Queue>, pause: Duration) {
-    const LONGEST_PAUSE: Duration = Duration::from_millis(250);
-    if queue.check().is_ok() && !queue.core.is_idle() {
-        let again = calling(move || drop_when_idle(queue, (2 * pause).min(LONGEST_PAUSE)));
-        CLEANUP.wake_at(Instant::now() + pause, again);
     }
 }
 

@@ -44,7 +44,7 @@ impl Copier {
                         Role::Bookkeeping.run(|| Scheduler::default().run(&shared));
                     })
                 });
-                let started = started.map_err(|error| Error::Driver(error.into()));
+                let started = started.map_err(Error::no_thread);
                 // A stream may be waiting for the job already.
                 let started =
                     started.inspect_err(|cause| job.done().abandon(&job.failure(cause)))?;

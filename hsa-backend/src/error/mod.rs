@@ -236,6 +236,10 @@ impl Error {
         }
     }
 
+    pub(crate) fn no_thread(cause: io::Error) -> Self {
+        Self::Driver(format!("cannot start a thread: {cause}").into())
+    }
+
     /// The runtime's status, if it was the runtime that refused.
     pub fn status(&self) -> Option<Status> {
         match self {

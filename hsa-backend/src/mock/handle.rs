@@ -174,7 +174,7 @@ impl MockBuilder {
     pub fn build(self) -> Result<Mock, Error> {
         let system = self.system.unwrap_or_else(|| Arc::new(MockSystem::new()));
         let engine = Engine::start(Machine::new(self.config, system), self.interceptor);
-        let engine = engine.map_err(|error| Error::Driver(error.into()))?;
+        let engine = engine.map_err(Error::no_thread)?;
         let driver = MockDriver::new(engine, self.interpreter);
         Ok(Mock { agent: Agent::new(driver.clone()), driver })
     }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use aql_core::{PacketId, QueueFeatures, QueueType};
 use aql_queue::{Consumer, RawView};
 
+use super::dropped::drop_idle_queues;
 use super::lifecycle::{Attached, Callback, Core, Ownership};
 use super::ring::SoftRing;
 use super::soft::Server;
@@ -71,7 +72,9 @@ impl QueueBuilder {
 
     /// Creates the queue, and a [`Stream`] on it.
     pub fn build_stream(self) -> Result<Stream, Error> {
-        self.build().map(Stream::new)
+        let mut queue = self.build()?;
+        queue.handle.is_of_stream = true;
+        Ok(Stream::new(queue))
     }
 }
 
@@ -101,7 +104,8 @@ impl<P: Protocol> QueueBuilder<P> {
         self
     }
 
-    /// The private memory that a work-item is expected to need. Kernels may need more.
+    /// The private memory that a work-item is expected to need. Kernels may need more, and ROCm
+    /// ignores the hint.
     pub fn private_size_hint(mut self, bytes: u32) -> Self {
         self.options.request.private_size_hint = Some(bytes);
         self
@@ -194,6 +198,7 @@ impl Options {
             request.soft = Some(SoftQueue { doorbell: agent.signal(0)?, features });
         }
         check(&agent, &request)?;
+        drop_idle_queues(&agent);
 
         let track = timeline.map(|(timeline, name)| timeline.track(&agent, name));
         let core = Core::new(callback, track)?;

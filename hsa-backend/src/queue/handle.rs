@@ -9,6 +9,7 @@ use aql_queue::{Consumer, ConsumerRing};
 use super::lifecycle::{Attached, Core, GRACE};
 use super::ring::{QueueRing, SoftRing};
 use crate::driver::DriverQueue;
+use crate::role::Role;
 use crate::wait::Goal;
 use crate::{Agent, Deadline, Error, QueuePosition, Signal, Until, WaitError, WaitMode};
 
@@ -19,6 +20,8 @@ pub struct QueueHandle {
     pub(crate) core: Arc<Core>,
     driver: Arc<dyn DriverQueue>,
     is_served: bool,
+    /// A stream's drop waits for nothing, so the program learns nothing from it.
+    pub(super) is_of_stream: bool,
     agent: Agent,
 }
 
@@ -33,7 +36,7 @@ impl QueueHandle {
         let is_served = attached.server.is_some();
         let agent = attached.agent.clone();
         core.attach(attached);
-        let made = (ring, Self { core, driver, is_served, agent });
+        let made = (ring, Self { core, driver, is_served, is_of_stream: false, agent });
         let (_, handle) = &made;
         handle.agent.add_queue(handle.descriptor(), &handle.core)?;
         Ok(made)
@@ -136,7 +139,8 @@ impl QueueHandle {
 
 impl Drop for QueueHandle {
     fn drop(&mut self) {
+        let role = if self.is_of_stream { Role::Bookkeeping } else { Role::current() };
         // On failure the queue has kept all that the agent may still touch.
-        let _ = self.close();
+        let _ = role.run(|| self.close());
     }
 }

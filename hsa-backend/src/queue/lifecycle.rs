@@ -77,7 +77,7 @@ impl Core {
         Ok(Arc::new(Self {
             state: State::new(),
             spares: Spares::new(),
-            cleanup: Cleanup::new().map_err(|error| Error::Driver(error.into()))?,
+            cleanup: Cleanup::new().map_err(Error::no_thread)?,
             services: QueueServices::default(),
             plan_turn: Mutex::default(),
             track,

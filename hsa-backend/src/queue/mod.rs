@@ -4,6 +4,7 @@ mod append;
 mod builder;
 mod cleanup;
 mod drain;
+mod dropped;
 pub(crate) mod functions;
 mod handle;
 mod in_flight;
@@ -26,6 +27,7 @@ use aql_queue::{Producer, RawView, Reservation, ReserveError, Standard};
 use parking_lot::Mutex;
 
 pub use self::builder::{Priority, QueueBuilder};
+pub(crate) use self::dropped::drop_when_idle;
 pub use self::handle::QueueHandle;
 use self::lifecycle::{Attached, Ownership};
 pub(crate) use self::lifecycle::{Core, GRACE};

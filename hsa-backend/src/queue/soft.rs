@@ -103,7 +103,7 @@ impl Server {
             Self::run(consumer, host, bell.driver(), &errors);
         };
         let thread = thread::Builder::new().name("hsa-soft-queue".into()).spawn(serve);
-        let thread = thread.map_err(|error| Error::Driver(error.into()))?;
+        let thread = thread.map_err(Error::no_thread)?;
         Ok(Self { doorbell, shared, id: thread.thread().id(), thread: Some(thread).into() })
     }
 

@@ -18,7 +18,7 @@ impl ServiceThread {
             work();
         };
         let thread = thread::Builder::new().name(name.into()).spawn(run);
-        thread.map(|_| Self(ended)).map_err(|error| Error::Driver(error.into()))
+        thread.map(|_| Self(ended)).map_err(Error::no_thread)
     }
 }
 

@@ -160,6 +160,24 @@ fn one_streams_wait_for_a_past_event_does_nothing_for_another() {
 }
 
 #[test]
+fn dropping_a_stream_is_no_wait_for_its_work() {
+    for (is_recorded, is_awaited) in [(false, false), (true, false), (true, true)] {
+        let rig = Rig::new(Mock::builder().stepped());
+        for op in [writer(), reader()] {
+            let mut stream = rig.agent.stream().unwrap();
+            // SAFETY: the kernel stays within its views.
+            rig.with_launch(&op, |it| unsafe { stream.launch(it, LONG) }).unwrap();
+            let end = is_recorded.then(|| stream.record(LONG).unwrap());
+            settle(&rig.mock);
+            end.filter(|_| is_awaited).iter().for_each(|end| end.wait(LONG).unwrap());
+            drop(stream);
+            settle(&rig.mock);
+        }
+        assert_eq!(missing(&rig.mock), Vec::from_iter((!is_awaited).then_some(Missing::Order)));
+    }
+}
+
+#[test]
 fn a_copy_and_a_dispatch_need_an_event_and_system_scope() {
     let check = |is_ordered: bool, acquire, expected: &[Missing]| {
         let rig = Rig::new(Mock::builder());

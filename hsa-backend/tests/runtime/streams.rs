@@ -326,3 +326,20 @@ fn a_repeated_launch_has_the_packet_and_the_kernargs_of_a_fresh_one() {
         assert_eq!(seen.recv_timeout(LONG).unwrap(), seen.recv_timeout(LONG).unwrap());
     }
 }
+
+#[test]
+fn dropped_streams_that_have_finished_make_room_for_new_ones() {
+    let agent = Mock::new().agent();
+    let gate = agent.signal(1).unwrap();
+    let dropped = |_| {
+        let mut stream = agent.stream().unwrap();
+        stream.wait_for(&gate, LONG).unwrap();
+        stream.record(LONG).unwrap()
+    };
+    let ends: Vec<_> = (0..8).map(dropped).collect();
+    gate.store(0);
+    ends.iter().for_each(|end| end.wait(LONG).unwrap());
+    let _new = agent.stream().unwrap();
+    // The cleanup thread may be in the middle of dropping one.
+    assert!(agent.live_queues().len() <= 2);
+}

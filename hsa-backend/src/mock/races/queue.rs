@@ -4,6 +4,7 @@
 //! the barrier bit learns nothing of earlier dispatches, even if they are long over.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::sync::Arc;
 
 use aql_core::{Decoded, Header, Packet, PacketId};
@@ -15,6 +16,7 @@ use super::signal::SignalClock;
 use super::trace::Trace;
 use crate::code_object::KernelInfo;
 use crate::mock::machine::Machine;
+use crate::role::Role;
 
 pub(in crate::mock) struct QueueOrder {
     machine: Arc<Machine>,
@@ -172,12 +174,14 @@ impl QueueOrder {
         signal.publish(&state.started, change)
     }
 
-    /// The host has stopped the queue, and so knows that what has ended is over.
+    /// If the program is the first to stop the queue, it knows that what has ended is over.
     pub(in crate::mock) fn stopped(&self) {
         let mut state = self.state.lock();
-        let State { started, ended, .. } = &mut *state;
-        ended.join(started);
-        self.machine.system.races.change_host(|host| host.join(ended));
+        let mut ended = mem::take(&mut state.ended);
+        ended.join(&mem::take(&mut state.started));
+        if Role::current() == Role::Program {
+            self.machine.system.races.change_host(|host| host.join(&ended));
+        }
     }
 
     /// Starts the latest packet and gives its header, unless it has started.
