@@ -6,7 +6,7 @@ use aql_core::{BarrierAnd, Status};
 use hsa_backend::{Agent, Buffer, MemoryKind};
 
 use crate::process::{Process, variable};
-use crate::{dispatch, gpu, is_rocr_5, kernargs, kernel, run, run_alone};
+use crate::{dispatch, function, gpu, is_rocr_5, kernargs, kernel, run, run_alone};
 
 const MIB: usize = 1 << 20;
 
@@ -38,6 +38,28 @@ fn fill(agent: &Agent, len: usize) -> Vec<Buffer> {
 
 fn fill_completely(agent: &Agent) -> Vec<Buffer> {
     [32 * MIB, 3 * MIB, MIB, 64 << 10].into_iter().flat_map(|len| fill(agent, len)).collect()
+}
+
+/// Takes every byte of device memory past the library's checks, as another process could.
+fn fill_as_other_code(agent: &Agent) {
+    type Visit = extern "C" fn(u64, &mut Vec<u64>) -> u32;
+    extern "C" fn list(region: u64, regions: &mut Vec<u64>) -> u32 {
+        regions.push(region);
+        0
+    }
+    // SAFETY: these are the types of ROCr's functions, and the agent and the region are its own.
+    unsafe {
+        let iterate: unsafe extern "C" fn(u64, Visit, &mut Vec<u64>) -> u32 =
+            function("hsa_agent_iterate_regions");
+        let allocate: unsafe extern "C" fn(u64, usize, &mut usize) -> u32 =
+            function("hsa_memory_allocate");
+        let mut regions = Vec::new();
+        assert_eq!(iterate(agent.driver().raw_handle(), list, &mut regions), 0);
+        // The GPU's own memory comes first.
+        for len in [32 * MIB, 2 * MIB, 4096] {
+            while allocate(regions[0], len, &mut 0) == 0 {}
+        }
+    }
 }
 
 fn mebibytes(buffers: &[Buffer]) -> usize {
@@ -131,6 +153,18 @@ emulated! {
                 run_alone(&agent, BarrierAnd::new()).unwrap();
             });
         }
+    }
+
+    fn a_gpu_that_other_code_has_filled_refuses_queues_and_copies() {
+        small_gpu().run(|| {
+            let agent = gpu();
+            let buffer = agent.allocate_uninit(MemoryKind::Device, 4).unwrap();
+            fill_as_other_code(&agent);
+            let queue = agent.queue().build().unwrap_err();
+            assert_eq!(queue.status(), Some(Status::OUT_OF_RESOURCES), "{queue}");
+            let copy = buffer.write(0, &7_u32).unwrap_err();
+            assert_eq!(copy.status(), Some(Status::OUT_OF_RESOURCES), "{copy}");
+        });
     }
 
     fn no_hint_of_private_memory_is_too_large() {

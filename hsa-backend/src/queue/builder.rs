@@ -132,7 +132,7 @@ impl<P: Protocol> QueueBuilder<P> {
 
     /// Runs its kernels only on these compute units, counted from 0 up to
     /// [`AgentInfo::compute_units`](crate::AgentInfo::compute_units). From gfx10 on, they must come in
-    /// pairs: an even number and the next.
+    /// pairs: an even number and the next. On a GPU with several dies, the numbers take turns among those.
     pub fn compute_units(mut self, units: impl IntoIterator<Item = u32>) -> Self {
         let count = self.options.agent.info().compute_units;
         let mut listed = BTreeSet::new();

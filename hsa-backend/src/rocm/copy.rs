@@ -51,7 +51,7 @@ pub(super) unsafe fn start(
     // ROCr creates a queue for the first copy on each route, and takes small copies another way.
     let route = Route { to: to_agent, from: from_agent, is_small: len < 1 << 20 };
     let is_new = !ROUTES.lock().contains(&route);
-    let _guard = is_new.then(|| device.vram.lock());
+    let _guard = is_new.then(|| device.vram.lock_to_create_queue()).transpose()?;
     // SAFETY: as the caller promises. An empty list of dependencies needs no array.
     let code = unsafe {
         (device.api.hsa_amd_memory_async_copy)(

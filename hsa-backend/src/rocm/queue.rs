@@ -58,9 +58,9 @@ impl RocmQueue {
         let permit = queue_limit.take()?;
         let size = request.size;
         let guard = if env::var_os("HSA_ALLOCATE_QUEUE_DEV_MEM").is_some_and(|value| value == "1") {
-            vram.lock_to_allocate(Purpose::Ring, u64::from(size) * size_of::<Packet>() as u64)?
+            vram.lock_to_allocate(Purpose::Queue, u64::from(size) * size_of::<Packet>() as u64)?
         } else {
-            vram.lock()
+            vram.lock_to_create_queue()?
         };
         let mut pointer = ptr::null_mut();
         // SAFETY: the runtime checks the request, and the callback uses no data.

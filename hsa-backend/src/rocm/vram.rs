@@ -23,13 +23,15 @@ use crate::Error;
 const BLOCK: u64 = 2 << 20;
 /// Left free for what ROCr allocates unasked, such as the ring of its queue for copies.
 const HEADROOM: u64 = 4 * BLOCK;
+/// A queue takes a page of device memory, and ROCr may create one of its own along with it.
+const QUEUE_BYTES: u64 = 2 * 4096;
 
 /// What device memory is wanted for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Purpose {
     Buffer,
     Code,
-    Ring,
+    Queue,
 }
 
 /// One GPU's memory.
@@ -90,9 +92,20 @@ impl Vram {
         self.state.lock().has_stopped_a_queue = true;
     }
 
-    /// For a call that may create a queue, and needs no more than the headroom.
-    pub(super) fn lock(&self) -> VramGuard<'_> {
+    fn lock(&self) -> VramGuard<'_> {
         VramGuard { vram: self, state: self.state.lock(), before: None }
+    }
+
+    /// For a call that may create a queue. It fails if other code has taken even the headroom,
+    /// since ROCr 7 [would crash](super::queue_limit).
+    pub(super) fn lock_to_create_queue(&self) -> Result<VramGuard<'_>, Error> {
+        let guard = self.lock();
+        match self.unused() {
+            Some(Unused { free: ..QUEUE_BYTES, .. }) => {
+                Err(out_of_memory(Purpose::Queue, QUEUE_BYTES, 0, 0))
+            }
+            _ => Ok(guard),
+        }
     }
 
     /// For a call that frees a buffer.
@@ -165,7 +178,7 @@ fn out_of_memory(purpose: Purpose, bytes: u64, usable: u64, held: u64) -> Error 
     let what = match purpose {
         Purpose::Buffer => "",
         Purpose::Code => " for code",
-        Purpose::Ring => " for a ring",
+        Purpose::Queue => " for a queue",
     };
     let free = usable.saturating_sub(HEADROOM);
     let caches = match held {
