@@ -133,6 +133,13 @@ emulated! {
         });
     }
 
+    fn rings_in_device_memory_need_a_large_bar() {
+        Process::new().env("HSA_ALLOCATE_QUEUE_DEV_MEM", "1").run(|| match gpu().queue().build() {
+            Ok(_) => assert!(is_rocr_5()),
+            Err(error) => assert!(!is_rocr_5() && error.to_string().contains("large BAR"), "{error}"),
+        });
+    }
+
     fn queues_run_out_and_dropped_ones_can_be_had_again() {
         for model in ["gfx906", "gfx942"].into_iter().filter(|&it| it == "gfx906" || !is_rocr_5()) {
             Process::new().set("GFX", model).run(|| {

@@ -168,11 +168,7 @@ impl Block {
             return Ok(());
         }
         let Self { device: Device { api, pools, info, .. }, kind, len, .. } = *self;
-        let access =
-            |pool| api.get((agent.handle, pool), sys::HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS);
-        let has_link = || {
-            pools.get(kind).and_then(access) > Some(sys::HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED)
-        };
+        let has_link = || pools.is_device_memory_linked_to(api, agent.handle);
         if kind.is_on_device() && !(agent.is_gpu() && has_link()) {
             let what = format!(
                 "access to the device memory of node {}; share host memory instead",

@@ -71,6 +71,13 @@ impl Pools {
         }
     }
 
+    /// Whether `agent` has a link to this one's device memory. The host has one only with a large BAR.
+    pub(super) fn is_device_memory_linked_to(&self, api: &Api, agent: sys::Agent) -> bool {
+        let access = |pool| api.get((agent, pool), sys::HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS);
+        self.get(MemoryKind::Device).and_then(access)
+            > Some(sys::HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED)
+    }
+
     pub(super) fn get(&self, kind: MemoryKind) -> Option<sys::Pool> {
         self.by_kind.iter().find(|(listed, _)| *listed == kind).map(|&(_, pool)| pool)
     }

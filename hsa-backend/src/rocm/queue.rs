@@ -57,7 +57,7 @@ impl RocmQueue {
         let Device { api, info, vram, queue_limit, .. } = device;
         let permit = queue_limit.take()?;
         let size = request.size;
-        let guard = if env::var_os("HSA_ALLOCATE_QUEUE_DEV_MEM").is_some_and(|value| value == "1") {
+        let guard = if has_rings_in_device_memory(device)? {
             vram.lock_to_allocate(Purpose::Queue, u64::from(size) * size_of::<Packet>() as u64)?
         } else {
             vram.lock_to_create_queue()?
@@ -176,6 +176,19 @@ impl RocmQueue {
     fn api(&self) -> &sys::Api {
         self.raw.device.api
     }
+}
+
+/// It is an error if the host could not write to such a ring, since ROCr would then crash.
+fn has_rings_in_device_memory(Device { api, pools, .. }: &Device) -> Result<bool, Error> {
+    const VARIABLE: &str = "HSA_ALLOCATE_QUEUE_DEV_MEM";
+    // ROCr 5.2 knows neither the variable nor this attribute.
+    let is_known = || api.get(sys::System, sys::HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR).is_some();
+    let is_wanted = env::var_os(VARIABLE).is_some_and(|value| value == "1") && is_known();
+    if is_wanted && !pools.is_device_memory_linked_to(api, pools.host) {
+        let what = format!("rings in device memory, which need a large BAR; unset {VARIABLE}");
+        return Err(Error::Unsupported(what.into()));
+    }
+    Ok(is_wanted)
 }
 
 // SAFETY: the slots never move, and the runtime loads the read index with acquire order.
