@@ -15,10 +15,13 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// No queue is looked at or dropped under this lock.
 static DROPPED: Mutex<Vec<Arc<Queue>>> = Mutex::new(Vec::new());
 
-/// Holds `queue` until its work has finished or it has stopped.
+/// Holds `queue` until its work has finished or it has stopped. One that has stopped already is left
+/// to the caller, since on ROCm only its drop ends its kernels.
 pub(crate) fn drop_when_idle(queue: &Arc<Queue>) {
-    DROPPED.lock().push(Arc::clone(queue));
-    look_after(FIRST_PAUSE, Arc::downgrade(queue));
+    if has_work(queue) {
+        DROPPED.lock().push(Arc::clone(queue));
+        look_after(FIRST_PAUSE, Arc::downgrade(queue));
+    }
 }
 
 /// Makes room for a new queue of `agent`. A GPU has few, and a program that uses one stream after
@@ -41,9 +44,13 @@ fn look_after(pause: Duration, queue: Weak<Queue>) {
     CLEANUP.wake_at(Instant::now() + pause, calling(look));
 }
 
+fn has_work(queue: &Queue) -> bool {
+    queue.check().is_ok() && !queue.core.is_idle()
+}
+
 /// Gives `false` if it still has work to do.
 fn drop_if_idle(queue: Arc<Queue>) -> bool {
-    let is_idle = queue.check().is_err() || queue.core.is_idle();
+    let is_idle = !has_work(&queue);
     if is_idle {
         DROPPED.lock().retain(|other| !Arc::ptr_eq(other, &queue));
     }

@@ -343,3 +343,13 @@ fn dropped_streams_that_have_finished_make_room_for_new_ones() {
     // The cleanup thread may be in the middle of dropping one.
     assert!(agent.live_queues().len() <= 2);
 }
+
+#[test]
+fn a_stopped_stream_is_gone_when_its_drop_returns() {
+    let agent = Mock::new().agent();
+    let (gate, mut stream) = (agent.signal(1).unwrap(), agent.stream().unwrap());
+    stream.wait_for(&gate, LONG).unwrap();
+    stream.inactivate().unwrap();
+    drop(stream);
+    assert_eq!(agent.live_queues().len(), 0);
+}
