@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::permit::Limit;
 use super::pools::Pools;
-use super::queue_limit::QueueLimit;
 use super::vram::Vram;
-use super::{info, sys};
+use super::{info, queue_limit, sys};
 use crate::driver::{Driver, System};
 use crate::{AgentInfo, DeviceKind, Error};
 
@@ -33,7 +33,7 @@ pub(super) struct Device {
     pub(super) info: AgentInfo,
     pub(super) pools: Pools,
     pub(super) vram: Vram,
-    pub(super) queue_limit: QueueLimit,
+    pub(super) queue_limit: Limit,
     ticks_per_second: u64,
 }
 
@@ -48,7 +48,7 @@ impl Device {
         let pools = Pools::choose(api, handle, all);
         let frequency = api.get(sys::System, sys::HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY);
         let mut info = info::read(api, library, handle, &pools);
-        let queue_limit = QueueLimit::new(api, &info.isa);
+        let queue_limit = queue_limit::new(api, &info.isa);
         info.max_queues = info.max_queues.min(queue_limit.most);
         let device = Self {
             api,

@@ -54,6 +54,7 @@ mod kfd;
 mod library;
 mod memory;
 mod module;
+mod permit;
 mod pools;
 mod queue;
 mod queue_limit;

@@ -14,7 +14,7 @@ use aql_queue::{
 
 use super::device::{Device, Ownership};
 use super::faults::{self, Watch};
-use super::queue_limit::QueuePermit;
+use super::permit::Permit;
 use super::queue_pointer::QueuePointer;
 use super::signal::{RocmSignal, snapshot};
 use super::sys::{self, check};
@@ -38,7 +38,7 @@ pub(super) struct RocmQueue {
     raw: QueuePointer,
     soft_doorbell: Option<Signal>,
     /// Present if it is a hardware queue of our own.
-    _permit: Option<QueuePermit>,
+    _permit: Option<Permit>,
 }
 
 impl RocmQueue {
@@ -55,7 +55,10 @@ impl RocmQueue {
             ));
         }
         let Device { api, info, vram, queue_limit, .. } = device;
-        let permit = queue_limit.take()?;
+        let permit = queue_limit.take().ok_or_else(|| Error::Runtime {
+            operation: format!("creating a queue beyond the limit of {}", queue_limit.most).into(),
+            status: Status::OUT_OF_RESOURCES,
+        })?;
         let size = request.size;
         let guard = if has_rings_in_device_memory(device)? {
             vram.lock_to_allocate(Purpose::Queue, u64::from(size) * size_of::<Packet>() as u64)?

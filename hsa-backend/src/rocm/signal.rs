@@ -10,6 +10,7 @@ use aql_core::{AmdSignal, SignalHandle, Status};
 use parking_lot::RwLock;
 
 use super::device::{Device, Ownership};
+use super::permit::{Limit, Permit};
 use super::sys::{self, check};
 use crate::driver::{DriverSignal, poll_any};
 use crate::{Error, Until, WaitMode};
@@ -22,29 +23,11 @@ static COMPLETIONS: RwLock<()> = RwLock::new(());
 /// The kernel driver gives a process 4,096 events. Each signal that can wake a thread takes one,
 /// which ROCr never gives back, and with none left no queue can be made. So signals past this
 /// number get no event, and are polled.
-const MAX_EVENTS: usize = 3072;
-static EVENTS: AtomicUsize = AtomicUsize::new(0);
+static EVENTS: Limit = Limit::new(3072);
 
 /// If another thread is waiting as a wait begins, ROCr 5 spins for the whole of it, even once that
 /// thread has gone. So such a wait returns after this long, and its caller begins a new one.
 const LONGEST_SHARED_WAIT: Duration = Duration::from_millis(20);
-
-/// One of the [`MAX_EVENTS`].
-#[derive(Debug)]
-struct EventPermit;
-
-impl EventPermit {
-    fn take() -> Option<Self> {
-        let one_more = |count| (count < MAX_EVENTS).then_some(count + 1);
-        EVENTS.try_update(Relaxed, Relaxed, one_more).ok().map(|_| Self)
-    }
-}
-
-impl Drop for EventPermit {
-    fn drop(&mut self) {
-        EVENTS.fetch_sub(1, Relaxed);
-    }
-}
 
 /// Copies a structure that the GPU may be changing.
 ///
@@ -65,13 +48,13 @@ pub(super) struct RocmSignal {
     ownership: Ownership,
     /// The threads that are in the runtime's wait.
     waiting: AtomicUsize,
-    _permit: Option<EventPermit>,
+    _permit: Option<Permit>,
 }
 
 impl RocmSignal {
     pub(super) fn new(device: &'static Device, initial: i64) -> Result<Self, Error> {
         let mut raw = sys::Signal::default();
-        let permit = EventPermit::take();
+        let permit = EVENTS.take();
         // Despite its name, the host can still load and store a signal with this attribute.
         let attributes = if permit.is_some() { 0 } else { sys::HSA_AMD_SIGNAL_AMD_GPU_ONLY };
         // SAFETY: an empty list of consumers, which lets any agent wait, needs no array.
