@@ -27,12 +27,11 @@ thread_local! {
 
 /// Says what races are to call the transfers that this thread starts from now on.
 pub(crate) fn set_copy_label(label: Option<Arc<str>>) {
-    // A copy may start in the destructor of another thread-local. It then has no label.
-    let _ = COPY_LABEL.try_with(|current| current.replace(label));
+    COPY_LABEL.set(label);
 }
 
 pub(crate) fn copy_label() -> Option<Arc<str>> {
-    COPY_LABEL.try_with(|current| current.borrow().clone()).ok().flatten()
+    COPY_LABEL.with_borrow(Clone::clone)
 }
 
 impl Role {
