@@ -82,8 +82,10 @@ fn each_kind_of_barrier_can_be_an_orphan() {
     process.queue(&[BarrierOr::new().build()]);
     process.queue(&[BarrierValue::new(c, Condition::Gte, 4).build()]);
     process.queue(&[barrier(past, NONE), barrier(NONE, past)]);
-    let texts = ["(now 1) or signal", "no dependency", "(now 3)", "past 0"];
+    let texts = ["(now 1) or signal", "for ever", "(now 3)", "(now -1)"];
     assert_findings(&process, &texts.map(|text| (OrphanSignal, text)));
+    let findings = process.inspect().findings;
+    assert!(findings[1].advice.contains("no dependency") && findings[3].advice.contains("past 0"));
 }
 
 #[test]
@@ -93,7 +95,8 @@ fn an_open_barrier_that_stays_is_a_stalled_queue() {
     process.queue(&[barrier(met, NONE)]);
     process.queue(&[BarrierOr::new().with_dependencies([unmet, met]).build()]);
     process.queue(&[BarrierValue::new(unmet, Condition::Gte, 4).build()]);
-    assert_findings(&process, &[(StalledQueue, "doorbell"); 3]);
+    assert_findings(&process, &[(StalledQueue, "waits for no signal"); 3]);
+    assert!(process.inspect().findings.iter().all(|it| it.advice.contains("doorbell")));
 }
 
 #[test]

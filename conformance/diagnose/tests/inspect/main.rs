@@ -15,13 +15,12 @@ fn barrier(dependency: SignalHandle, completion: SignalHandle) -> Packet {
     BarrierAnd::new().with_dependencies([dependency]).with_completion_signal(completion).build()
 }
 
-/// Asserts the kind of each finding, and a part of its message or its advice.
+/// Asserts the kind of each finding, and a part of its message.
 #[track_caller]
 fn assert_findings(process: &Process, expected: &[(FindingKind, &str)]) {
     let findings = process.inspect().findings;
     assert_eq!(findings.len(), expected.len(), "{findings:#?}");
     for (finding, (kind, text)) in findings.iter().zip(expected) {
-        let is_said = finding.message.contains(text) || finding.advice.contains(text);
-        assert!(finding.kind == *kind && is_said, "{finding:#?}");
+        assert!(finding.kind == *kind && finding.message.contains(text), "{finding:#?}");
     }
 }
